@@ -1,0 +1,27 @@
+"""Making other people's text safe to show."""
+
+from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that they cannot act on a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def excerpt(text: str, limit: int = 60) -> str:
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A suggestion to append to a message, or nothing."""
+    import difflib  # only mistakes pay for the import
+
+    spellings = {choice.lower(): choice for choice in choices}
+    close = difflib.get_close_matches(word.lower(), spellings, n=1)
+    return f"; did you mean '{spellings[close[0]]}'?" if close else ""
