@@ -1,0 +1,1 @@
+"""LDAP's text forms: LDIF, DNs and URLs. Knows nothing of GLUE."""

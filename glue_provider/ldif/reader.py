@@ -1,0 +1,112 @@
+"""Reading LDIF as people really have it, with line numbers, and going on after a fault."""
+
+import base64
+import io
+import re
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
+
+from glue_provider.ldif.entry import Entry
+
+MAX_RECORD_CHARACTERS = 16 << 20
+_CHUNK_CHARACTERS = 1 << 20
+_NAME = re.compile(r"(?:[A-Za-z][A-Za-z0-9_-]*|\d+(?:\.\d+)+)(?:;[A-Za-z0-9-]+)*", re.ASCII)
+_FURTHER_DN = re.compile(r"\n[dD][nN] *:")
+
+
+class LdifError(ValueError):
+    """A line, or a whole input, that is not LDIF."""
+
+
+class UrlValue(LdifError):
+    """`attribute:< url`. We never fetch it."""
+
+
+class Block(NamedTuple):
+    """A record's lines, unfolded and without comments."""
+
+    lines: list[str]
+    numbers: Sequence[int]
+    joined: bool = False  # no blank line parts it from the record before
+
+
+def read_blocks(stream: IO[bytes]) -> Iterator[Block]:
+    """Bytes that are not UTF-8 come through as surrogates, so that the value that holds them can be named."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+    number, unfinished = 1, ""
+    try:
+        while chunk := text.read(_CHUNK_CHARACTERS):
+            if number == 1 and not unfinished and "\0" in chunk[:4096]:
+                raise LdifError("this is a binary or UTF-16 file; LDIF is UTF-8 text")
+            *paragraphs, unfinished = (unfinished + chunk).split("\n\n")
+            for paragraph in paragraphs:
+                yield from _blocks(paragraph, number)
+                number += paragraph.count("\n") + 2
+            if len(unfinished) > MAX_RECORD_CHARACTERS:
+                raise LdifError(f"the entry at line {number} is over the limit of {MAX_RECORD_CHARACTERS >> 20} MB")
+        yield from _blocks(unfinished, number)
+    finally:
+        if not stream.closed:
+            text.detach()
+
+
+def _blocks(paragraph: str, first_number: int) -> list[Block]:
+    lines = paragraph.split("\n")
+    is_plain = paragraph.startswith("dn:") and lines[-1] and "\n " not in paragraph and "\n#" not in paragraph
+    if is_plain and not _FURTHER_DN.search(paragraph):
+        return [Block(lines, range(first_number, first_number + len(lines)))]
+    return list(_unfolded(lines, first_number))
+
+
+def _unfolded(raw_lines: list[str], first_number: int) -> Iterator[Block]:
+    logical: list[tuple[int, list[str]]] = []
+    for number, line in enumerate(raw_lines, first_number):
+        if line.startswith(" ") and logical:
+            logical[-1][1].append(line[1:])
+        elif line.strip():
+            logical.append((number, [line]))
+    lines: list[str] = []
+    numbers: list[int] = []
+    joined = False
+    for number, parts in logical:
+        line = "".join(parts)
+        if line.startswith("#") or (not lines and re.fullmatch(r"(?i)version: *1 *", line)):
+            continue
+        if lines and line[:1] in "dD" and _FURTHER_DN.match("\n" + line):
+            yield Block(lines, numbers, joined)
+            lines, numbers, joined = [], [], True
+        # Raw bytes of one character can be folded apart.
+        lines.append(line if line.isascii() else line.encode(errors="surrogateescape").decode(errors="surrogateescape"))
+        numbers.append(number)
+    if lines:
+        yield Block(lines, numbers, joined)
+
+
+def parse_line(line: str) -> tuple[str, str]:
+    """An attribute's name and its value. Raises LdifError."""
+    name, colon, value = line.partition(":")
+    name = name.rstrip(" ")
+    if not colon or not _NAME.fullmatch(name):
+        raise LdifError("expected `name: value`; a line that carries a value on must start with one space")
+    if value.startswith("<"):
+        raise UrlValue("a value given as a URL is not fetched, here or by BDII; write the value itself")
+    if not value.startswith(":"):
+        return name, value.lstrip(" \t")
+    try:
+        return name, base64.b64decode(value[1:].strip(), validate=True).decode(errors="surrogateescape")
+    except ValueError as error:
+        raise LdifError("after `::` the value must be base64; use one colon for plain text") from error
+
+
+def read_entries(stream: IO[bytes]) -> Iterator[Entry]:
+    """Attribute names come in lower case. Like BDII, this passes over lines that it cannot read."""
+    for block in read_blocks(stream):
+        attributes: dict[str, list[str]] = {}
+        for line in block.lines:
+            try:
+                name, value = parse_line(line)
+            except LdifError:
+                continue
+            attributes.setdefault(name.lower(), []).append(value)
+        if "dn" in attributes:
+            yield Entry(attributes.pop("dn")[0], attributes)
