@@ -1,0 +1,115 @@
+"""What backends see of a command, whether it runs now or was recorded."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from datetime import tzinfo
+from typing import Any, Optional, TypeVar
+
+from glue_provider.errors import SchedulerError
+from glue_provider.runner.people import People
+
+MAX_LINE_BYTES = 4 << 20  # the rest of a longer line is dropped
+MAX_TEXT_CHARACTERS = 256 << 20  # for answers that are read whole
+
+T = TypeVar("T")
+
+
+class CommandFailed(SchedulerError):
+    def __init__(self, message: str, status: Optional[int]) -> None:
+        super().__init__(message)
+        self.status = status  # None: it did not start, or did not end in time
+
+
+class Output(ABC):
+    """The answer of one started command. It can be read once."""
+
+    def __init__(self, argv: Sequence[str]) -> None:
+        self.argv = tuple(argv)
+        self.status: Optional[int] = None
+        self.stderr = ""
+        self.seconds = 0.0
+        self.cut_short = False
+
+    @abstractmethod
+    def chunks(self) -> Iterator[bytes]:
+        """Yield stdout as it comes, then set `status`, `stderr` and `seconds`."""
+
+    @property
+    def name(self) -> str:
+        return "`" + " ".join(word for word in self.argv if "%" not in word and "," not in word) + "`"
+
+    def blocks(self, ragged: bool = False) -> Iterator[str]:
+        """Yield runs of whole lines. A last line without its end is an error, unless `ragged`."""
+        unfinished = b""
+        for chunk in self.chunks():
+            end = chunk.rfind(b"\n") + 1
+            if end:
+                yield (unfinished + chunk[:end]).decode(errors="replace")
+                unfinished = chunk[end:]
+            elif len(unfinished) < MAX_LINE_BYTES:
+                unfinished += chunk
+        if self.status != 0:
+            said = " ".join(self.stderr.split())[:300] or "no message"
+            raise CommandFailed(f"{self.name} failed with status {self.status}: {said}", self.status)
+        if unfinished:
+            self.cut_short = True
+            if not ragged:
+                raise SchedulerError(f"the output of {self.name} ends in the middle of a line")
+            yield unfinished.decode(errors="replace")
+
+    def lines(self) -> Iterator[str]:
+        for block in self.blocks():
+            yield from block[:-1].split("\n")
+
+    def text(self, ragged: bool = False) -> str:
+        blocks, size = [], 0
+        for block in self.blocks(ragged):
+            size += len(block)
+            if size > MAX_TEXT_CHARACTERS:
+                raise SchedulerError(f"{self.name} printed more than {MAX_TEXT_CHARACTERS >> 20} MB")
+            blocks.append(block)
+        return "".join(blocks)
+
+    def parse(self, parser: Callable[..., T], *arguments: Any) -> T:
+        """Call `parser(self, ...)`; whatever it cannot make sense of is this command's failure."""
+        try:
+            return parser(self, *arguments)
+        except KeyError as error:
+            raise SchedulerError(f"cannot read the output of {self.name}: {error} is missing") from error
+        except (ValueError, IndexError, OverflowError) as error:
+            raise SchedulerError(f"cannot read the output of {self.name}: {str(error)[:200]}") from error
+
+
+Redactor = Callable[[Output], Iterator[str]]
+
+
+class Runner(ABC):
+    """One look at a scheduler. Leaving the `with` block ends whatever is still running."""
+
+    now: float  # the time that the answers describe
+    people: People
+
+    @abstractmethod
+    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+        """Start a command without waiting for it. Failures show when its output is read.
+
+        An `optional` command cannot use up the deadline. `redact` gives the text fit to be recorded.
+        """
+
+    @abstractmethod
+    def offers(self, *argv: str) -> bool:
+        """Whether this command is installed, or was recorded."""
+
+    @property
+    @abstractmethod
+    def zone(self) -> tzinfo:
+        """The machine's time zone, for times that a daemon and not the command has formatted."""
+
+    def close(self) -> None:  # noqa: B027 - a replay has nothing to end
+        pass
+
+    def __enter__(self) -> "Runner":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,159 @@
+"""Running commands: no shell, an environment of our own, and one deadline for all of them."""
+
+import contextlib
+import fcntl
+import os
+import select
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import timezone, tzinfo
+from typing import Optional
+
+from glue_provider.runner.base import CommandFailed, Output, Redactor, Runner
+from glue_provider.runner.people import People
+
+_CHUNK_BYTES = 1 << 20
+_KEPT_STDERR_BYTES = 4096
+_F_SETPIPE_SZ = 1031  # Linux; fcntl names it from Python 3.10
+_OPTIONAL_SHARE = 1 / 3  # of the time that is left
+_EXIT_CHECK_MILLISECONDS = 100
+_DRAIN_SECONDS = 0.5  # to read what a command printed in time, while we were busy with another
+
+
+class Deadline:
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        self._end = time.monotonic() + seconds
+
+    def remaining(self) -> float:
+        return self._end - time.monotonic()
+
+
+class LiveRunner(Runner):
+    def __init__(self, environment: Mapping[str, str], deadline: Deadline) -> None:
+        self.now = time.time()
+        self.people = People()
+        self.outputs: list[LiveOutput] = []
+        self._environment = environment
+        self._deadline = deadline
+
+    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+        output = LiveOutput(argv, self._deadline, optional)
+        self.outputs.append(output)
+        output.launch(self._environment)
+        return output
+
+    def offers(self, *argv: str) -> bool:
+        return shutil.which(argv[0], path=self._environment["PATH"]) is not None
+
+    @property
+    def zone(self) -> tzinfo:
+        from zoneinfo import ZoneInfo  # only LSF's reservations need it
+
+        try:
+            with open("/etc/localtime", "rb") as file:
+                return ZoneInfo.from_file(file)
+        except FileNotFoundError:
+            return timezone.utc
+
+    def close(self) -> None:
+        for output in self.outputs:
+            output.end()
+
+
+class LiveOutput(Output):
+    def __init__(self, argv: Sequence[str], deadline: Deadline, optional: bool) -> None:
+        super().__init__(argv)
+        self._deadline = deadline
+        self._optional = optional
+        self._started = time.monotonic()
+        self._process: Optional[subprocess.Popen[bytes]] = None
+        self._launch_problem = ""
+
+    def launch(self, environment: Mapping[str, str]) -> None:
+        try:
+            self._process = subprocess.Popen(
+                self.argv,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._launch_problem = f"{error.strerror} (looked in {environment['PATH']})"
+            return
+        assert self._process.stdout
+        # A roomy pipe lets the command go on while we read another one.
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._process.stdout, _F_SETPIPE_SZ, _CHUNK_BYTES)
+
+    def chunks(self) -> Iterator[bytes]:
+        process = self._process
+        if process is None:
+            raise CommandFailed(f"cannot run {self.name}: {self._launch_problem}", None)
+        deadline = self._deadline
+        if self._optional:
+            deadline = Deadline(deadline.remaining() * _OPTIONAL_SHARE)
+        try:
+            yield from self._drain(process, deadline)
+        finally:
+            self.end()
+        self.status = process.returncode
+        self.seconds = time.monotonic() - self._started
+
+    def _drain(self, process: "subprocess.Popen[bytes]", deadline: Deadline) -> Iterator[bytes]:
+        assert process.stdout and process.stderr
+        stdout = process.stdout.fileno()
+        open_pipes = {stdout, process.stderr.fileno()}
+        poller = select.poll()
+        for pipe in open_pipes:
+            poller.register(pipe, select.POLLIN)
+        stderr, exited = b"", False
+        while True:
+            # Asked first, so that an idle pipe afterwards means that all of its output was read.
+            if not exited and _has_exited(process.pid):
+                exited = True
+                _kill_group(process.pid)  # what it left behind could go on writing
+                deadline = Deadline(max(deadline.remaining(), _DRAIN_SECONDS))
+            if deadline.remaining() <= 0:
+                raise CommandFailed(f"{self.name} did not finish in {max(deadline.seconds, 0):.3g} s", None)
+            ready = poller.poll(0 if exited else _EXIT_CHECK_MILLISECONDS if open_pipes else 1)
+            if exited and not ready:
+                break
+            for pipe, _ in ready:
+                data = os.read(pipe, _CHUNK_BYTES)
+                if not data:
+                    poller.unregister(pipe)
+                    open_pipes.remove(pipe)
+                elif pipe == stdout:
+                    yield data
+                else:
+                    stderr = (stderr + data)[-_KEPT_STDERR_BYTES:]
+        self.stderr = stderr.decode(errors="replace")
+
+    def end(self) -> None:
+        """Kill the command's whole process group, and collect it."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        _kill_group(process.pid)
+        # A process stuck in the kernel (a dead NFS server) must not hold us too.
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(timeout=1)
+        for pipe in (process.stdout, process.stderr):
+            assert pipe
+            pipe.close()
+
+
+def _kill_group(leader: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def _has_exited(pid: int) -> bool:
+    # Not collected yet: while the zombie stands, its number cannot name another process group.
+    return os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is not None

@@ -1,0 +1,77 @@
+"""Saving a scheduler's answers while they are read."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timezone, tzinfo
+from pathlib import Path
+from typing import IO, Any, Optional
+
+from glue_provider.errors import SchedulerError
+from glue_provider.runner.base import Output, Redactor, Runner
+from glue_provider.runner.replay import FORMAT, MANIFEST, Answer, RecordedOutput
+
+
+class Recorder(Runner):
+    """Writes each answer to `folder` and serves it from there, so what was read is what will replay."""
+
+    def __init__(self, source: Runner, folder: Path, scheduler: str) -> None:
+        self.now, self.people = source.now, source.people
+        self._source = source
+        self._folder = folder
+        self._scheduler = scheduler
+        self._commands: list[dict[str, Any]] = []
+
+    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+        live = self._source.start(*argv, optional=optional)
+        return _SavedOutput(argv, lambda: self._save(live, redact))
+
+    def offers(self, *argv: str) -> bool:
+        return self._source.offers(*argv)
+
+    @property
+    def zone(self) -> tzinfo:
+        return self._source.zone
+
+    def _save(self, live: Output, redact: Optional[Redactor]) -> Answer:
+        stem = re.sub(r"\W+", "-", live.name).strip("-")[:60]
+        path = self._folder / f"{len(self._commands) + 1:02}-{stem}.out"
+        problem = ""
+        with _create_private(path) as file:
+            try:
+                file.writelines(map(str.encode, live.parse(redact)) if redact else live.chunks())
+            except (SchedulerError, ValueError) as error:
+                problem = "" if live.status else f"{error}"
+        answer = Answer(path, problem or live.stderr, None if problem else live.status)
+        self._commands.append({"argv": live.argv, "stdout": path.name, "stderr": answer.stderr, "exit": answer.status})
+        return answer
+
+    def close(self) -> None:
+        self._source.close()
+        offset = datetime.fromtimestamp(self.now, self.zone).utcoffset()
+        manifest = {
+            "format": FORMAT,
+            "scheduler": self._scheduler,
+            "recorded_at": f"{datetime.fromtimestamp(self.now, timezone.utc):%Y-%m-%dT%H:%M:%SZ}",
+            "utc_offset": offset.total_seconds() if offset else 0,
+            "user": self.people.me,
+            "people": self.people.for_recording(),
+            "commands": self._commands,
+        }
+        with _create_private(self._folder / MANIFEST) as file:
+            file.write(json.dumps(manifest, indent=1).encode() + b"\n")
+
+
+class _SavedOutput(RecordedOutput):
+    def __init__(self, argv: Sequence[str], save: Callable[[], Answer]) -> None:
+        super().__init__(argv, None)
+        self._save = save
+
+    def chunks(self) -> Iterator[bytes]:
+        self._answer = self._save()
+        return super().chunks()
+
+
+def _create_private(path: Path) -> IO[bytes]:
+    return open(path, "wb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW, 0o600))
