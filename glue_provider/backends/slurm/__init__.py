@@ -1,0 +1,24 @@
+"""Slurm 20.11 to 26.05."""
+
+from glue_provider.backends.base import Backend
+
+BACKEND = Backend(
+    name="slurm",
+    package=__name__,
+    products=("slurm",),
+    commands=("squeue", "scontrol"),
+    inherited=("SLURM_CONF", "SLURM_CONF_SERVER"),
+    # Without SLURM_BITSTR_LEN, an array's task list stops at 31 characters, with no mark.
+    settings={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
+    cluster_variable="SLURM_CLUSTERS",
+)
+
+
+def is_look_alike(program: str) -> bool:
+    """Whether this is one of the Perl scripts with which Slurm imitates other schedulers."""
+    try:
+        with open(program, "rb") as file:
+            head = file.read(16384)
+    except OSError:
+        return False
+    return head.startswith(b"#!") and b"use Slurm" in head

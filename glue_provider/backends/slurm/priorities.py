@@ -1,0 +1,34 @@
+"""`sprio` and `sshare`, which only reports show."""
+
+from typing import Optional
+
+from glue_provider.model import FairShare
+from glue_provider.runner import Output
+
+FACTORS_COMMAND = ("sprio", "-h", "-o", "%i|%r|%u|%Y|%A|%F|%J|%P|%Q|%N")
+SHARES_COMMAND = ("sshare", "-a", "-l", "-P")
+_FACTORS = ("age", "fair share", "size", "partition", "QOS", "nice")
+
+
+def read_factors(output: Output) -> dict[str, dict[str, tuple[float, float]]]:
+    by_user: dict[str, dict[str, tuple[float, float]]] = {}
+    for line in output.lines():
+        _, _, user, _, *values = line.split("|")
+        ranges = by_user.setdefault(user, {})
+        for factor, value in zip(_FACTORS, map(int, values)):
+            lowest, highest = ranges.get(factor, (value, value))
+            ranges[factor] = (min(lowest, value), max(highest, value))
+    return by_user
+
+
+def read_fair_shares(output: Output) -> tuple[FairShare, ...]:
+    header, *rows = (line.strip().split("|") for line in output.lines())
+    return tuple(
+        FairShare(row["User"], row["Account"], _number(row["RawShares"]), _number(row["FairShare"]))
+        for row in (dict(zip(header, cells)) for cells in rows)
+        if row["User"]
+    )
+
+
+def _number(text: str) -> Optional[float]:
+    return float(text) if text.replace(".", "", 1).isdigit() else None

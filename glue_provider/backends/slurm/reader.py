@@ -1,0 +1,180 @@
+"""Slurm's answers, put together."""
+
+from collections.abc import Iterator, Sequence
+from typing import Optional
+
+from glue_provider.backends.base import Request, listed_users
+from glue_provider.backends.optional import Warnings
+from glue_provider.backends.slurm import jobs, priorities, scontrol
+from glue_provider.backends.slurm.accounting import Accounting, AccountingQuery
+from glue_provider.backends.slurm.nodes import read_nodes
+from glue_provider.backends.slurm.partitions import Partition, read_partitions
+from glue_provider.backends.slurm.policy import Policy
+from glue_provider.backends.slurm.reservations import Reservations, read_reservations
+from glue_provider.model import (
+    UNLIMITED,
+    Cap,
+    Capacity,
+    Details,
+    Gate,
+    JobState,
+    JobTally,
+    Measure,
+    Names,
+    Node,
+    Owner,
+    Queue,
+    Scope,
+    Snapshot,
+    tightest,
+)
+from glue_provider.runner import Runner
+
+
+def read(runner: Runner, request: Request) -> Snapshot:
+    lean = not request.details and runner.offers(*jobs.command(jobs.LEAN_COLUMNS))
+    columns = jobs.LEAN_COLUMNS if lean else jobs.FULL_COLUMNS
+    # squeue takes longest, so it starts first and is read last: the rest is done while it works.
+    job_output = runner.start(*jobs.command(columns))
+    config_output = runner.start("scontrol", "show", "config")
+    partition_output = runner.start("scontrol", "-a", "-o", "show", "partition")
+    node_output = runner.start("scontrol", "-a", "-o", "-d", "show", "node")
+    reservation_output = runner.start("scontrol", "-o", "show", "reservation", optional=True)
+
+    warnings = Warnings()
+    config = config_output.parse(scontrol.read_config)
+    has_slurmdbd = "slurmdbd" in config.get("AccountingStorageType", "")
+    query = AccountingQuery(runner, config.get("ClusterName", "")) if has_slurmdbd else None
+    partitions = partition_output.parse(read_partitions, config)
+    reservations = warnings.attempt(reservation_output, "reservations are unknown", read_reservations)
+    if "reservations" in _hidden(runner, request, config):
+        warnings.append("PrivateData=reservations hides reservations from this account")
+        reservations = reservations and reservations._replace(listed=None)
+    counts_memory = "MEMORY" in config.get("SelectTypeParameters", "").upper()
+    slurm_nodes = node_output.parse(read_nodes, reservations or Reservations(None, {}), counts_memory)
+    nodes = tuple(node for node, _ in slurm_nodes)
+    members: dict[str, list[Node]] = {}
+    for node, names in slurm_nodes:
+        for name in names:
+            members.setdefault(name, []).append(node)
+    accounting = query.finish(request.memo) if query else Accounting()
+    policy = Policy(partitions, accounting, config)
+    people = tuple(Owner(user, runner.people.primary_group(user), account) for user, account in policy.members())
+
+    tallies, throttles = job_output.parse(jobs.read_jobs, columns, runner, request.details)
+    jobs_hidden = _jobs_are_hidden(runner, request, config, tallies, nodes)
+    if jobs_hidden:
+        warnings.append(
+            f"PrivateData=jobs hides other people's jobs from {runner.people.me}, so job counts are unknown; "
+            "give that account AdminLevel=Operator and set batch.sees_all_jobs"
+        )
+    queues = tuple(
+        _queue(partition, members.get(partition.name, []), policy, config, runner, None if jobs_hidden else tallies)
+        for partition in partitions
+    )
+    details = _details(runner, config, warnings, Details(throttles)) if request.details else Details()
+    return Snapshot(
+        product="slurm",
+        version=config["SLURM_VERSION"],
+        taken_at=runner.now,
+        queues=queues,
+        nodes=nodes,
+        jobs=() if jobs_hidden else tallies,
+        terms=policy.terms,
+        jobs_hidden=jobs_hidden,
+        members=people or listed_users(queues, runner),
+        members_complete=policy.members_complete,
+        reservations=reservations.listed if reservations else None,
+        details=details,
+        warnings=(*warnings, *accounting.warnings),
+        memo=accounting.memo,
+    )
+
+
+def _hidden(runner: Runner, request: Request, config: scontrol.Fields) -> list[str]:
+    administrators = ("root", config.get("SlurmUser", "").partition("(")[0])
+    return [] if request.sees_all_jobs or runner.people.me in administrators else _private(config)
+
+
+def _private(config: scontrol.Fields) -> list[str]:
+    return scontrol.names(config["PrivateData"])
+
+
+def _jobs_are_hidden(
+    runner: Runner, request: Request, config: scontrol.Fields, tallies: Sequence[JobTally], nodes: Sequence[Node]
+) -> bool:
+    """PrivateData=jobs empties the listing without a word, so a full site would look idle."""
+    if "jobs" not in _private(config) or any(tally.kind.owner.user != runner.people.me for tally in tallies):
+        return False
+    unexplained_work = not tallies and any(node.used_cpus for node in nodes)
+    return unexplained_work or "jobs" in _hidden(runner, request, config)
+
+
+def _queue(
+    partition: Partition,
+    nodes: list[Node],
+    policy: Policy,
+    config: scontrol.Fields,
+    runner: Runner,
+    tallies: Optional[Sequence[JobTally]],
+) -> Queue:
+    terms, sources = policy.queue_policy(partition, [node.capacity.cpus for node in nodes])
+    caps = terms.caps
+    if config.get("MaxJobCount", "").isdigit():
+        caps += (Cap(Scope.SITE, Measure.TOTAL_JOBS, int(config["MaxJobCount"]), "MaxJobCount"),)
+    return Queue(
+        name=partition.name,
+        accepts_jobs=partition.accepts_jobs,
+        starts_jobs=partition.starts_jobs,
+        nodes=_offers(partition, nodes, tallies),
+        limits=terms.limits,
+        limit_sources=sources,
+        caps=caps,
+        gates=(*_people_gates(partition, runner), *policy.account_gates(partition)),
+        priority=partition.priority,
+        preemptable=partition.preemptable,
+    )
+
+
+def _people_gates(partition: Partition, runner: Runner) -> Iterator[Gate]:
+    if partition.private:
+        yield Gate(allow=Names())
+    if "Groups" in partition.allowed:
+        groups = frozenset(partition.allowed["Groups"])
+        users = frozenset(user for group in groups for user in runner.people.members(group))
+        yield Gate(allow=Names(users, groups))
+
+
+def _offers(partition: Partition, nodes: list[Node], tallies: Optional[Sequence[JobTally]]) -> dict[str, Capacity]:
+    capped = (partition.max_cpus_per_node, partition.max_cpus_per_socket) != (UNLIMITED, UNLIMITED)
+    if not (capped or partition.whole_nodes or partition.private):
+        return {node.name: node.capacity for node in nodes}
+    # Slurm does not say whose jobs use a node: suppose this partition's, as far as it has any.
+    running = sum(
+        tally.cpus or 0
+        for tally in tallies or ()
+        if tally.kind.state is JobState.RUNNING and partition.name in tally.kind.queues
+    )
+    offers = {}
+    for node in nodes:
+        slots = int(tightest(node.capacity.slots, partition.max_cpus_per_node))
+        if isinstance(partition.max_cpus_per_socket, int) and node.hardware.sockets:
+            slots = min(slots, partition.max_cpus_per_socket * node.hardware.sockets)
+        own_use = node.used_cpus if tallies is None else min(node.used_cpus, running)
+        free = max(min(node.capacity.free_slots, slots - own_use), 0)
+        if partition.whole_nodes:
+            free = 0 if node.used_cpus or node.reserved_cpus else min(free, 1)
+        offers[node.name] = node.capacity._replace(slots=slots, free_slots=0 if partition.private else free)
+    return offers
+
+
+def _details(runner: Runner, config: scontrol.Fields, warnings: Warnings, details: Details) -> Details:
+    if config.get("PriorityType") != "priority/multifactor":
+        return details
+    factors = runner.start(*priorities.FACTORS_COMMAND, optional=True)
+    shares = None
+    if "slurmdbd" in config.get("AccountingStorageType", ""):
+        output = runner.start(*priorities.SHARES_COMMAND, optional=True)
+        shares = warnings.attempt(output, "fair shares are unknown", priorities.read_fair_shares)
+    ranges = warnings.attempt(factors, "priority factors are unknown", priorities.read_factors)
+    return Details(details.throttles, shares or (), ranges or {})
