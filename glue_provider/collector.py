@@ -1,0 +1,138 @@
+"""Reading the scheduler, live or from a recording, and applying the outage policy."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Optional
+
+from glue_provider import backends
+from glue_provider.backends import Backend, Request
+from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
+from glue_provider.errors import SchedulerError, UsageError
+from glue_provider.model import Snapshot
+from glue_provider.runner import Runner
+from glue_provider.runner.live import Deadline, LiveRunner
+from glue_provider.site import outage
+from glue_provider.site.builder import build_view
+from glue_provider.site.queues import misnamed_queues
+from glue_provider.site.state import State, StateFile
+from glue_provider.site.subclusters import with_remembered_hardware
+from glue_provider.site.view import SiteView
+
+
+class NoScheduler(UsageError):
+    pass
+
+
+@dataclass(frozen=True)
+class Reading:
+    backend: Backend
+    snapshot: Snapshot
+    view: SiteView
+    warnings: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What to publish now."""
+
+    view: Optional[SiteView]  # None: nothing
+    warnings: tuple[str, ...] = ()
+    outage: Optional[str] = None
+
+
+class Collector:
+    def __init__(self, config: Config, replay: Optional[Path] = None) -> None:
+        self.config = config
+        self.replay = replay
+        self._latest: Optional[State] = None  # serves a long-lived process whose state_dir cannot be written
+        # A replay keeps a state only if asked to, and never the one that the live cluster falls back on.
+        folder = config.state_dir or (None if replay else DEFAULT_STATE_DIR)
+        # These variables can point one configuration at different clusters.
+        places = [os.environ.get(name) for backend in backends.BACKENDS.values() for name in backend.inherited]
+        source = ["replay"] if replay else list(filter(None, places))
+        self._state_file = StateFile(folder, repr([config.fingerprint, config.ce.host, *source])) if folder else None
+
+    def read(self, details: bool = False, wrap: Optional[Callable[[Runner, Backend], Runner]] = None) -> Reading:
+        """Look once, and change nothing. Raises SchedulerError."""
+        return self._read(self._stored(), details, wrap)
+
+    def outcome(self) -> Outcome:
+        """Look once, keep the state if it is good, and fall back on the last one if not."""
+        stored = self._stored()
+        try:
+            reading = self._read(stored)
+        except (SchedulerError, NoScheduler) as failure:
+            if stored is None and isinstance(failure, NoScheduler):
+                raise
+            return self._during_outage(str(failure), stored)
+        self._latest = State(reading.backend.name, reading.view, dict(reading.snapshot.memo))
+        return Outcome(reading.view, (*reading.warnings, *self._keep(self._latest)))
+
+    def _stored(self) -> Optional[State]:
+        return self._latest or (self._state_file.load() if self._state_file else None)
+
+    def _keep(self, state: State) -> Iterator[str]:
+        """Yields a warning if it cannot."""
+        if self._state_file:
+            try:
+                self._state_file.save(state)
+            except OSError as error:
+                yield (
+                    f"cannot keep the state in {self._state_file.path.parent}: {error.strerror}; "
+                    "an outage would remove the site, so set state_dir to a folder that this user can write"
+                )
+
+    def _during_outage(self, problem: str, stored: Optional[State]) -> Outcome:
+        if stored is None:
+            return Outcome(None, outage=f"{problem}; there is no earlier state to publish")
+        now = time.time()
+        if outage.within_grace(stored.view, self.config.grace, now):
+            age = max(now - stored.view.read_at, 0)
+            return Outcome(stored.view, outage=f"{problem}; publishing the state of {age:.0f} s ago")
+        return Outcome(outage.closed(stored.view, now), outage=f"{problem}; publishing every queue as Closed")
+
+    def _read(
+        self, stored: Optional[State], details: bool = False, wrap: Optional[Callable[[Runner, Backend], Runner]] = None
+    ) -> Reading:
+        read_at = time.time()
+        failures = []
+        for backend, runner in self._candidates():
+            own = stored if stored and stored.backend == backend.name else None
+            request = Request(details, self.config.batch.sees_all_jobs, own.memo if own else {})
+            try:
+                with wrap(runner, backend) if wrap else runner as source:
+                    snapshot = backend.read(source, request)
+            except SchedulerError as failure:
+                if own:  # the site's scheduler is down: another one's commands must not speak for it
+                    raise
+                failures.append(failure)
+                continue
+            earlier = own.view if own else None
+            snapshot = with_remembered_hardware(snapshot, earlier)
+            warnings = (*snapshot.warnings, *misnamed_queues(snapshot, self.config.queues))
+            return Reading(backend, snapshot, build_view(snapshot, self.config, read_at, earlier), warnings)
+        if failures:
+            raise failures[0]
+        raise NoScheduler("found no commands of Slurm, PBS or LSF; put them on PATH, or set batch.bin_dir")
+
+    def _candidates(self) -> Iterator[tuple[Backend, Runner]]:
+        batch = self.config.batch
+        if self.replay:
+            yield _replayed(self.replay, batch.system)
+            return
+        deadline = Deadline(batch.timeout)
+        for backend in backends.installed(batch):
+            yield backend, LiveRunner(backends.environment(backend, batch), deadline)
+
+
+def _replayed(folder: Path, system: str) -> tuple[Backend, Runner]:
+    from glue_provider.runner.replay import Replay  # a live run has no use for it
+
+    replay = Replay(folder)
+    for backend in backends.BACKENDS.values():
+        if replay.scheduler in backend.products and system in ("auto", backend.name):
+            return backend, replay
+    raise UsageError(f"{folder} is a recording of {replay.scheduler}, but batch.system is {system}")

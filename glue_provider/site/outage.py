@@ -1,0 +1,39 @@
+"""What is published when the scheduler does not answer."""
+
+from dataclasses import replace
+
+from glue_provider.model import Load
+from glue_provider.site.view import JobCounts, Offer, SiteView, Status
+
+_CLOCK_SLACK = 60  # a state from further in the future has an unknown age
+
+
+def within_grace(view: SiteView, grace: float, now: float) -> bool:
+    return grace > 0 and -_CLOCK_SLACK <= now - view.read_at <= grace
+
+
+def closed_offer(offer: Offer) -> Offer:
+    return Offer(Status.CLOSED, offer.limits)
+
+
+def closed(view: SiteView, now: float) -> SiteView:
+    """The same entities, with nothing that could attract a job. That they are closed is true now."""
+    queues = tuple(
+        replace(
+            queue,
+            offer=closed_offer(queue.offer),
+            vos={vo: closed_offer(offer) for vo, offer in queue.vos.items()},
+            free_cpus=0,
+        )
+        for queue in view.queues
+    )
+    subclusters = tuple(
+        replace(
+            subcluster,
+            hosts=tuple(
+                host._replace(in_service=None, busy=None, load=Load(), free_memory=None) for host in subcluster.hosts
+            ),
+        )
+        for subcluster in view.subclusters
+    )
+    return replace(view, read_at=now, queues=queues, subclusters=subclusters, jobs=JobCounts(), vo_slots=None)

@@ -1,0 +1,167 @@
+"""Sorting nodes into subclusters whose names stay the same from run to run."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Optional
+
+from glue_provider.config import NodeFacts
+from glue_provider.model import Hardware, Node, Snapshot
+from glue_provider.nodesets import NodeMatcher
+from glue_provider.site.view import Host, SiteView, Subcluster
+
+UNSEEN = "unknown"
+_MEMORY_TOLERANCE = 0.05  # firmware and kernels keep different amounts of like memory for themselves
+_USUAL_ARCHITECTURE = "x86_64"
+
+
+def with_remembered_hardware(snapshot: Snapshot, earlier: Optional[SiteView]) -> Snapshot:
+    """Give nodes that have gone silent the hardware that was last seen on them."""
+    known = {host.name: host for subcluster in (earlier.subclusters if earlier else ()) for host in subcluster.hosts}
+    nodes, cpus = [], {}
+    for node in snapshot.nodes:
+        host = known.get(node.name)
+        if host and host.hardware.memory and not node.hardware.memory and not node.state.in_service:
+            cpus[node.name] = host.cpus
+            capacity = node.capacity._replace(cpus=host.cpus, slots=node.capacity.slots or host.slots)
+            node = replace(node, hardware=host.hardware, capacity=capacity)
+        elif host and host.hardware.architecture and not node.hardware.architecture:
+            seen = host.hardware
+            hardware = node.hardware._replace(architecture=seen.architecture, os_family=seen.os_family)
+            node = replace(node, hardware=hardware)
+        nodes.append(node)
+    queues = tuple(
+        replace(queue, nodes={n: o._replace(cpus=cpus[n]) if n in cpus else o for n, o in queue.nodes.items()})
+        if cpus
+        else queue
+        for queue in snapshot.queues
+    )
+    return replace(snapshot, nodes=tuple(nodes), queues=queues)
+
+
+def group(nodes: Iterable[Node], configured: Mapping[str, NodeFacts], earlier: Optional[SiteView]) -> list[Subcluster]:
+    matchers = {name: NodeMatcher(facts.nodes) for name, facts in configured.items() if facts.nodes}
+    groups: dict[str, list[Node]] = {}
+    others: list[Node] = []
+    for node in nodes:
+        name = next((name for name, matches in matchers.items() if matches(node.name)), None)
+        if name is None and not node.hardware.logical_cpus:
+            name = UNSEEN
+        (others if name is None else groups.setdefault(name, [])).append(node)
+
+    taken = {UNSEEN, *matchers}
+    alike = list(_alike(others))
+    for members, former in zip(alike, _former_names(alike, earlier, taken)):
+        name = former or _free_name(_describe(members), taken)
+        taken.add(name)
+        groups[name] = members
+    return [_subcluster(name, members) for name, members in sorted(groups.items())]
+
+
+def _alike(nodes: Sequence[Node]) -> Iterator[list[Node]]:
+    def shape(hardware: Hardware) -> tuple[Any, ...]:
+        return hardware.logical_cpus, hardware.gpus or 0, hardware.gpu_models
+
+    by_shape: dict[tuple[Any, ...], list[Node]] = {}
+    for node in nodes:
+        by_shape.setdefault(shape(node.hardware), []).append(node)
+    for _, same_shape in sorted(by_shape.items()):
+        for similar in _by_memory(same_shape):
+            # Cloud nodes name no architecture until they boot: they go with their likes, if that is clear.
+            named = {node.hardware.architecture for node in similar} - {None}
+            by_architecture: dict[str, list[Node]] = {}
+            for node in similar:
+                key = (node.hardware.architecture or "") if len(named) > 1 else ""
+                by_architecture.setdefault(key, []).append(node)
+            yield from (members for _, members in sorted(by_architecture.items(), reverse=True))
+
+
+def _by_memory(nodes: Iterable[Node]) -> list[list[Node]]:
+    bands: list[list[Node]] = []
+    for node in sorted(nodes, key=lambda node: -(node.hardware.memory or 0)):
+        if not bands or not _similar_memory(bands[-1][0].hardware, node.hardware):
+            bands.append([])
+        bands[-1].append(node)
+    return bands
+
+
+def _similar_memory(one: Hardware, other: Hardware) -> bool:
+    sizes = (one.memory or 0, other.memory or 0)
+    return min(sizes) >= max(sizes) * (1 - _MEMORY_TOLERANCE)
+
+
+def _former_names(groups: Sequence[list[Node]], earlier: Optional[SiteView], taken: set[str]) -> list[str]:
+    """Each group's name in the last run, by the vote of its unchanged nodes, or nothing. Adds them to `taken`."""
+    before = {
+        host.name: (sub.name, host.hardware) for sub in (earlier.subclusters if earlier else ()) for host in sub.hosts
+    }
+    votes: Counter[tuple[int, str]] = Counter()
+    for index, members in enumerate(groups):
+        for node in members:
+            name, old = before.get(node.name, (UNSEEN, Hardware()))
+            now = node.hardware
+            if (old.logical_cpus, old.gpus) == (now.logical_cpus, now.gpus) and _similar_memory(old, now):
+                votes[index, name] += 1
+    names = [""] * len(groups)
+    for (index, name), _ in votes.most_common():
+        if not names[index] and name not in taken:
+            names[index] = name
+            taken.add(name)
+    return names
+
+
+def _describe(members: Sequence[Node]) -> str:
+    hardware = members[0].hardware
+    parts = [f"{hardware.logical_cpus}cpu"]
+    if hardware.memory:
+        parts.append(f"{round(hardware.memory / 1024)}gb")
+    parts += {node.hardware.architecture or _USUAL_ARCHITECTURE for node in members} - {_USUAL_ARCHITECTURE}
+    if hardware.gpus:
+        models = (f"{number}x{'_'.join(model.lower().split())}" for model, number in hardware.gpu_models)
+        parts += list(models) or [f"{hardware.gpus}gpu"]
+    return "-".join(parts)
+
+
+def _free_name(wanted: str, taken: set[str]) -> str:
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted}-{number}"
+    return name
+
+
+def _subcluster(name: str, members: Sequence[Node]) -> Subcluster:
+    kinds = {node.hardware for node in members if node.hardware.logical_cpus}
+
+    def least(figure: str) -> Any:
+        return min((value for kind in kinds if (value := getattr(kind, figure)) is not None), default=None)
+
+    def common(figure: str) -> Any:
+        values = {getattr(kind, figure) for kind in kinds} - {None}
+        return values.pop() if len(values) == 1 else None
+
+    hardware = Hardware(
+        logical_cpus=least("logical_cpus"),
+        sockets=common("sockets"),
+        memory=least("memory"),
+        virtual_memory=least("virtual_memory"),
+        architecture=common("architecture"),
+        os_family=common("os_family"),
+        gpus=least("gpus"),
+        gpu_models=common("gpu_models") or (),
+    )
+    return Subcluster(name, hardware, tuple(sorted(map(_host, members), key=lambda host: host.name)))
+
+
+def _host(node: Node) -> Host:
+    return Host(
+        name=node.name,
+        hostname=node.hostname,
+        hardware=node.hardware,
+        cpus=node.capacity.cpus,
+        slots=node.capacity.slots,
+        in_service=node.state.in_service,
+        busy=node.used_cpus > 0,
+        load=node.load,
+        free_memory=node.free_memory,
+    )
