@@ -1,0 +1,124 @@
+"""The BDII on this machine, and the wrapper through which it runs us."""
+
+import os
+import pwd
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from string import Template
+from typing import Optional
+
+from glue_provider import backends
+from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
+from glue_provider.errors import UsageError
+from glue_provider.resources import ETC_DIR
+
+BDII_CONF = Path("/etc/bdii/bdii.conf")
+DEFAULT_GIP_DIR = Path("/var/lib/bdii/gip")
+WRAPPER_NAME = "glue-provider"
+_WRAPPER_MARK = "Written by `glue-provider install`"
+
+
+class Bdii:
+    def __init__(self, conf: Path = BDII_CONF, gip_dir: Optional[str] = None, user: Optional[str] = None) -> None:
+        try:
+            text = conf.read_text(errors="replace")
+        except OSError:
+            text = ""
+        self.settings: dict[str, str] = dict(re.findall(r"^\s*(\w+)\s*=\s*([^#\s]+)", text, re.MULTILINE))
+        self.user = user or self.settings.get("BDII_USER")
+        self.gip_dir = Path(os.path.abspath(gip_dir)) if gip_dir else None
+
+    def folder(self, kind: str) -> Path:
+        """`kind` is provider, plugin or ldif."""
+        if self.gip_dir:
+            return self.gip_dir / kind
+        return Path(self.settings.get(f"BDII_{kind.upper()}_DIR", DEFAULT_GIP_DIR / kind))
+
+    def wrappers(self) -> list[Path]:
+        """Those of ours that are in place."""
+        return [path for kind in ("provider", "plugin") if _is_ours(path := self.folder(kind) / WRAPPER_NAME)]
+
+    def account(self) -> Optional[pwd.struct_passwd]:
+        try:
+            return pwd.getpwnam(self.user) if self.user else None
+        except KeyError:
+            return None
+
+    def run_as_user(self, argv: Sequence[str], timeout: float) -> Optional["subprocess.CompletedProcess[str]"]:
+        """As BDII would, or None if we cannot be its user. Raises OSError and TimeoutExpired."""
+        account = self.account()
+        if account is None or os.geteuid() not in (0, account.pw_uid):
+            return None
+        switch = os.geteuid() != account.pw_uid
+        return subprocess.run(
+            argv,
+            user=account.pw_uid if switch else None,
+            group=account.pw_gid if switch else None,
+            extra_groups=os.getgrouplist(account.pw_name, account.pw_gid) if switch else None,
+            env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=timeout,
+            check=False,
+        )
+
+    def install(self, config: Config, plugin: bool) -> Path:
+        target = self.folder("plugin" if plugin else "provider") / WRAPPER_NAME
+        if not self.gip_dir and not target.parent.is_dir():
+            raise UsageError(f"{target.parent} does not exist; install BDII, or give --gip-dir")
+        # BDII runs every file in the folder, except those that end in ~.
+        temporary = target.with_name(f"{WRAPPER_NAME}~")
+        try:
+            if os.path.lexists(target) and not _is_ours(target):
+                raise UsageError(f"{target} was not written by us; move it away first")
+            target.parent.mkdir(parents=True, exist_ok=True)
+            temporary.unlink(missing_ok=True)
+            with temporary.open("xb") as file:
+                file.write(os.fsencode(self._wrapper_text(config, plugin)))
+            temporary.chmod(0o755)
+            temporary.replace(target)
+            for other in set(self.wrappers()) - {target}:
+                other.unlink()
+        except OSError as error:
+            raise UsageError(f"cannot write {target}: {error.strerror}; run this as root") from error
+        return target
+
+    def prepare_state_dir(self, config: Config) -> None:
+        """Hand it to BDII's user, unless it holds other things than our state. Raises OSError."""
+        folder, account = config.state_dir or DEFAULT_STATE_DIR, self.account()
+        if account is None or os.geteuid() != 0:
+            return
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.lstat()
+        only_ours = all(name.lstrip(".").startswith("state-") for name in os.listdir(folder))
+        if status.st_uid == 0 and not status.st_mode & 0o002 and only_ours:
+            os.chown(folder, account.pw_uid, account.pw_gid, follow_symlinks=False)
+
+    def _wrapper_text(self, config: Config, plugin: bool) -> str:
+        command = [sys.executable, "-m", "glue_provider", "ldif"]
+        if config.path:
+            command += ["-c", os.path.abspath(config.path)]
+        if plugin:
+            command += ["--plugin", *(["--gip-dir", str(self.gip_dir)] if self.gip_dir else [])]
+        # BDII has no login shell's environment, so what found the scheduler now is written down.
+        exports = []
+        for backend in backends.installed(config.batch)[:1]:
+            program = shutil.which(backend.commands[0])
+            if program:
+                exports.append(f'export PATH={shlex.quote(os.path.abspath(os.path.dirname(program)))}:"$PATH"\n')
+            places = [name for name in backend.inherited if name in os.environ]
+            exports += [f"export {name}={shlex.quote(os.environ[name])}\n" for name in places]
+        template = Template((ETC_DIR / "gip-wrapper.sh").read_text())
+        return template.substitute(exports="".join(exports), command=shlex.join(command))
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and _WRAPPER_MARK in path.read_text(errors="replace")

@@ -1,0 +1,81 @@
+"""The command line. Each command is a module with `add_arguments` and `run`, imported only when it is used."""
+
+import argparse
+import importlib
+import io
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn, Optional
+
+from glue_provider import __version__
+from glue_provider.cli.console import complain
+from glue_provider.errors import GlueProviderError, UsageError
+from glue_provider.text import did_you_mean
+
+COMMANDS = {
+    "ldif": "print the cluster as LDIF; this is what BDII runs",
+    "install": "put the wrapper that BDII runs in its place",
+    "record": "save the scheduler's answers, for --replay and bug reports",
+    "schema": "print the configuration's JSON Schema, or an LDAP schema",
+}
+
+_EXAMPLES = """examples:
+  glue-provider ldif --replay demo           see the output for a recorded cluster
+  sudo glue-provider install                 publish this one through BDII
+
+`glue-provider COMMAND --help` has each command's options and examples.
+Exit status: 0 fine; 1 findings, or an outage; 2 wrong usage or configuration."""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def main(arguments: Optional[Sequence[str]] = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Leave by an exception, so that commands that we started are ended too.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        return _run(list(sys.argv[1:] if arguments is None else arguments))
+    except GlueProviderError as error:
+        complain(str(error))
+        return error.exit_status
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _run(arguments: list[str]) -> int:
+    name = arguments[0] if arguments else ""
+    if name not in COMMANDS:
+        if name and not name.startswith("-"):
+            raise UsageError(f"there is no command '{name}'{did_you_mean(name, COMMANDS) or '; see --help'}")
+        _overview().parse_args(arguments[:1])
+        raise UsageError(f"name a command first: {', '.join(COMMANDS)}; see --help")
+    command = importlib.import_module(f"{__name__}.{name}")
+    parser = _Parser(
+        prog=f"glue-provider {name}",
+        description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + ".",
+        epilog=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    command.add_arguments(parser)
+    status: int = command.run(parser.parse_intermixed_args(arguments[1:]))
+    return status
+
+
+def _overview() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    parser = _Parser(
+        prog="glue-provider",
+        usage="%(prog)s COMMAND [OPTIONS]",
+        description=f"Publish a Slurm, PBS or LSF cluster as GLUE 1.3 and 2.0.\n\ncommands:\n{listing}",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    return parser

@@ -1,0 +1,33 @@
+"""Options that several commands share."""
+
+import argparse
+from pathlib import Path
+
+from glue_provider.collector import Collector
+from glue_provider.config.loader import load_config
+from glue_provider.resources import DEMO_DIR
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-c",
+        "--config",
+        metavar="FILE",
+        help="default: $GLUE_PROVIDER_CONFIG, else /etc/glue-provider/config.yaml, else no file",
+    )
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--replay", metavar="DIR", help="read a recording instead of the scheduler; `demo` is built in")
+
+
+def collector(arguments: argparse.Namespace) -> Collector:
+    if arguments.replay == "demo" and not Path("demo").exists():
+        return Collector(load_config(arguments.config or str(DEMO_DIR / "site.yaml")), DEMO_DIR)
+    return Collector(load_config(arguments.config), None if arguments.replay is None else Path(arguments.replay))
+
+
+def add_bdii(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--gip-dir", metavar="DIR", help="BDII's folder with provider/, plugin/ and ldif/")
+    parser.add_argument("--user", help="the user that BDII runs as; default: BDII_USER in bdii.conf")
