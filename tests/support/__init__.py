@@ -1,0 +1,1 @@
+"""What tests and benchmarks share: the command, recordings, and real servers on loopback."""

@@ -1,0 +1,135 @@
+"""A private Slurm: munged and slurmctld, and on request slurmdbd over MariaDB. Nodes are only declared."""
+
+import getpass
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support.recordings import write_config
+from tests.support.services import free_port, listens, missing, need, start, stop, wait_for
+
+# Accounts that every Debian has, so that none is made: each VO is one of their groups.
+USERS = {"atlas": "games", "cms": "man", "ops": "lp"}
+VOS = {vo: {"groups": [user]} for vo, user in USERS.items()}
+
+
+def nodes(prefix, number, keys, network=1):
+    """Each on a loopback address of its own: a name that does not resolve costs 10 s."""
+    return "".join(
+        f"NodeName={prefix}{n + 1:02} NodeAddr=127.{network}.{n // 250}.{n % 250 + 1} State=IDLE {keys}\n"
+        for n in range(number)
+    )
+
+
+class Slurm:
+    def __init__(self, settings, accounting=False):
+        need("munged", "slurmctld", "squeue", *(["slurmdbd", "mariadbd"] if accounting else []))
+        if os.geteuid() != 0:
+            missing("root's power to submit as other users")
+        self._settings, self._accounting = settings, accounting
+        self._processes = []
+        self.folder = Path(tempfile.mkdtemp(prefix="slurm-"))
+        self.folder.chmod(0o755)
+        self.conf = self.folder / "slurm.conf"
+        self.env = {"SLURM_CONF": str(self.conf)}
+        self.controller = None
+
+    def __enter__(self):
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        for process in reversed(self._processes):
+            stop(process)
+        shutil.rmtree(self.folder)
+
+    def __call__(self, *argv, user=None):
+        done = subprocess.run(
+            argv,
+            env={"PATH": os.environ["PATH"], **self.env},
+            cwd="/",
+            capture_output=True,
+            text=True,
+            timeout=300,
+            **({"user": user, "group": user, "extra_groups": []} if user else {}),
+        )
+        assert done.returncode == 0, f"{argv}: {done.stdout}{done.stderr}"
+        return done.stdout + done.stderr
+
+    def run_job(self, vo, *options):
+        """An allocation is a running job that needs no slurmd. Gives its ID."""
+        said = self("salloc", "--no-shell", "--immediate=20", *options, user=USERS[vo])
+        return said.partition("Granted job allocation ")[2].split()[0]
+
+    def submit(self, vo, *options):
+        """For a job that cannot start. Gives its ID."""
+        said = self("sbatch", "--parsable", "-o", "/dev/null", *options, "--wrap", "true", user=USERS[vo])
+        return said.split()[0]
+
+    def config(self, folder, **sections):
+        batch = {"env": self.env, **sections.pop("batch", {})}
+        defaults = {"vos": VOS, "batch": batch, "state_dir": Path(folder) / "state"}
+        return write_config(folder, **{**defaults, **sections})
+
+    def start_controller(self, *options):
+        self.controller = self._launch("slurmctld", "-D", *options)
+        environment = {**os.environ, **self.env}
+        wait_for(
+            lambda: (
+                listens(self._port) and not subprocess.run("sinfo", env=environment, capture_output=True).returncode
+            ),
+            f"slurmctld; see {self.folder}",
+        )
+
+    def _launch(self, *argv):
+        process = start(argv, self.folder / f"{argv[0]}.log", env={**os.environ, **self.env})
+        self._processes.append(process)
+        return process
+
+    def _start(self):
+        folder = self.folder
+        (folder / "state").mkdir()
+        (folder / "munge.key").write_bytes(os.urandom(128))
+        (folder / "munge.key").chmod(0o600)
+        files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed", "log")]
+        self._launch("munged", "-F", "-f", f"--socket={folder}/munge.socket", *files)
+        wait_for((folder / "munge.socket").exists, "munged")
+        self._port = free_port()
+        accounting = self._start_accounting() if self._accounting else ""
+        self.conf.write_text(
+            f"ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={self._port}\n"
+            f"SlurmdPort={free_port()}\nSlurmUser={getpass.getuser()}\nAuthInfo=socket={folder}/munge.socket\n"
+            f"StateSaveLocation={folder}/state\nSlurmdSpoolDir={folder}/spool\nSlurmctldPidFile={folder}/pid\n"
+            "CommunicationParameters=NoCtldInAddrAny\nSlurmdTimeout=0\nMailProg=/bin/true\n"
+            f"SelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\n{accounting}{self._settings}"
+        )
+        if accounting:
+            self("sacctmgr", "-i", "add", "cluster", "test")
+        self.start_controller("-c")
+
+    def _start_accounting(self):
+        folder, database_port, port = self.folder, free_port(), free_port()
+        options = ["--no-defaults", f"--datadir={folder}/db", "--user=root", "--innodb-flush-log-at-trx-commit=0"]
+        self("mariadb-install-db", *options, "--skip-test-db")
+        network = ["--bind-address=127.0.0.1", f"--port={database_port}", f"--socket={folder}/db.socket"]
+        self._launch("mariadbd", *options, *network, "--skip-grant-tables")
+        wait_for(lambda: listens(database_port), "MariaDB")
+        (folder / "slurmdbd.conf").write_text(
+            f"DbdHost=localhost\nDbdAddr=127.0.0.1\nDbdPort={port}\nSlurmUser=root\nPidFile={folder}/dbd.pid\n"
+            f"AuthInfo=socket={folder}/munge.socket\nStorageType=accounting_storage/mysql\n"
+            f"StorageHost=127.0.0.1\nStoragePort={database_port}\nStorageUser=root\n"
+        )
+        (folder / "slurmdbd.conf").chmod(0o600)
+        self.slurmdbd = self._launch("slurmdbd", "-D")
+        wait_for(lambda: listens(port), "slurmdbd")
+        return (
+            "AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageHost=127.0.0.1\n"
+            f"AccountingStoragePort={port}\nAccountingStoragePass={folder}/munge.socket\n"
+            "AccountingStorageEnforce=associations,limits,qos\n"
+        )
