@@ -1,4 +1,4 @@
-"""The command line. Each command is a module with `add_arguments` and `run`, imported only when it is used."""
+"""The command line. Each command is a module with `EXAMPLES`, `add_arguments` and `run`, imported when used."""
 
 import argparse
 import importlib
@@ -60,7 +60,7 @@ def _run(arguments: list[str]) -> int:
     parser = _Parser(
         prog=f"glue-provider {name}",
         description=COMMANDS[name][0].upper() + COMMANDS[name][1:] + ".",
-        epilog=command.__doc__,
+        epilog=f"examples:{command.EXAMPLES}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.add_arguments(parser)

@@ -1,8 +1,3 @@
-"""examples:
-sudo glue-provider install
-sudo glue-provider install -c /etc/glue-provider/config.yaml --plugin
-"""
-
 import argparse
 import subprocess
 import sys
@@ -14,6 +9,10 @@ from glue_provider.cli.console import conclude, write
 from glue_provider.config import Config
 from glue_provider.config.loader import load_config
 from glue_provider.errors import UsageError
+
+EXAMPLES = """
+  sudo glue-provider install
+  sudo glue-provider install -c /etc/glue-provider/config.yaml --plugin"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

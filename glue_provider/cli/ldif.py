@@ -1,17 +1,17 @@
-"""examples:
-glue-provider ldif
-glue-provider ldif --replay demo
-glue-provider ldif -c site.yaml --plugin
-"""
-
 import argparse
 from pathlib import Path
+from typing import Optional
 
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
 from glue_provider.collector import Collector
 from glue_provider.ldif.writer import format_entries
 from glue_provider.provider import provide
+
+EXAMPLES = """
+  glue-provider ldif
+  glue-provider ldif --replay demo
+  glue-provider ldif -c site.yaml --plugin"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> int:
     return conclude(publication.warnings, publication.outage)
 
 
-def _run_as_plugin(collector: Collector, gip_dir: str) -> int:
+def _run_as_plugin(collector: Collector, gip_dir: Optional[str]) -> int:
     from glue_provider.bdii import Bdii
     from glue_provider.glue import plugin, static
 

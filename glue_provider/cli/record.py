@@ -1,9 +1,3 @@
-"""example:
-  glue-provider record /tmp/cluster && glue-provider ldif --replay /tmp/cluster
-
-A recording names users, and holds no job's variables. Only its owner can read it.
-"""
-
 import argparse
 from pathlib import Path
 
@@ -13,6 +7,11 @@ from glue_provider.collector import Collector
 from glue_provider.config.loader import load_config
 from glue_provider.errors import SchedulerError, UsageError
 from glue_provider.runner.record import Recorder
+
+EXAMPLES = """
+  glue-provider record /tmp/cluster && glue-provider ldif --replay /tmp/cluster
+
+A recording names users, and holds no job's variables. Only its owner can read it."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

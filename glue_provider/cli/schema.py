@@ -1,13 +1,12 @@
-"""examples:
-glue-provider schema > config.schema.json          for an editor
-glue-provider schema ldap > Glue-LoadMin.schema    for slapd, with publish.load_names min or both
-"""
-
 import argparse
 
 from glue_provider.cli.console import write
 from glue_provider.config.loader import JSON_SCHEMA
 from glue_provider.glue.catalogue import GLUE, LOAD_MIN, catalogue
+
+EXAMPLES = """
+  glue-provider schema > config.schema.json          for an editor
+  glue-provider schema ldap > Glue-LoadMin.schema    for slapd, with publish.load_names min or both"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
