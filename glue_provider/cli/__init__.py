@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `EXAMPLES`, `add_arguments` and `run`, imported when used."""
 
 import argparse
+import gc
 import importlib
 import io
 import signal
@@ -15,7 +16,14 @@ from glue_provider.text import did_you_mean
 
 COMMANDS = {
     "ldif": "print the cluster as LDIF; this is what BDII runs",
+    "init": "print a configuration for this machine",
     "install": "put the wrapper that BDII runs in its place",
+    "doctor": "find out why the site is missing or wrong in the BDII",
+    "report": "show the cluster: use, nodes, users, queues, waiting jobs, reservations",
+    "validate": "check any provider's LDIF, or a server's content",
+    "serve": "run a GRIS: an LDAP server that keeps itself current",
+    "publish": "bring an LDAP server in line with the cluster",
+    "query": "find and rank CEs as a broker does",
     "record": "save the scheduler's answers, for --replay and bug reports",
     "schema": "print the configuration's JSON Schema, or an LDAP schema",
 }
@@ -23,6 +31,7 @@ COMMANDS = {
 _EXAMPLES = """examples:
   glue-provider ldif --replay demo           see the output for a recorded cluster
   sudo glue-provider install                 publish this one through BDII
+  glue-provider doctor                       check the result
 
 `glue-provider COMMAND --help` has each command's options and examples.
 Exit status: 0 fine; 1 findings, or an outage; 2 wrong usage or configuration."""
@@ -36,6 +45,8 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Optional[Sequence[str]] = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    # A run builds many small objects that live to its end; the default would search them for cycles all the time.
+    gc.set_threshold(200_000)
     # Leave by an exception, so that commands that we started are ended too.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:

@@ -1,7 +1,9 @@
 """Results go to stdout, and all else to stderr."""
 
 import contextlib
+import json
 import os
+import shutil
 import sys
 from collections.abc import Iterable
 from typing import Optional
@@ -22,6 +24,19 @@ def write(text: str) -> None:
         if isinstance(error, BrokenPipeError):
             sys.exit(1)
         raise GlueProviderError(f"cannot write the output: {error.strerror}") from error
+
+
+def write_json(data: object) -> None:
+    write(json.dumps(data, indent=2) + "\n")
+
+
+def table_width(when_piped: int = 80) -> int:
+    return shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else when_piped
+
+
+def wants_colour() -> bool:
+    is_terminal = sys.stdout is not None and sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
+    return is_terminal and not os.environ.get("NO_COLOR")
 
 
 def complain(message: str) -> None:

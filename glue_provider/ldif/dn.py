@@ -47,6 +47,14 @@ def parse_dn(dn: str) -> list[Rdn]:
     return rdns
 
 
+def ancestor_values(dn: str) -> dict[str, str]:
+    """The values in the DNs above `dn`, by attribute in lower case. Nothing for a malformed DN."""
+    try:
+        return {name.lower(): value for rdn in reversed(parse_dn(dn)[1:]) for name, value in rdn}
+    except ValueError:
+        return {}
+
+
 def _trim(value: str) -> str:
     """Drop trailing spaces, unless escaped."""
     trimmed = value.rstrip(" ")

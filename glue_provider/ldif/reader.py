@@ -4,10 +4,11 @@ import base64
 import io
 import re
 from collections.abc import Iterator, Sequence
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Optional
 
 from glue_provider.ldif.entry import Entry
 
+MAX_BYTES = 2 << 30
 MAX_RECORD_CHARACTERS = 16 << 20
 _CHUNK_CHARACTERS = 1 << 20
 _NAME = re.compile(r"(?:[A-Za-z][A-Za-z0-9_-]*|\d+(?:\.\d+)+)(?:;[A-Za-z0-9-]+)*", re.ASCII)
@@ -26,18 +27,21 @@ class Block(NamedTuple):
     """A record's lines, unfolded and without comments."""
 
     lines: list[str]
-    numbers: Sequence[int]
+    numbers: Sequence[Optional[int]]  # None in a server's answer
     joined: bool = False  # no blank line parts it from the record before
 
 
 def read_blocks(stream: IO[bytes]) -> Iterator[Block]:
     """Bytes that are not UTF-8 come through as surrogates, so that the value that holds them can be named."""
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
-    number, unfinished = 1, ""
+    number, size, unfinished = 1, 0, ""
     try:
         while chunk := text.read(_CHUNK_CHARACTERS):
-            if number == 1 and not unfinished and "\0" in chunk[:4096]:
+            if not size and "\0" in chunk[:4096]:
                 raise LdifError("this is a binary or UTF-16 file; LDIF is UTF-8 text")
+            size += len(chunk)
+            if size > MAX_BYTES:
+                raise LdifError(f"the input is over the limit of {MAX_BYTES >> 30} GB; check it in parts")
             *paragraphs, unfinished = (unfinished + chunk).split("\n\n")
             for paragraph in paragraphs:
                 yield from _blocks(paragraph, number)

@@ -12,7 +12,7 @@ _is_plain = re.compile(r"(?![ :<])[ -~]*(?<! )").fullmatch
 def format_line(name: str, value: str) -> str:
     if _is_plain(value):
         return f"{name}: {value}\n"
-    return f"{name}:: {base64.b64encode(value.encode()).decode()}\n"
+    return f"{name}:: {base64.b64encode(value.encode(errors='surrogateescape')).decode()}\n"
 
 
 class _Lines(dict[tuple[str, str], str]):

@@ -1,0 +1,146 @@
+"""One `name: value` line, as slapd would judge it."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple, Optional
+
+from glue_provider.glue.catalogue import Attribute, catalogue
+from glue_provider.ldif.reader import LdifError, UrlValue, parse_line
+from glue_provider.text import did_you_mean, excerpt
+from glue_provider.validation import egi, values
+from glue_provider.validation.findings import Problem
+
+CLASS_MARK = "objectClass="
+# Of the standard schemas that every BDII loads, what turns up on the entries above GLUE's.
+STANDARD = frozenset({"c", "l", "st", "uid", "street", "postalcode", "postaladdress", "telephonenumber", "seealso"})
+
+_OPERATIONAL = frozenset({
+    "creatorsname", "createtimestamp", "modifiersname", "modifytimestamp", "entrydn", "entryuuid", "entrycsn",
+    "contextcsn", "structuralobjectclass", "subschemasubentry", "hassubordinates",
+})  # fmt: skip
+_REFUSED = {
+    r"cluster.*(numberof|num|total|count).*(node|cpu|host|processor)|cluster.*(node|cpu|host)s?(count|number)": (
+        "a cluster has no node or CPU count; publish GlueHost entries, which readers count, "
+        "or GlueSubClusterLogicalCPUs"
+    ),
+    r"bogo": "BogoMips is no benchmark; publish GlueHostBenchmarkSI00 and GlueHostBenchmarkSF00",
+    r"(free|available|usable|idle)(cpu|node|processor|slot)": (
+        "GlueCEStateFreeCPUs counts idle CPUs; publish how many jobs could start in GlueCEStateFreeJobSlots"
+    ),
+    r"(ce|cluster).*(capacity|power|rank)": (
+        "GLUE has no figure for ranking; brokers rank by GlueCEStateEstimatedResponseTime and GlueCEStateFreeJobSlots"
+    ),
+}
+_is_integer = re.compile(r"0|-?[1-9][0-9]*").fullmatch
+_is_time = re.compile(
+    r"\d{4}(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d([0-5]\d|60)?)?([.,]\d+)?(Z|[-+]\d\d(\d\d)?)",
+    re.ASCII,
+).fullmatch
+_CACHED_LINES = 100_000
+
+
+class Line(NamedTuple):
+    name: str  # as the schema spells it, or CLASS_MARK and the class; empty if it has no part in the entry
+    value: str
+    number: Optional[int]
+    problems: tuple[Problem, ...]
+
+
+class Lines(dict[str, Line]):
+    """The verdict on each line, by its text."""
+
+    def __init__(self, is_wanted: Callable[[Problem], bool]) -> None:
+        super().__init__()
+        self._is_wanted = is_wanted
+
+    def __missing__(self, text: str) -> Line:
+        if len(self) > _CACHED_LINES:
+            self.clear()
+        line = _judge(text)
+        if line.problems:
+            line = line._replace(problems=tuple(filter(self._is_wanted, line.problems)))
+        self[text] = line
+        return line
+
+
+def _judge(text: str) -> Line:
+    try:
+        name, value = parse_line(text)
+    except LdifError as error:
+        code = "url-value" if isinstance(error, UrlValue) else "ldif-syntax"
+        return Line("", "", None, (Problem(code, f"{excerpt(text, 40)}: {error}"),))
+    attribute, problem = resolve(name)
+    if attribute is None:
+        return Line("" if problem else name.lower(), value, None, (problem,) if problem else ())
+    if attribute.type == "class":
+        return _class_line(value)
+    fault = syntax_fault(attribute, value)
+    if fault:
+        message = f"{attribute.name} is {excerpt(value)}, but {fault}"
+        return Line(attribute.name, value, None, (Problem("value-syntax", message, attribute.name),))
+    number = int(value) if attribute.type == "integer" and len(value) < 100 else None
+    _, semicolon, options = name.lower().partition(";")
+    return Line(attribute.name + semicolon + options, value, number, tuple(_meaning(attribute, value, number)))
+
+
+def _meaning(attribute: Attribute, value: str, number: Optional[int]) -> Iterator[Problem]:
+    name = attribute.name
+    if "dn:" in value:
+        yield Problem("dn-in-value", f"BDII cuts the entry at the `dn:` in {name}; write it another way", name)
+    for rule in _rules(name):
+        for code, complaint in rule(name, value, number):
+            yield Problem(code, f"{name} is {excerpt(value) if number is None else number}{complaint}", name)
+            return
+
+
+@cache
+def _rules(name: str) -> tuple[values.Rule, ...]:
+    return (*values.rules_for(name), *egi.rules_for(name))
+
+
+def _class_line(value: str) -> Line:
+    known = catalogue().object_class(value)
+    if known:
+        return Line(CLASS_MARK + known.name, known.name, None, ())
+    hint = did_you_mean(value[:80], catalogue().classes) or "; remove it"
+    problem = Problem("unknown-class", f"there is no object class {excerpt(value)}{hint}", "objectClass")
+    return Line(CLASS_MARK, value, None, (problem,))
+
+
+def syntax_fault(attribute: Attribute, value: str) -> Optional[str]:
+    if attribute.type == "ascii":
+        return None if value.isascii() else "GLUE 1 text must be ASCII; replace the other characters"
+    if attribute.type in ("integer", "opaque-integer"):
+        return None if _is_integer(value) else "must be a whole number, with no unit, space, `+` or leading zero"
+    if attribute.type == "boolean":
+        return None if value in ("TRUE", "FALSE") else "must be TRUE or FALSE, in capitals"
+    if attribute.type == "time":
+        return None if _is_time(value) else "must be a time such as 20260131235959Z"
+    if not value:
+        return "cannot be empty; leave the attribute out"
+    return None if value.isascii() or not re.search("[\udc80-\udcff]", value) else "must be UTF-8; save it as that"
+
+
+@lru_cache(maxsize=4096)
+def resolve(name: str) -> tuple[Optional[Attribute], Optional[Problem]]:
+    """The attribute of this name, or why there is none. Neither for a standard one that we do not check."""
+    base, *options = name.lower().split(";")
+    attribute = catalogue().attribute(base)
+    if attribute and all(option.startswith("lang-") for option in options):
+        return attribute, None
+    if base in STANDARD:
+        return None, None
+    if base in _OPERATIONAL:
+        return None, Problem("operational-attribute", f"the server sets {name} itself; remove it", name)
+    old_load = re.fullmatch(r"gluehost(smp|processor)?(?:load){1,2}(1|5|15)min", base)
+    if old_load:
+        family = "GlueHostSMPLoad" if old_load[1] == "smp" else "GlueHostProcessorLoad"
+        advice = f"use {family}Last{old_load[2]}Min, or {family}Min{old_load[2]} with the add-on schema"
+        return None, Problem("renamed-attribute", f"{name} was renamed; {advice}", name)
+    is_glue = base.startswith(("glu", "mds")) and len(base) < 100
+    hint = did_you_mean(name, catalogue().attributes) if is_glue else ""
+    for pattern, advice in _REFUSED.items() if is_glue and not base.startswith("glue2") else ():
+        if re.search(pattern, base[4:]):
+            return None, Problem("refused-attribute", f"GLUE has no {name}: {advice}", name)
+    return None, Problem("unknown-attribute", f"there is no attribute {name[:100]}{hint or '; remove it'}", name)

@@ -1,0 +1,169 @@
+"""What entries say about each other: parents, keys and global IDs."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple, Optional
+
+from glue_provider.glue.catalogue import DnKey, catalogue
+from glue_provider.glue.values import UNDEFINED_TEXT
+from glue_provider.text import excerpt
+from glue_provider.validation import egi
+from glue_provider.validation.entity import Entity
+from glue_provider.validation.findings import Place, Problem
+from glue_provider.validation.lines import STANDARD
+
+Located = tuple[Place, Problem]
+
+# Others publish the entries that are named by these.
+_ROOT_NAMES = STANDARD | {"o", "ou", "dc", "cn", "Mds-Vo-name", "GLUE2GroupID", "GLUE2DomainID", "GlueSiteUniqueID"}
+_COMMON_BRANCHES = ("resource", "local", "grid", "glue")
+_ELSEWHERE = frozenset({
+    "GLUE2ServiceServiceForeignKey", "GLUE2ToStorageServiceStorageServiceForeignKey",
+    "GLUE2ToComputingServiceComputingServiceForeignKey",
+})  # fmt: skip
+_is_global = re.compile(
+    r"Glue(CE|Cluster|SubCluster|Host|SE|SL|Service|Site)UniqueID|GLUE2(?!Group|Extension).*"
+).fullmatch
+_DOMAIN_KEY = "GLUE2ServiceAdminDomainForeignKey"
+
+
+class _Node(NamedTuple):
+    place: Place
+    classes: frozenset[str]
+    dn: DnKey
+
+
+class _Key(NamedTuple):
+    attribute: str
+    value: str
+    line: Optional[int]
+    owner: _Node
+
+
+class Links:
+    def __init__(self) -> None:
+        self._nodes: dict[DnKey, _Node] = {}
+        self._by_id: dict[str, list[_Node]] = {}  # GLUE 2 IDs as they are; GLUE 1 IDs as keys, in lower case
+        self._keys: list[_Key] = []
+
+    def add(self, entity: Entity, dn: DnKey, keys: Sequence[str]) -> None:
+        node = _Node(entity.place, entity.classes, dn)
+        if self._nodes.setdefault(dn, node) is node:
+            for identifier in _identifiers(entity, dn):
+                self._by_id.setdefault(identifier, []).append(node)
+        for name in keys:
+            for index in entity.positions[name]:
+                self._keys.append(_Key(name, entity.values[index].strip(), entity.line_numbers[index], node))
+
+    def problems(self) -> Iterator[Located]:
+        tops = [node for dn, node in self._nodes.items() if dn[1:] not in self._nodes]
+        per_file = Counter(node.place.file for node in tops)
+        # The only top of an input is where its search began: what lies above was not asked for.
+        sole_tops = {node.dn for node in tops if per_file[node.place.file] == 1}
+        yield from self._missing_parents([node for node in tops if node.dn not in sole_tops])
+        yield from self._duplicate_ids()
+        above = {_as_key(name, value) for dn in sole_tops for rdn in dn[1:] for name, value in rdn}
+        has_sites = any("GlueSite" in node.classes for node in self._nodes.values())
+        for key in self._keys:
+            problem = self._glue2_key(key, above) if key.attribute[4] == "2" else self._key(key, above, has_sites)
+            if problem:
+                yield key.owner.place._replace(line=key.line), problem
+        yield from self._missing_companions()
+
+    def _missing_parents(self, orphans: Sequence[_Node]) -> Iterator[Located]:
+        sites = {dn[0] for dn in self._nodes if dn[0][0][0] in _ROOT_NAMES and dn[0][0][1] not in _COMMON_BRANCHES}
+        for node in orphans:
+            parent = node.dn[1:]
+            if parent and (parent[0][0][0] not in _ROOT_NAMES or parent[0] in sites):
+                name, value = parent[0][0]
+                remedy = "it is in another branch, so correct the DN" if parent[0] in sites else "add it"
+                message = f"the parent ({name} {excerpt(value)}) is missing, and slapd refuses an orphan; {remedy}"
+                yield node.place, Problem("missing-parent", message)
+
+    def _duplicate_ids(self) -> Iterator[Located]:
+        for identifier, nodes in self._by_id.items():
+            if len(nodes) == 1:
+                continue
+            first: dict[tuple[str, bool], _Node] = {}
+            for node in nodes:
+                name = node.dn[0][0][0]
+                # A site BDII has its own entries twice: under `resource`, and in the site's branch.
+                earlier = first.setdefault((name, len(node.dn) > 2 and node.dn[-2][0][1] == "resource"), node)
+                if earlier is not node and _is_global(name):
+                    where = f"line {earlier.place.line}" if earlier.place.line else earlier.place.dn
+                    message = f"{excerpt(identifier, 120)} is also the ID of the entry at {where}; make it unique"
+                    yield node.place, Problem("duplicate-id", message, name)
+
+    def _key(self, key: _Key, above: set[str], has_sites: bool) -> Optional[Problem]:
+        name, _, value = key.value.partition("=")
+        target = catalogue().attribute(name.strip())
+        if target is None or (target.name == "GlueSiteUniqueID" and not has_sites):
+            return None
+        wanted = _as_key(target.name, target.normalise(value))
+        if wanted in self._by_id or wanted in above:
+            return None
+        message = f"no entry has {target.name} {excerpt(value, 120)}; correct the key, or add that entry"
+        return Problem("dangling-key", message, key.attribute)
+
+    def _glue2_key(self, key: _Key, above: set[str]) -> Optional[Problem]:
+        if key.attribute == _DOMAIN_KEY:
+            return _domain_mismatch(key)
+        target = _target(key.attribute)
+        if target is None or key.value in above:
+            return None
+        found = self._by_id.get(key.value, ())
+        for node in found:
+            # An entry without known classes has been reported already.
+            if target in node.classes or target == "GLUE2Entity" or "GLUE2Entity" not in node.classes:
+                return None
+        cause = (
+            f"that is the ID of another kind of entry; give the {target}'s" if found else "correct the key, or add it"
+        )
+        return Problem("dangling-key", f"no {target} has the ID {excerpt(key.value, 120)}; {cause}", key.attribute)
+
+    def _missing_companions(self) -> Iterator[Located]:
+        named = {(key.attribute, key.value) for key in self._keys}
+        for node in self._nodes.values():
+            for kind in node.classes.intersection(egi.COMPANIONS):
+                for key, companion in egi.COMPANIONS[kind].items():
+                    if (key, node.dn[0][0][1]) not in named:
+                        message = f"EGI wants a {companion} for each {kind}; add one whose {key} names this entry"
+                        yield node.place, Problem("egi-missing-entity", message)
+
+
+def _identifiers(entity: Entity, dn: DnKey) -> set[str]:
+    name, value = dn[0][0]
+    found = {_as_key(name, value)}
+    for each in _id_attributes(entity.classes):
+        if each in entity.positions:
+            found.add(_as_key(each, catalogue().attributes[each].normalise(entity.first(each))))
+    return found
+
+
+def _as_key(name: str, normalised: str) -> str:
+    return normalised if name.startswith("GLUE2") else f"{name}={normalised}"
+
+
+@cache
+def _id_attributes(classes: frozenset[str]) -> list[str]:
+    required = (name for each in classes for name in catalogue().classes[each].must)
+    return [name for name in required if name.endswith("ID") and name != "GLUE2StorageShareSharingID"]
+
+
+@cache
+def _target(key: str) -> Optional[str]:
+    """GLUE 2 keys are named for their own class and their target's. None for a target that others publish."""
+    owner = next(each.name for each in catalogue().classes.values() if key in (*each.must, *each.may))
+    target = "GLUE2" + key.removeprefix(owner).removesuffix("ForeignKey")
+    return None if target.endswith("Domain") or key in _ELSEWHERE else target
+
+
+def _domain_mismatch(key: _Key) -> Optional[Problem]:
+    domains = [value for rdn in key.owner.dn for name, value in rdn if name == "GLUE2DomainID"]
+    if not domains or key.value in domains:
+        return None
+    given = "no domain" if key.value == UNDEFINED_TEXT else f"the domain {excerpt(key.value)}"
+    message = f"the service names {given}, but is under {excerpt(domains[0])}; use the site's name in both"
+    return Problem("domain-mismatch", message, key.attribute)

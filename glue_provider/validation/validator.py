@@ -1,0 +1,143 @@
+"""Taking each record through the checks."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Optional
+
+from glue_provider.errors import DirectoryError
+from glue_provider.glue.catalogue import DnKey, catalogue
+from glue_provider.ldif.dn import Rdn, split_dn
+from glue_provider.ldif.reader import Block, LdifError
+from glue_provider.text import excerpt
+from glue_provider.validation.entity import Entity
+from glue_provider.validation.findings import CODES, PROFILES, UNIGNORABLE, Finding, Place, Problem
+from glue_provider.validation.lines import STANDARD, Lines, syntax_fault
+from glue_provider.validation.links import Links
+from glue_provider.validation.records import Record, read_record
+from glue_provider.validation.shapes import Shape
+
+MAX_FINDINGS = 2_000_000
+_DEEPEST_DN = 100
+
+
+class Validator:
+    def __init__(self, profile: str = "glue", ignored: Collection[str] = (), partial: bool = False) -> None:
+        profiles = PROFILES[: PROFILES.index(profile) + 1]
+        self._codes = {name for name, code in CODES.items() if code.profile in profiles and name not in ignored}
+        self._codes.add(UNIGNORABLE)
+        self._partial = partial
+        self._lines = Lines(self._is_wanted)
+        self._shape = lru_cache(maxsize=10_000)(self._new_shape)
+        self._links = Links()
+        self._files: dict[str, int] = {}
+        self._findings: list[Finding] = []
+        self.entries = 0
+
+    def read(self, file: str, blocks: Iterable[Block]) -> None:
+        self._files.setdefault(file, len(self._files))
+        entries_before = self.entries
+        seen: dict[DnKey, Optional[int]] = {}
+        try:
+            for block in blocks:
+                record = read_record(block)
+                for line, problem in record.problems:
+                    self._report(Place(file, line, record.dn), problem)
+                if record.dn is not None:
+                    self.entries += 1
+                    self._check(record, Place(file, block.numbers[0], record.dn), seen)
+                if len(self._findings) > MAX_FINDINGS:
+                    raise LdifError(f"there are over {MAX_FINDINGS:,} findings, so the rest was not read")
+            if self.entries == entries_before:
+                raise LdifError("there is no entry here; BDII would delete all that this provider had published")
+        except (LdifError, DirectoryError) as error:
+            self._report(Place(file, None, None), Problem(UNIGNORABLE, str(error)))
+
+    def finish(self) -> list[Finding]:
+        """In the order of the inputs and their lines."""
+        for place, problem in self._links.problems():
+            self._report(place, problem)
+        return sorted(self._findings, key=lambda finding: (self._files[finding.file], finding.line or 0))
+
+    def _is_wanted(self, problem: Problem) -> bool:
+        return problem.code in self._codes
+
+    def _report(self, place: Place, problem: Problem) -> None:
+        if problem.code in self._codes:
+            self._findings.append(Finding.at(place, problem))
+
+    def _new_shape(self, names: Sequence[str], rdn_names: Sequence[str], partial: bool) -> Shape:
+        shape = Shape(names, rdn_names, partial)
+        shape.problems = list(filter(self._is_wanted, shape.problems))
+        return shape
+
+    def _check(self, record: Record, place: Place, seen: dict[DnKey, Optional[int]]) -> None:
+        dn: DnKey = ()
+        try:
+            dn = _dn_key(record.dn or "")
+        except ValueError as error:
+            self._report(place, Problem("bad-dn", str(error), "dn"))
+        if "dn:" in (record.dn or ""):
+            self._report(place, Problem("dn-in-value", "BDII cuts the entry at the `dn:` inside its DN", "dn"))
+        rdn = dn[0] if dn else ()
+        lines = list(map(self._lines.__getitem__, record.lines))
+        names, values, numbers, line_problems = zip(*lines) if lines else ((), (), (), ())
+        shape = self._shape(names, tuple([name for name, _ in rdn]), self._partial or record.is_change)
+        entity = Entity(place, shape.classes, shape.positions, values, numbers, record.numbers)
+
+        problems = [*shape.problems, *_rdn_problems(entity, rdn)]
+        if any(line_problems):
+            problems += [each._replace(position=n) for n, found in enumerate(line_problems) for each in found]
+        for name in shape.repeatable:
+            problems += _repeats(entity, name)
+        problems += [problem for check in shape.checks if (problem := check(entity))]
+        if dn and not shape.partial:
+            if dn in seen:
+                where = f" on line {seen[dn]}" if seen[dn] else ""
+                problems.append(Problem("duplicate-dn", f"an earlier entry{where} has this DN; keep one", "dn"))
+            seen.setdefault(dn, place.line)
+            self._links.add(entity, dn, shape.keys)
+        for problem in problems:
+            self._report(entity.place_of(problem.position), problem)
+
+
+def _dn_key(dn: str) -> DnKey:
+    """Raises ValueError for a DN that slapd would refuse."""
+    if dn.count(",") > _DEEPEST_DN:
+        raise ValueError(f"the DN has more than {_DEEPEST_DN} parts")
+    rdn, parent = split_dn(dn)
+    for name, value in rdn:
+        attribute = catalogue().attribute(name)
+        if attribute is None and name.lower() not in STANDARD:
+            raise ValueError(f"the DN uses {name[:100]}, but there is no such attribute; use the entry's ID attribute")
+        fault = attribute and syntax_fault(attribute, value)
+        if fault:
+            raise ValueError(f"{name} in the DN is {excerpt(value)}, but {fault}")
+    return (catalogue().rdn_key(rdn), *(_parent_key(parent) if parent else ()))
+
+
+_parent_key = lru_cache(maxsize=4096)(_dn_key)
+
+
+def _rdn_problems(entity: Entity, rdn: Rdn) -> Iterator[Problem]:
+    for name, wanted in rdn:
+        attribute = catalogue().attributes.get(name)
+        if attribute is None or wanted in map(attribute.normalise, entity.all(name)):
+            continue
+        if name in entity.positions and not attribute.many:
+            message = f"{name} is {excerpt(entity.first(name), 120)}, but the DN has {excerpt(wanted, 120)}"
+            yield entity.problem("rdn-mismatch", name, f"{message}; make them the same")
+        elif entity.classes and name.startswith(("Glue", "GLUE")):
+            yield Problem("rdn-missing", f"{name} is only in the DN, where readers of the file miss it; add it", name)
+
+
+def _repeats(entity: Entity, name: str) -> Iterator[Problem]:
+    values = entity.all(name)
+    attribute = catalogue().attribute(name.partition(";")[0])
+    if attribute and name != "objectClass":
+        values = list(map(attribute.normalise, values))
+    if len(set(values)) == len(values):
+        return
+    first: dict[str, int] = {}
+    for index, value in zip(entity.positions[name], values):
+        if first.setdefault(value, index) != index:
+            yield Problem("duplicate-value", f"{name} has {excerpt(entity.values[index])} twice; keep one", name, index)
