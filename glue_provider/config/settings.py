@@ -119,6 +119,11 @@ class Publish:
     def versions(self) -> set[int]:
         return {int(version) for version in self.glue}
 
+    @property
+    def bases(self) -> list[str]:
+        """Of the versions that are published."""
+        return [base for version, base in ((1, self.base_dn), (2, self.glue2_base_dn)) if version in self.versions]
+
 
 @dataclass(frozen=True)
 class Config:

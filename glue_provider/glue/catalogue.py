@@ -3,10 +3,10 @@
 import json
 import unicodedata
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.ldif.dn import Rdn, parse_dn
+from glue_provider.ldif.dn import Rdn, parse_dn, split_dn
 from glue_provider.resources import SCHEMA_DIR
 
 # The catalogue's parts. slapd has the first in itself.
@@ -85,7 +85,11 @@ class Catalogue:
         return tuple(sorted(pairs))
 
     def dn_key(self, dn: str) -> DnKey:
-        return tuple(map(self.rdn_key, parse_dn(dn)))
+        """Raises ValueError."""
+        if not dn:
+            return ()
+        rdn, parent = split_dn(dn)
+        return (self.rdn_key(rdn), *_parent_key(parent))
 
     def ldap_schema(self, *parts: str) -> str:
         """In the form that slapd.conf includes."""
@@ -97,6 +101,11 @@ class Catalogue:
 @cache
 def catalogue() -> Catalogue:
     return Catalogue()
+
+
+@lru_cache(maxsize=1024)
+def _parent_key(dn: str) -> DnKey:
+    return tuple(map(catalogue().rdn_key, parse_dn(dn)))
 
 
 def _attribute_type(attribute: Attribute) -> str:

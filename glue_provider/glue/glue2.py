@@ -27,7 +27,8 @@ from glue_provider.site.view import JobCounts, Offer, QueueView, SiteView, Statu
 Attributes = dict[str, Value]
 
 PROVIDER_MARK = "InfoProviderName=glue-provider"
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+ENVIRONMENT_ID = "urn:ogf:ExecutionEnvironment:{host}:{name}"
+APPLICATION_ID = "urn:ogf:ApplicationEnvironment:{host}:{name}"
 
 _CAPABILITY = "executionmanagement.jobexecution"
 _PLATFORMS = {"x86_64": "amd64", "i486": "i386", "i586": "i386", "i686": "i386", "arm64": "aarch64"}
@@ -35,7 +36,7 @@ _BENCHMARK_TYPES = {"si00": "specint2000", "sf00": "specfp2000"}
 
 
 def creation_time(seconds: float) -> str:
-    return time.strftime(TIME_FORMAT, time.gmtime(seconds))
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def share_state(offer: Offer) -> Attributes:
@@ -103,8 +104,7 @@ class Glue2:
             if interface is not GRIDFTP or config.ce.gridftp
         }
         self._environments = {
-            name: Id(f"urn:ogf:ExecutionEnvironment:{config.ce.host}:{token}")
-            for name, token in self._names.subclusters.items()
+            name: self._id(ENVIRONMENT_ID, name=token) for name, token in self._names.subclusters.items()
         }
         self._timestamps: Attributes = {
             "GLUE2EntityCreationTime": creation_time(view.read_at),
@@ -272,7 +272,7 @@ class Glue2:
                 ComputingManagerForeignKey=self._manager,
                 ExecutionEnvironmentForeignKey=places[software],
             )
-            application = Id(f"urn:ogf:ApplicationEnvironment:{self._names.host}:{token}")
+            application = self._id(APPLICATION_ID, name=token)
             yield self._entry(("ApplicationEnvironment",), application, self._service_dn, attributes)
 
     def _share(self, share: Id, queue: QueueView, vo: str, offer: Offer) -> Iterator[Entry]:

@@ -64,7 +64,7 @@ class Slapd(slapdtest.SlapdObject):
 
     def reset(self):
         """Back to the base entries alone."""
-        for entry in reversed(sorted(self.entries(), key=lambda each: len(each.dn))):
+        for entry in sorted(self.entries(), key=lambda each: -len(each.dn)):
             self.admin.delete_s(entry.dn)
         self.ldapadd(BASES.read_text())
 

@@ -1,0 +1,78 @@
+import argparse
+import ssl
+from collections import Counter
+from typing import Optional
+
+from glue_provider.cli import options
+from glue_provider.cli.console import conclude, write
+from glue_provider.cli.values import ldap_url, seconds
+from glue_provider.collector import Collector
+from glue_provider.directory import publishing
+from glue_provider.directory.changes import apply_all
+from glue_provider.directory.client import Budget, Directory, Login
+from glue_provider.errors import UsageError
+from glue_provider.ldif.reader import MAX_BYTES
+from glue_provider.ldif.writer import format_change
+from glue_provider.provider import provide
+
+EXAMPLES = """
+  glue-provider publish ldap://localhost:2170 --dry-run
+  glue-provider publish ldaps://ldap.example.org --bind-dn cn=ce,o=grid --password-file /etc/glue-provider/password
+  glue-provider publish ldapi://%2Frun%2Fslapd%2Fldapi/mds-vo-name=resource,o=grid"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source(parser)
+    parser.add_argument("url", metavar="URL", type=ldap_url, help="a server, with or without a base DN")
+    parser.add_argument("--bind-dn", metavar="DN", help="default: anonymous, or over ldapi this Unix user")
+    parser.add_argument("--password-file", metavar="FILE", help="its first line is the password")
+    parser.add_argument("--starttls", action="store_true", help="encrypt an ldap:// connection")
+    parser.add_argument("--ca-file", metavar="FILE", help="trust these certificates, and not the system's")
+    parser.add_argument("--allow-cleartext", action="store_true", help="send the password to another machine in clear")
+    parser.add_argument("--timeout", metavar="SECONDS", type=seconds, default=600, help="for the server's part (600)")
+    parser.add_argument("--dry-run", action="store_true", help="print the changes as LDIF, and make none")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    login = _login(arguments)
+    login.check(arguments.url)
+    collector = options.collector(arguments)
+    if arguments.url.base:
+        collector = Collector(publishing.under_base(collector.config, arguments.url.base), collector.replay)
+    publication = provide(collector)
+    if not publication.entries:
+        return conclude(publication.warnings, publication.outage)
+    with Directory(arguments.url, Budget(arguments.timeout, MAX_BYTES), login) as directory:
+        changes, warnings = publishing.plan(directory, publication.entries, collector.config)
+        if arguments.dry_run:
+            write("".join(map(format_change, changes)))
+        else:
+            apply_all(directory, changes)
+            done = Counter(change.action for change in changes)
+            write(f"{done['add']:,} added, {done['modify']:,} modified, {done['delete']:,} deleted\n")
+    return conclude([*publication.warnings, *warnings], publication.outage)
+
+
+def _login(arguments: argparse.Namespace) -> Login:
+    if bool(arguments.bind_dn) != bool(arguments.password_file):
+        raise UsageError("give both --bind-dn and --password-file, or neither")
+    if arguments.ca_file:
+        try:
+            ssl.create_default_context(cafile=arguments.ca_file)
+        except OSError as error:
+            raise UsageError(f"cannot read certificates from {arguments.ca_file}: {error.strerror}") from error
+    password = _password(arguments.password_file)
+    return Login(arguments.bind_dn, password, arguments.starttls, arguments.ca_file, arguments.allow_cleartext)
+
+
+def _password(path: Optional[str]) -> bytes:
+    if path is None:
+        return b""
+    try:
+        with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
+            password = file.readline(4096).removesuffix("\n")
+    except OSError as error:
+        raise UsageError(f"cannot read the password from {path}: {error.strerror}") from error
+    if not password:
+        raise UsageError(f"{path} has no password on its first line")
+    return password.encode(errors="surrogateescape")

@@ -1,0 +1,28 @@
+import argparse
+
+from glue_provider.cli import options
+from glue_provider.cli.console import complain
+from glue_provider.cli.values import ldap_url, seconds
+from glue_provider.directory.gris import Gris
+from glue_provider.errors import UsageError
+
+EXAMPLES = """
+  glue-provider serve --replay demo
+  glue-provider serve --listen ldap://0.0.0.0:2135 --interval 30
+
+It needs slapd to be installed, but neither root nor BDII. SIGTERM or Ctrl-C stops it."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_source(parser)
+    parser.add_argument("--listen", metavar="URL", type=ldap_url, default="ldap://127.0.0.1:2135", help="%(default)s")
+    parser.add_argument("--interval", metavar="SECONDS", type=seconds, default=120, help="between refreshes (120)")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    if arguments.listen.scheme != "ldap" or arguments.listen.base:
+        raise UsageError("--listen takes ldap://HOST:PORT; the base DN is publish.base_dn in the configuration")
+    try:
+        Gris(options.collector(arguments), arguments.listen, complain).run(arguments.interval)
+    except (SystemExit, KeyboardInterrupt):  # being told to stop is how a server ends well
+        return 0

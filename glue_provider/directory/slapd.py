@@ -1,0 +1,181 @@
+"""A slapd of our own: anyone may read it, and only this Unix user may write, over a private socket."""
+
+import contextlib
+import ctypes
+import fcntl
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from glue_provider.errors import DirectoryError
+from glue_provider.glue.catalogue import GLUE, LOAD_MIN, ROOTS, catalogue
+from glue_provider.ldif.entry import Entry
+from glue_provider.ldif.url import LdapUrl
+from glue_provider.ldif.writer import format_entries
+
+_PREFIX = "glue-provider-gris-"
+_PROGRAM_FOLDERS = ("/usr/sbin", "/usr/local/sbin", "/usr/local/libexec", "/usr/libexec")
+_MODULE_FOLDERS = ("lib/ldap", "lib64/openldap", "lib/openldap", "libexec/openldap")
+_DATABASE_BYTES = 4 << 30  # address space only; 50,000 hosts take under a twentieth
+_INDEXED = (
+    "objectClass", "GlueCEUniqueID", "GlueCEAccessControlBaseRule", "GlueCEStateStatus", "GlueVOViewLocalID",
+    "GlueClusterUniqueID", "GlueSubClusterUniqueID", "GlueHostUniqueID", "GlueHostName", "GlueChunkKey",
+    "GlueForeignKey", "GLUE2ServiceID", "GLUE2EndpointID", "GLUE2ShareID", "GLUE2ResourceID", "GLUE2PolicyRule",
+    "GLUE2MappingPolicyShareForeignKey",
+)  # fmt: skip
+_LONGEST_SOCKET_FOLDER = 60  # a socket's whole path has about 100 bytes
+_START_SECONDS = 30
+_PR_SET_PDEATHSIG = 1
+
+
+class Slapd:
+    """Its files last as long as the `with` block."""
+
+    def __init__(self, listen: LdapUrl, suffixes: Sequence[str], log: Callable[[str], None]) -> None:
+        program = shutil.which("slapd", path=os.pathsep.join([os.environ.get("PATH", ""), *_PROGRAM_FOLDERS]))
+        if program is None:
+            raise DirectoryError("found no slapd; install OpenLDAP's server (slapd on Debian, openldap-servers on EL)")
+        self._program = program
+        self._listen = listen
+        self._suffixes = suffixes
+        self._log = log
+        self._stopping = threading.Event()
+        self._supervisor = threading.Thread(target=self._supervise, daemon=True)
+        self._has_exited = threading.Event()
+        self._prctl = ctypes.CDLL(None).prctl
+
+    def __enter__(self) -> "Slapd":
+        _check_port(self._listen)
+        parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < _LONGEST_SOCKET_FOLDER else "/tmp"
+        _remove_abandoned(Path(parent))
+        try:
+            self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+            self._lock = os.open(self._folder, os.O_RDONLY)
+            fcntl.flock(self._lock, fcntl.LOCK_EX)
+            self._write_configuration()
+        except OSError as error:
+            raise DirectoryError(f"cannot set slapd up in {parent}: {error.strerror}; set TMPDIR") from error
+        self.private_url = LdapUrl("ldapi", str(self._folder / "ldapi"), None)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        if self._supervisor.is_alive():
+            self._supervisor.join()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        os.close(self._lock)
+
+    def start(self, entries: Sequence[Entry]) -> None:
+        """Filled before it listens, so that no reader finds it half empty."""
+        for suffix in self._suffixes:
+            ldif = format_entries(entry for entry in entries if f",{entry.dn}".lower().endswith(f",{suffix.lower()}"))
+            command = [self._program, "-T", "add", "-q", "-f", "slapd.conf", "-b", suffix]
+            done = subprocess.run(command, input=ldif.encode(), cwd=self._folder, capture_output=True, check=False)
+            if done.returncode:
+                raise DirectoryError(f"slapd could not load {suffix}: {_last_words(done.stderr)}")
+        self._supervisor.start()
+        end = time.monotonic() + _START_SECONDS
+        while not self._answers():
+            if self._has_exited.wait(0.02) or time.monotonic() > end:
+                raise DirectoryError(f"slapd did not start on {self._listen.server}: {self._said()}")
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_UNIX) as probe:
+            return probe.connect_ex(self.private_url.host) == 0
+
+    def _said(self) -> str:
+        return _last_words((self._folder / "log").read_bytes()[-4096:])
+
+    def _supervise(self) -> None:
+        command = [self._program, "-d", "none", "-f", "slapd.conf", "-h"]
+        command.append(f"{self._listen.server} {self.private_url.server}")
+        pause = 0.0
+        while not self._stopping.wait(pause):
+            started = time.monotonic()
+            with (self._folder / "log").open("wb") as log:
+                process = subprocess.Popen(
+                    command,
+                    cwd=self._folder,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                    # The kernel ends it when this thread ends, even by kill -9.
+                    preexec_fn=lambda: self._prctl(_PR_SET_PDEATHSIG, signal.SIGKILL),
+                )
+            while process.poll() is None:
+                if self._stopping.wait(0.1):
+                    _stop(process)
+                    return
+            self._has_exited.set()
+            pause = min(2 * pause + 0.2, 30) if time.monotonic() - started < 10 else 0.2
+            if not self._stopping.wait(0.1):
+                self._log(f"slapd ended with status {process.returncode}; starting it again")
+
+    def _write_configuration(self) -> None:
+        (self._folder / "glue.schema").write_text(catalogue().ldap_schema(ROOTS, GLUE, LOAD_MIN))
+        lines = ["include glue.schema"]
+        # Some builds have the database as a module.
+        modules = (Path(self._program).resolve().parents[1] / folder for folder in _MODULE_FOLDERS)
+        for folder in [folder for folder in modules if (folder / "back_mdb.la").exists()][:1]:
+            lines += [f'modulepath "{folder}"', "moduleload back_mdb"]
+        lines += ["loglevel 0", "allow bind_v2", "sizelimit unlimited", "idletimeout 120", "writetimeout 120"]
+        lines.append("access to * by * read")
+        for number, suffix in enumerate(self._suffixes):
+            (self._folder / f"db{number}").mkdir()
+            quoted = suffix.replace("\\", "\\\\").replace('"', '\\"')
+            lines += [
+                "database mdb",
+                f'suffix "{quoted}"',
+                f"directory db{number}",
+                f"maxsize {_DATABASE_BYTES}",
+                "dbnosync",
+                f'rootdn "gidNumber={os.getegid()}+uidNumber={os.geteuid()},cn=peercred,cn=external,cn=auth"',
+                f"index {','.join(_INDEXED)} eq",
+            ]
+        (self._folder / "slapd.conf").write_text("\n".join(lines) + "\n")
+
+
+def _check_port(url: LdapUrl) -> None:
+    """slapd's own complaint is hard to read."""
+    for is_last in (False, False, False, True):  # the slapd of a killed run can take a moment to go
+        try:
+            family, _, _, _, address = socket.getaddrinfo(url.host, url.port, type=socket.SOCK_STREAM)[0]
+            socket.create_server(address, family=family).close()
+            return
+        except OSError as error:
+            if is_last:
+                reason = (error.strerror or "").partition(" (while")[0]
+                raise DirectoryError(f"cannot listen on {url.server}: {reason}; choose another --listen") from error
+            time.sleep(0.2)
+
+
+def _remove_abandoned(parent: Path) -> None:
+    """A folder whose lock nobody holds is what kill -9 left."""
+    for configuration in parent.glob(f"{_PREFIX}*/slapd.conf"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+            lock = os.open(configuration.parent, os.O_RDONLY | os.O_NOFOLLOW)
+            stack.callback(os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.fstat(lock).st_uid == os.geteuid():
+                shutil.rmtree(configuration.parent)
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    try:
+        process.wait(5)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def _last_words(output: bytes) -> str:
+    return " ".join(output.decode(errors="replace").split())[-300:] or "no message"
