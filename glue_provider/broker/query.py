@@ -1,0 +1,103 @@
+"""Choosing candidates from an index, then asking each site's own server for the present state."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Optional, Union
+
+from glue_provider.broker import glue1, glue2
+from glue_provider.broker.matching import Candidate, Listing, Needs, rank
+from glue_provider.directory.client import Budget, Directory
+from glue_provider.errors import DirectoryError, UsageError
+from glue_provider.ldif.url import LdapUrl
+
+MAX_FOLLOWED = 512
+_SITE_BYTES = 16 << 20
+_INDEX_BYTES = 1 << 30
+
+_Answer = Union[Mapping[str, Listing], str]  # or why there is none
+
+
+def find_ces(
+    url: str,
+    *,
+    vo: Optional[str] = None,
+    wall_minutes: Optional[int] = None,
+    memory_mb: Optional[int] = None,
+    cpus: Optional[int] = None,
+    any_status: bool = False,
+    follow: bool = True,
+    timeout: float = 5,
+    index_timeout: float = 60,
+) -> list[Candidate]:
+    """The CEs under `url` that can take such a job, the best first.
+
+    Raises DirectoryError if the index cannot be searched, and UsageError for a malformed argument.
+    """
+    needs = Needs(vo, wall_minutes, memory_mb, cpus, any_status)
+    if vo is not None and not needs.vo_name.strip():
+        raise UsageError("the VO's name is empty")
+    with open_index(url, index_timeout) as directory:
+        bases = bases_of(directory)
+        listings = glue1.listings(directory, bases, needs) or glue2.listings(directory, bases, needs)
+    current = _followed(listings, needs, timeout) if follow else listings.values()
+    return sorted((listing.candidate for listing in current if needs.met_by(listing)), key=rank)
+
+
+def open_index(url: str, timeout: float) -> Directory:
+    try:
+        return Directory(LdapUrl.parse(url), Budget(timeout, _INDEX_BYTES))
+    except ValueError as error:
+        raise UsageError(f"{url}: {error}") from error
+
+
+def bases_of(directory: Directory) -> Sequence[str]:
+    bases = [directory.url.base] if directory.url.base else directory.glue_bases()
+    if not bases:
+        raise DirectoryError(f"{directory.url.server} holds no entries, or hides them; give a base DN in the URL")
+    return bases
+
+
+def _followed(listings: Mapping[str, Listing], needs: Needs, timeout: float) -> Iterator[Listing]:
+    by_url: dict[LdapUrl, dict[str, Listing]] = defaultdict(dict)
+    for name, listing in sorted(listings.items(), key=lambda pair: rank(pair[1].candidate)):
+        try:
+            by_url[LdapUrl.parse_published(listing.candidate.url or "")][name] = listing
+        except ValueError as error:
+            yield _stale(listing, f"its URL is not followed: {error}") if listing.candidate.url else listing
+    urls = [url for url, group in by_url.items() if any(map(needs.met_by, group.values()))]
+    answers = _ask_all(urls[:MAX_FOLLOWED], needs, timeout)
+    for url in urls:
+        answer = answers.get(url, f"only the best {MAX_FOLLOWED} sites are asked")
+        for name, listing in by_url[url].items():
+            if isinstance(answer, str):
+                yield _stale(listing, answer)
+            elif name in answer:  # a server speaks only for the CEs that pointed to it
+                fresh = replace(answer[name].candidate, url=listing.candidate.url, fresh=True)
+                yield answer[name]._replace(candidate=fresh)
+
+
+def _stale(listing: Listing, problem: str) -> Listing:
+    return listing._replace(candidate=replace(listing.candidate, problem=problem))
+
+
+def _ask_all(urls: Iterable[LdapUrl], needs: Needs, timeout: float) -> dict[LdapUrl, _Answer]:
+    answers: dict[LdapUrl, _Answer] = {url: f"{url.server}: no answer in {timeout:g} s" for url in urls}
+
+    def ask(url: LdapUrl) -> None:
+        try:
+            with Directory(url, Budget(timeout, _SITE_BYTES)) as directory:
+                answers[url] = glue1.listings(directory, bases_of(directory), needs) or f"{url} has no CE"
+        except DirectoryError as error:
+            answers[url] = str(error)
+
+    # Not a pool: looking a name up cannot be interrupted, and a pool would wait for that on the way out.
+    threads = [threading.Thread(target=ask, args=(url,), daemon=True) for url in answers]
+    end = time.monotonic() + timeout
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(end - time.monotonic(), 0))
+    return dict(answers)

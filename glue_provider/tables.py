@@ -1,0 +1,97 @@
+"""Tables, and how a terminal shows them. Cells stay text, whatever they hold."""
+
+import io
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Optional, Union
+
+import rich.table
+from rich.console import Console
+from rich.text import Text
+
+from glue_provider.text import printable
+
+UNKNOWN = "unknown"
+_BAR_WIDTH = 10
+
+
+class Bar(NamedTuple):
+    """A part of a whole."""
+
+    part: Optional[int]
+    whole: Optional[int]
+
+    @property
+    def share(self) -> Optional[float]:
+        return min(self.part / self.whole, 1) if self.part is not None and self.whole else None
+
+
+class Figure(str):
+    """Text that lines up as a number does."""
+
+    __slots__ = ()
+
+
+Cell = Union[None, int, float, str, Bar]  # None is unknown
+
+
+class Table(NamedTuple):
+    title: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    if_empty: str = "none"
+
+    def is_numeric(self, column: int) -> bool:
+        cells = [row[column] for row in self.rows if row[column] != ""]
+        return all(cell is None or isinstance(cell, (int, float, Figure)) for cell in cells)
+
+
+def duration(seconds: Optional[float]) -> Optional[Figure]:
+    """To the two largest units, as in `2d 4h`."""
+    if seconds is None:
+        return None
+    parts: list[str] = []
+    left = int(seconds)
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60), ("s", 1)):
+        number, left = divmod(left, size)
+        if number or parts:
+            parts.append(f"{number}{unit}" if number else "")
+    return Figure(" ".join(parts[:2]).strip() or "0s")
+
+
+def cell_text(cell: Cell) -> str:
+    if cell is None:
+        return UNKNOWN
+    if isinstance(cell, Bar):
+        return "" if cell.share is None else f"{cell.share:.0%}"
+    return printable(cell) if isinstance(cell, str) else f"{cell:,}" if isinstance(cell, int) else f"{cell:g}"
+
+
+def as_text(tables: Iterable[Table], width: int, colour: bool) -> str:
+    buffer = io.StringIO()
+    console = Console(file=buffer, width=width, force_terminal=colour, color_system="standard" if colour else None)
+    for number, table in enumerate(tables):
+        if number:
+            console.print()
+        if table.title:
+            console.print(Text(printable(table.title), "bold"))
+        console.print(_grid(table, colour) if table.rows else Text(table.if_empty, "dim"))
+    return "".join(f"{line.rstrip()}\n" for line in buffer.getvalue().splitlines())
+
+
+def _grid(table: Table, colour: bool) -> rich.table.Table:
+    grid = rich.table.Table(box=None, pad_edge=False, header_style="bold cyan")
+    for column, header in enumerate(table.headers):
+        numeric = table.is_numeric(column)
+        is_whole = numeric or any(isinstance(row[column], Bar) for row in table.rows)
+        grid.add_column(Text(header), justify="right" if numeric else "left", no_wrap=is_whole, overflow="fold")
+    for row in table.rows:
+        grid.add_row(*(_shown(cell, colour) for cell in row))
+    return grid
+
+
+def _shown(cell: Cell, colour: bool) -> Text:
+    if isinstance(cell, Bar) and cell.share is not None:
+        filled = round(cell.share * _BAR_WIDTH)
+        full, empty = "━━" if colour else "#."
+        return Text.assemble((full * filled, "green"), (empty * (_BAR_WIDTH - filled), "dim"), f" {cell_text(cell):>4}")
+    return Text(cell_text(cell), "dim" if cell is None else "")
