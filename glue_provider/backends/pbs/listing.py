@@ -4,6 +4,7 @@ Any user can break the JSON and XML forms with an odd byte in a job.
 """
 
 import calendar
+import io
 import re
 from collections.abc import Iterator
 from functools import lru_cache
@@ -16,7 +17,8 @@ from glue_provider.text import excerpt
 _ATTRIBUTE = re.compile(r"\n *([^\s=]+) = ?(.*)")
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _DATE = re.compile(rf"\w+ ({'|'.join(_MONTHS)}) +([1-3]?\d|0\d) (\d\d):(\d\d):(\d\d) (2\d\d\d)", re.ASCII)
-_LONGEST_RECORD = 16 << 20
+_LONGEST_RECORD = 8 << 20  # the middle of a longer one is dropped
+_OVERLAP = 4096
 
 
 class Record(dict[str, str]):
@@ -31,31 +33,36 @@ class Record(dict[str, str]):
         return self.get(key, "").lower() == "true"
 
     def names(self, key: str) -> list[str]:
-        values = (value for name, value in self.repeated if name == key)
+        repeats = key in self and len(self) < len(self.repeated)
+        values = [value for name, value in self.repeated if name == key] if repeats else [self.get(key, "")]
         return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
 def record_texts(output: Output, heading: str) -> Iterator[str]:
     """Each record from its name on, with wrapped lines joined. Nodes have no heading."""
     # Values can hold blank lines, so a record starts only at a heading, or at a name with an attribute under it.
-    start = re.escape(heading) if heading else r"(?=\S+\n +\S+ = )"
-    boundary = re.compile(rf"\n\n+{start}")
+    boundary = re.compile("\n\n" + (re.escape(heading) or r"(?=\S+\n +\S+ = )"))
+    searched = io.StringIO()  # the start of a long record, which is not searched again for each block
     unfinished, started = "\n\n", False
     for block in output.blocks():
         *finished, unfinished = boundary.split(unfinished + block)
-        if finished and not started:
-            started = True
-            if finished.pop(0).strip():
+        if finished:
+            finished[0], searched = searched.getvalue() + finished[0], io.StringIO()
+            if not started and finished.pop(0).strip():
                 raise ValueError("it starts with something other than a record")
-        yield from (text.replace("\n\t", "") for text in finished)
-        if len(unfinished) > _LONGEST_RECORD:
-            unfinished = unfinished[: _LONGEST_RECORD // 2] + unfinished[-4096:]
-    if not started and unfinished.strip():
-        raise ValueError(f"{excerpt(unfinished.strip())} is not a record")
+            started = True
+            yield from (text.replace("\n\t", "") for text in finished)
+        if len(unfinished) > _OVERLAP:
+            if searched.tell() < _LONGEST_RECORD:
+                searched.write(unfinished[:-_OVERLAP])
+            unfinished = unfinished[-_OVERLAP:]
+    last = searched.getvalue() + unfinished
+    if not started and last.strip():
+        raise ValueError(f"{excerpt(last.strip())} is not a record")
     if started:
-        if not unfinished.endswith("\n\n"):
+        if not last.endswith("\n\n"):
             raise ValueError("its last record is cut short")
-        yield unfinished.replace("\n\t", "")
+        yield last.replace("\n\t", "")
 
 
 def records(output: Output, heading: str, required: str) -> list[Record]:
