@@ -105,8 +105,8 @@ def _torque_node(record: Record) -> Vnode:
     status = dict(items)
     slots = count(record["np"])
     used = sum(map(listing.slots_in, re.findall(r"(?:^|,) *(\d+(?:[-,]\d+)*)/", record.get("jobs", ""))))
-    cpus = min(slots, count(status["ncpus"])) if status.get("ncpus", "").isdigit() else slots
-    memory, virtual = (listing.size(status[key]) if key in status else None for key in ("physmem", "totmem"))
+    cpus = min(slots, int(status["ncpus"])) if re.fullmatch(r"[1-9][0-9]{0,6}", status.get("ncpus", "")) else slots
+    memory, virtual = (_reported_size(status.get(key, "")) for key in ("physmem", "totmem"))
     architecture = _ARCHITECTURE.search(status.get("uname", ""))
     models = re.findall(r"gpu_product_name=([^;,]+)", record.get("gpu_status", ""))
     node = Node(
@@ -130,6 +130,14 @@ def _torque_node(record: Record) -> Vnode:
         reason=_reason(record, state),
     )
     return Vnode(record.name, node, record)
+
+
+def _reported_size(text: str) -> Optional[int]:
+    """A MoM that cannot measure something reports `? ` and an error number."""
+    try:
+        return listing.size(text) or None
+    except ValueError:
+        return None
 
 
 def _merged(host: str, parts: list[Node]) -> Node:
