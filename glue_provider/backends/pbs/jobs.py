@@ -1,25 +1,15 @@
 """`qstat -f`, tallied record by record."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs import listing
+from glue_provider.backends.pbs.job_records import job_records
 from glue_provider.backends.tally import Counters
 from glue_provider.model import JobKind, JobState, JobTally, Obstacle, Owner, Throttle
 from glue_provider.runner import Output, Runner
 
-_HEADING = "Job Id: "
-# PBS prints these before a job's variables, so anything like them afterwards is the user's own text.
-_EARLY = (
-    r"Job_Owner|job_state|queue|Account_Name|group_list|Hold_Types|Priority|qtime|stime|exec_host|exec_gpus"
-    r"|Resource_List\.(?:ncpus|ngpus|nodes|procs)"
-)
-_LATE = r"egroup|etime|start_time|comment|max_run_subjobs|job_array_request"
-_WANTED = re.compile(rf"\n    ({_EARLY}|{_LATE}) = (.*)")
-_WANTED_LATE = re.compile(rf"\n    ({_LATE}) = (.*)")
-_JOB_ID = re.compile(r"\d+(?:\[\d*\]|-\d+)?(?:[.@]\S+)? *(?:\n|$)")
 _STATES: dict[str, Optional[JobState]] = {
     **dict.fromkeys("RE", JobState.RUNNING),
     **dict.fromkeys("QW", JobState.WAITING),
@@ -34,49 +24,29 @@ class Jobs(NamedTuple):
     tallies: tuple[JobTally, ...]
     throttles: tuple[Throttle, ...]
     records: int  # finished jobs and array parents too
+    in_state_count: int  # how many of them the server's own counters include
+    in_unknown_states: int
     gpus_by_host: dict[str, int]  # Torque's nodes do not say
-
-
-def job_records(output: Output) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each job's ID and the attributes that we use. Text that only looks like a job's start is passed over."""
-    job = ""
-    attributes: dict[str, str] = {}
-    for text in listing.record_texts(output, _HEADING):
-        early, has_variables, late = text.partition("\n    Variable_List = ")
-        found = dict(reversed(_WANTED.findall(early)))
-        if "job_state" not in found and has_variables and not attributes.get("Job_Owner"):
-            found = dict(reversed(_WANTED.findall(text)))  # an order that no known server uses
-        if _JOB_ID.match(text) and "job_state" in found and ("Job_Owner" in found or "Job_Owner" not in attributes):
-            if job:
-                yield job, attributes
-            job, attributes = text.partition("\n")[0].strip(), found
-        elif job:
-            late = text
-        else:
-            raise ValueError("its first record is not a job")
-        # The server's own late attributes follow the variables, so the last value counts.
-        attributes.update(_WANTED_LATE.findall(late))
-    if job:
-        yield job, attributes
-
-
-def redact(output: Output) -> Iterator[str]:
-    """Only what we read: variables and arguments can hold tokens."""
-    for job, attributes in job_records(output):
-        yield "".join([f"{_HEADING}{job}\n", *(f"    {key} = {value}\n" for key, value in attributes.items()), "\n"])
 
 
 def read_jobs(output: Output, runner: Runner, torque: bool, details: bool) -> Jobs:
     counters = Counters(runner.now)
     throttles: dict[str, Throttle] = {}
     gpus_by_host: dict[str, int] = {}
-    records = 0
+    records = in_state_count = in_unknown_states = 0
     for job, attributes in job_records(output):
         records += 1
         state = _state(attributes)
         if details:
             _note_throttle(job, attributes, state, throttles)
-        if state is None or "[]" in job:  # an array's parent is listed beside its tasks
+        if state is None:
+            # No outage: a user who can imitate a record could then close the site.
+            in_unknown_states += attributes["job_state"].strip() not in _STATES
+            continue
+        # OpenPBS counts an array that has not begun as one job, and of the others only the started tasks.
+        is_parent = "[]" in job
+        in_state_count += torque or is_parent or "[" not in job or state in (JobState.RUNNING, JobState.SUSPENDED)
+        if is_parent:  # it is listed beside its tasks
             continue
         counter = counters[_kind(attributes, state, runner, details)]
         gpus = _torque_gpus(attributes) if torque else None
@@ -96,17 +66,15 @@ def read_jobs(output: Output, runner: Runner, torque: bool, details: bool) -> Jo
             counter.add_waiting_since(submitted)
         if details and re.fullmatch(r"-?[0-9]{1,9}", attributes.get("Priority", "")):
             counter.add_priority(int(attributes["Priority"]))
-    return Jobs(counters.results(), tuple(throttles.values()), records, gpus_by_host)
+    return Jobs(counters.results(), tuple(throttles.values()), records, in_state_count, in_unknown_states, gpus_by_host)
 
 
 def _state(attributes: dict[str, str]) -> Optional[JobState]:
-    letter = attributes["job_state"].strip()
-    if letter not in _STATES:
-        raise ValueError(f"{letter[:20]!r} is not a job state")
+    state = _STATES.get(attributes["job_state"].strip())
     # The tasks of a held OpenPBS array say Q.
-    if _STATES[letter] is JobState.WAITING and attributes.get("Hold_Types", "n") != "n":
+    if state is JobState.WAITING and attributes.get("Hold_Types", "n") != "n":
         return JobState.HELD
-    return _STATES[letter]
+    return state
 
 
 def _kind(attributes: dict[str, str], state: JobState, runner: Runner, details: bool) -> JobKind:
@@ -150,10 +118,9 @@ def _torque_cpus(attributes: dict[str, str]) -> int:
     return max(requested, *(_number(attributes, f"Resource_List.{key}", 1) for key in ("procs", "ncpus")))
 
 
-@lru_cache(maxsize=1024)
 def _slots_on(exec_host: str) -> int:
     """`wn1/0-1,3-4+wn2/0`."""
-    return sum(map(listing.slots_in, re.findall(r"/([0-9]+(?:[-,][0-9]+)*)", exec_host))) or 1
+    return sum(map(listing.slots_in, re.findall(r"/([0-9]{1,6}(?:[-,][0-9]{1,6})*)", exec_host))) or 1
 
 
 @lru_cache(maxsize=1024)
@@ -177,7 +144,7 @@ def _note_throttle(
 ) -> None:
     array = job.partition("[")[0]
     limit = attributes.get("max_run_subjobs") or attributes.get("job_array_request", "").partition("%")[2]
-    if limit.isascii() and limit.isdigit() and array not in throttles:
+    if re.fullmatch(r"[0-9]{1,9}", limit) and array not in throttles:
         throttles[array] = Throttle(_bare(attributes.get("Job_Owner", "")), array, int(limit), 0)
     if array in throttles and state is JobState.RUNNING and "[]" not in job:
         throttles[array] = throttles[array]._replace(running=throttles[array].running + 1)

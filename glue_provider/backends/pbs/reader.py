@@ -7,11 +7,12 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.base import Request, listed_users
 from glue_provider.backends.optional import Warnings
-from glue_provider.backends.pbs import jobs, listing, nodes, placement, policy, reservations
+from glue_provider.backends.pbs import job_records, jobs, listing, nodes, placement, policy, reservations
 from glue_provider.backends.pbs.listing import Record
 from glue_provider.errors import SchedulerError
 from glue_provider.model import Capacity, Details, JobTotals, Queue, Reservation, Snapshot
 from glue_provider.runner import CommandFailed, Output, Runner
+from glue_provider.text import counted
 
 _RESERVATION_QUEUE = re.compile(r"[RSM]\d+")
 _BAD_OPTION_STATUS = 2
@@ -29,7 +30,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     server_output, queue_output = runner.start("qstat", "-Bf"), runner.start("qstat", "-Qf")
     server = server_output.parse(_read_server)
     torque = "Begun" not in server.record["state_count"]
-    job_output = runner.start("qstat", "-f", "-1" if torque else "-w", "-t", redact=jobs.redact)
+    job_output = runner.start("qstat", "-f", "-1" if torque else "-w", "-t", redact=job_records.redact)
     node_output = runner.start("pbsnodes", "-a" if torque else "-av")
 
     warnings = Warnings()
@@ -42,18 +43,24 @@ def read(runner: Runner, request: Request) -> Snapshot:
             f"the server hides other people's jobs from {runner.people.me}, so counts come from state_count and "
             "those of VOs are unknown; set query_other_jobs, or make that account an operator"
         )
+    if listed.in_unknown_states:
+        warnings.append(
+            f"{counted(listed.in_unknown_states, 'job')} left out: {job_output.name} gives an unknown state"
+        )
     booked = None
     if not torque:  # Torque leaves reservations to its external scheduler
         output = runner.start("pbs_rstat", "-f", optional=True, redact=reservations.redact)
         booked = warnings.attempt(output, "reservations are unknown", reservations.read_reservations)
 
     rules = policy.Policy(server.rules, {queue.record.name: queue.rules for queue in described})
-    queues = [
-        _queue(queue, server, rules, placement.offers(queue.record, server.record, vnodes, torque))
-        for queue in described
-    ]
-    if not torque:
-        queues = [replace(queue, ordinary=False) if _is_for_reservation(queue, booked) else queue for queue in queues]
+    queues = []
+    for each in described:
+        queue = _queue(each, server, rules, placement.offers(each.record, server.record, vnodes, torque))
+        if not torque and _is_for_reservation(each.record, booked):
+            reservation = (booked or {}).get(queue.name)
+            reserved = placement.reserved(reservation.nodes if reservation else (), vnodes)
+            queue = replace(queue, ordinary=False, nodes=reserved)
+        queues.append(queue)
     hosts = nodes.hosts(vnodes)
     if torque and not jobs_hidden:
         hosts = [replace(host, used_gpus=listed.gpus_by_host.get(host.name, 0)) for host in hosts]
@@ -102,24 +109,24 @@ def _read_jobs(output: Output, runner: Runner, torque: bool, details: bool) -> j
     except CommandFailed as failure:
         if failure.status != _BAD_OPTION_STATUS:
             raise
-    return runner.start("qstat", "-f", "-t", redact=jobs.redact).parse(jobs.read_jobs, runner, torque, details)
+    return runner.start("qstat", "-f", "-t", redact=job_records.redact).parse(jobs.read_jobs, runner, torque, details)
 
 
 def _jobs_are_hidden(server: _Described, listed: jobs.Jobs, runner: Runner, output: Output) -> bool:
-    counted = sum(server.totals)
+    total = sum(server.totals)
     if server.record.is_true("query_other_jobs"):
         # One or two can have ended since the server counted them.
-        if counted > 2 and not listed.records:
-            raise SchedulerError(f"{output.name} printed nothing, though the server has {counted} jobs")
+        if total > 2 and not listed.records:
+            raise SchedulerError(f"{output.name} printed nothing, though the server has {total} jobs")
         return False
     only_ours = all(tally.kind.owner.user == runner.people.me for tally in listed.tallies)
-    return only_ours and counted > sum(tally.jobs for tally in listed.tallies)
+    return only_ours and total > listed.in_state_count
 
 
 def _queue(queue: _Described, server: _Described, rules: policy.Policy, offers: Mapping[str, Capacity]) -> Queue:
     record = queue.record
     limits, sources = rules.limits(record.name)
-    executes = record.get("queue_type", "").lower().startswith("e")
+    executes = not record.get("queue_type", "").lower().startswith("r")  # a new queue has no type yet
     priority = record.get("Priority", "")
     return Queue(
         name=record.name,
@@ -137,9 +144,10 @@ def _queue(queue: _Described, server: _Described, rules: policy.Policy, offers: 
     )
 
 
-def _is_for_reservation(queue: Queue, booked: Optional[Mapping[str, Reservation]]) -> bool:
-    # A reservation's queue always has an access list, which tells it from a site's queue with such a name.
-    looks_like_one = _RESERVATION_QUEUE.fullmatch(queue.name) and (booked is None or queue.gates)
+def _is_for_reservation(queue: Record, booked: Optional[Mapping[str, Reservation]]) -> bool:
+    # pbs_rstat can miss one. Its own CPUs or access list tell it from a site's queue with such a name.
+    is_set_apart = "resources_available.ncpus" in queue or bool(policy.gates(queue))
+    looks_like_one = _RESERVATION_QUEUE.fullmatch(queue.name) and (booked is None or is_set_apart)
     return queue.name in (booked or {}) or bool(looks_like_one)
 
 
