@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from glue_provider.backends.lsf import tables
+from glue_provider.backends.units import count
 from glue_provider.model import Reservation
 from glue_provider.runner import CommandFailed, Output
 
@@ -28,15 +29,16 @@ def read_reservations(output: Output, now: datetime) -> Reservations:
     if "No reservation" in text + output.stderr:
         return Reservations((), {})
     lines = iter(text.split("\n"))
-    tables.after_header(lines, ["RSVID", "USER", "RSV_HOSTS", "TIME_WINDOW"])
+    header = tables.after_header(lines, ["RSVID", "USER", "NCPUS", "RSV_HOSTS", "TIME_WINDOW"])
     listed = []
     idle: Counter[str] = Counter()
     for record in filter(str.strip, re.split(r"\n(?=\S)", "\n".join(lines))):
-        name, _, owner = record.split()[:3]
+        row = dict(zip(header, record.split()))
+        name, owner = row["RSVID"], row["USER"]
         hosts = _HOST.findall(record)
         start, end = _window(record, now)
         active = start <= now < end
-        cpus = sum(int(total) for _, _, total in hosts)
+        cpus = count(row["NCPUS"].rpartition("/")[2])
         nodes = tuple(host for host, _, _ in hosts)
         listed.append(Reservation(name, active, start.timestamp(), end.timestamp(), nodes, (owner,), cpus))
         for host, used, total in hosts if active else ():
