@@ -25,13 +25,13 @@ class StaticHost(NamedTuple):
 
 
 def read_batch_hosts(output: Output) -> dict[str, BatchHost]:
-    return {
-        row["HOST_NAME"]: BatchHost(
-            row["STATUS"], tables.slot_limit(row["MAX"]), count(row["NJOBS"]), count(row["RSV"].split()[0])
-        )
-        for row in tables.rows(output, ["HOST_NAME", "STATUS", "MAX", "NJOBS", "RSV"])
-        if row["HOST_NAME"] != "lost_and_found"
-    }
+    hosts = {}
+    for row in tables.rows(output, ["HOST_NAME", "STATUS", "MAX", "NJOBS", "RSV"]):
+        tables.slot_limit(row.get("JL/U", "-"))  # a condensed group has a further cell here, which shifts the rest
+        if row["HOST_NAME"] != "lost_and_found":
+            slots, reserved = tables.slot_limit(row["MAX"]), count(row["RSV"].split()[0])
+            hosts[row["HOST_NAME"]] = BatchHost(row["STATUS"], slots, count(row["NJOBS"]), reserved)
+    return hosts
 
 
 def read_static_hosts(output: Output) -> dict[str, StaticHost]:
@@ -50,12 +50,16 @@ def read_static_hosts(output: Output) -> dict[str, StaticHost]:
 
 
 def read_loads(output: Output) -> dict[str, tuple[Load, Optional[int]]]:
-    """Load averages and free memory. `*` marks a figure that is over its threshold."""
+    """Load averages and free memory. A host that is not heard from has a name and a status only."""
     loads = {}
     for row in tables.rows(output, ["HOST_NAME", "status", "r1m", "r15m", "mem"], shortest=2):
-        if "unavail" not in row["status"]:
-            load = Load(load_average(row["r1m"].lstrip("*")), None, load_average(row["r15m"].lstrip("*")))
-            loads[row["HOST_NAME"]] = (load, _size(row["mem"].split()[0].lstrip("*")))
+        if "unavail" in row["status"] or (len(row) == 2 and row["status"] == "unlicensed"):
+            continue
+        if "mem" in row:
+            load = Load(load_average(row["r1m"]), None, load_average(row["r15m"]))
+            loads[row["HOST_NAME"]] = (load, _size(row["mem"].split()[0]))
+        elif not any(cell.count(".") > 1 for cell in list(row.values())[1:]):  # wide figures run together
+            raise ValueError(f"the row of {row['HOST_NAME'][:60]} is too short")
     return loads
 
 

@@ -2,15 +2,18 @@
 
 import re
 import sys
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf import tables
 from glue_provider.backends.tally import Counters
 from glue_provider.model import JobKind, JobState, JobTally, Owner, Throttle
-from glue_provider.runner import CommandFailed, Output, Runner
+from glue_provider.runner import Output, Runner
+from glue_provider.text import excerpt
 
 _COLUMNS = ["JOBID", "USER", "STAT", "QUEUE"]
 _STATES: dict[str, Optional[JobState]] = {
@@ -20,16 +23,40 @@ _STATES: dict[str, Optional[JobState]] = {
     "PSUSP": JobState.HELD,
     **dict.fromkeys(("DONE", "EXIT", "ZOMBI")),
 }
+_NO_JOBS = re.compile(r"No (unfinished |pending )?job|Job array.* not found")
 _DATE = re.compile(r"([A-Z][a-z]{2} +\d\d? \d\d:\d\d)(?::\d\d)?(?: (\d{4}))? *$")
+_TIME = re.compile(r"\d:\d\d")
+_DATE_WIDTH = 24
+_CLIPPED_LINE = 1 << 20  # the runner drops a part of the longest lines, which can be the date
+_THROTTLE = re.compile(r"\]%(\d{1,9}) +(\S+)(?: +\d+){3} +(\d{1,9})(?: +\d+){4} *$")
 
 Reasons = dict[str, str]  # by job ID, which an array's tasks share
 
 
-def read_jobs(output: Output, runner: Runner, reasons: Reasons) -> tuple[JobTally, ...]:
+class Jobs(NamedTuple):
+    tallies: tuple[JobTally, ...]
+    slots_by_host: dict[str, Counter[str]]  # by queue
+    unread: int  # rows in an unknown state, and lines that are no row
+
+
+@dataclass
+class _Row:
+    cells: list[str]  # none for a line that belongs to no job
+    hosts: list[str]
+    end: str
+
+
+def read_jobs(output: Output, runner: Runner, reasons: Reasons, by_host: Container[str]) -> Jobs:
+    """`by_host` names the queues whose slots on each host are wanted."""
     counters = Counters(runner.now)
     kinds: dict[tuple[str, ...], JobKind] = {}
-    for cells, line in _job_lines(output):
-        job, user, status, queue = cells[:4]
+    slots_by_host: dict[str, Counter[str]] = {}
+    unread = 0
+    for row in _rows(output):
+        if not row.cells or row.cells[2] not in _STATES:
+            unread += 1
+            continue
+        job, user, status, queue = row.cells[:4]
         state = _STATES[status]
         if state is None:
             continue
@@ -38,50 +65,63 @@ def read_jobs(output: Output, runner: Runner, reasons: Reasons) -> tuple[JobTall
         if key not in kinds:
             kinds[key] = JobKind((queue,), Owner(user, runner.people.primary_group(user)), state, reason=key[3])
         counter = counters[kinds[key]]
-        # A job that waits shows no slots, and names can hold anything: only the date at the end is safe.
-        counter.add(1, _slots(cells[5]) if started and len(cells) > 5 else None)
-        submitted = None if started else _submitted(line[-21:], runner.now)
-        if submitted:
-            counter.add_waiting_since(submitted)
-    return counters.results()
+        if started:
+            hosts = ":".join(row.hosts)
+            counter.add(1, sum(slots for _, slots in _places(hosts)) if "*" in hosts else hosts.count(":") + 1)
+            for host, slots in _places(hosts) if queue in by_host else ():
+                slots_by_host.setdefault(queue, Counter())[host] += slots
+        else:
+            counter.add(1, None)  # a job that waits shows no slots
+            submitted = _submitted(row.end, runner.now)
+            if submitted:
+                counter.add_waiting_since(submitted)
+    return Jobs(counters.results(), slots_by_host, unread)
 
 
-def _job_lines(output: Output) -> Iterator[tuple[list[str], str]]:
+def _rows(output: Output) -> Iterator[_Row]:
+    """Names can hold anything, line ends too: only the cells before a name and the date after it are safe."""
     lines = output.lines()
-    try:
-        if tables.after_header(lines, _COLUMNS)[:4] != _COLUMNS:
-            raise ValueError("its first columns are not " + " ".join(_COLUMNS))
-    except (CommandFailed, KeyError):
-        if _says_no_jobs(output):
-            return
-        raise
-    job: Optional[tuple[list[str], str]] = None
+    header = tables.header_unless(output, lines, [*_COLUMNS, "EXEC_HOST"], _NO_JOBS)
+    if header is None:
+        return
+    host_column = header.index("EXEC_HOST")
+    if header[:4] != _COLUMNS or "JOB_NAME" in header[:host_column]:
+        raise ValueError("its columns are not those of -w")
+    ends_with_date = header[-1] == "SUBMIT_TIME"
+    row: Optional[_Row] = None
+    in_name = dated = False
     for line in lines:
-        cells = line.split(None, 6)
-        if len(cells) >= 5 and cells[2] in _STATES and line[0].isdigit():
-            if job:
-                yield job
-            job = (cells, line)
-        elif job and len(cells) == 1 and line[0] == " " and len(job[0]) > 5:
-            job[0][5] += f":{cells[0]}"  # a further host, on a line of its own
-        elif job and not _DATE.search(job[1][-21:]):
-            job = (job[0], line)  # the rest of a name that holds a line end
-        elif cells:
-            raise ValueError(f"{line[:60]!r} is not a job")
-    if job is None:
+        cells = line.split(None, host_column + 1)
+        if not cells:
+            continue
+        if row and row.cells and not in_name and len(cells) == 1 and line[0] == " " and dated:
+            row.hosts += cells  # a further host, on a line of its own
+            continue
+        end = line[-_DATE_WIDTH:]
+        dated = not ends_with_date or _TIME.search(end) is not None or len(line) > _CLIPPED_LINE
+        if row and in_name:
+            row.end, in_name = end, not dated
+            continue
+        is_job = len(cells) >= host_column and line[0].isdigit() and cells[2].isupper()
+        if row:
+            yield row
+        elif not is_job:
+            raise ValueError(f"{excerpt(line)} is not a job")
+        # A stray line is no outage: a name with a date and a line end in it would close the site.
+        row = _Row(cells if is_job else [], cells[host_column : host_column + 1], end)
+        in_name = is_job and not dated
+    if row is None:
         raise ValueError("it has no rows")
-    yield job
+    if not dated:
+        raise ValueError("its last row is cut short")
+    yield row
 
 
-def _says_no_jobs(output: Output) -> bool:
-    """The exit status for this differs between products and settings."""
-    return re.search(r"No (unfinished |pending )?job|No job array|array.* not found", output.stderr) is not None
-
-
-@lru_cache(maxsize=4096)
-def _slots(exec_host: str) -> int:
+def _places(exec_host: str) -> Iterator[tuple[str, int]]:
     """`n1:n1:n2` or `2*n1:n2`."""
-    return sum(int(match[1]) if (match := re.match(r"([0-9]{1,7})\*", part)) else 1 for part in exec_host.split(":"))
+    for part in exec_host.split(":"):
+        slots, _, host = part.rpartition("*")
+        yield host, int(slots) if slots.isascii() and slots.isdigit() and len(slots) < 8 else 1
 
 
 @lru_cache(maxsize=4096)
@@ -104,25 +144,21 @@ def read_reasons(output: Output) -> Reasons:
     """`bjobs -p`: each job's first reason."""
     reasons: Reasons = {}
     job = ""
-    try:
-        for line in output.lines():
-            if line[:1].isdigit():
-                job = line.split()[0]
-            elif job and line.startswith(" "):
-                reasons.setdefault(job, sys.intern(re.sub(r"(: \d+ hosts?)?; *$", "", line.strip())))
-    except CommandFailed:
-        if not _says_no_jobs(output):
-            raise
+    for line in _lines_below(output, _COLUMNS):
+        if line[:1].isdigit():
+            job = line.split(None, 1)[0]
+        elif job and line.startswith(" ") and job not in reasons:
+            reasons[job] = sys.intern(re.sub(r"(: \d+ hosts?)?; *$", "", line[:200].strip()))
     return reasons
 
 
 def read_throttles(output: Output) -> tuple[Throttle, ...]:
     """`bjobs -A`: `7  dirac[1-10]%3 lhcb001  NJOBS PEND DONE RUN ...`."""
-    try:
-        text = output.text()
-    except CommandFailed:
-        if not _says_no_jobs(output):
-            raise
-        return ()
-    rows = re.findall(r"^(\d+) .*\]%(\d+) +(\S+)(?: +\d+){3} +(\d+)(?: +\d+){4} *$", text, re.MULTILINE)
-    return tuple(Throttle(user, array, int(limit), int(running)) for array, limit, user, running in rows)
+    rows = ((line, _THROTTLE.search(line[-500:])) for line in _lines_below(output, ["JOBID", "ARRAY_SPEC"]))
+    return tuple(Throttle(match[2], line.split()[0], int(match[1]), int(match[3])) for line, match in rows if match)
+
+
+def _lines_below(output: Output, columns: list[str]) -> Iterator[str]:
+    lines = output.lines()
+    if tables.header_unless(output, lines, columns, _NO_JOBS):
+        yield from lines

@@ -1,15 +1,15 @@
 """`bqueues -l`."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf import tables
 from glue_provider.backends.units import count, megabytes
 from glue_provider.model import FairShare, Limit, Limits
 from glue_provider.runner import Output
 
-_LIMIT_NAMES = re.compile(r"(?: *[A-Z_]+LIMIT)+ *")
-_VALUE = re.compile(r"(\d+(?:\.\d+)?) ?(min|[KMGTPE]B?\b|)(?: of \S+)?")
+_LIMIT_NAMES = re.compile(r"[A-Z_ ]+")
+_VALUE = re.compile(r"(\d+(?:\.\d+)?) ?(min|[KMGTPE]B?|)(?: of \S+)?(?!\S)|\S+")
 _FIELDS = {  # a limit's name: the fields of Limits for its maximum and its default
     "RUNLIMIT": ("wall_time", "default_wall_time"),
     "CPULIMIT": ("cpu_time", "default_cpu_time"),
@@ -18,6 +18,7 @@ _FIELDS = {  # a limit's name: the fields of Limits for its maximum and its defa
     "MEMLIMIT": ("memory", None),
     "SWAPLIMIT": ("virtual_memory", None),
 }
+_WHOLE = re.compile(r"\n\n(?:-+\n+)?\Z")
 _STATISTICS = ("PRIO", "STATUS", "MAX", "JL/U", "NJOBS", "PEND")
 
 
@@ -29,17 +30,18 @@ class LsfQueue(NamedTuple):
     limits: Limits
     limit_sources: dict[str, str]
     slots_per_host: Limit
-    slots_per_cpu: float  # 0: no limit
+    slots_per_cpu: Optional[float]
     slots_in_use: int
     slots_pending: int
     hosts: list[str]
     users: list[str]
     preemptable: bool
+    preemptive: bool
     fair_shares: list[FairShare]
 
 
 def read_queues(output: Output) -> list[LsfQueue]:
-    _, *texts = re.split(r"^QUEUE: +", output.text(), flags=re.MULTILINE)
+    _, *texts = re.split(r"^QUEUE: +(?=\S+ *$)", output.text(), flags=re.MULTILINE)
     if not texts:
         raise ValueError("it lists no queue")
     if texts[-1].rstrip().endswith("-" * 20):
@@ -64,6 +66,10 @@ def _queue(text: str) -> LsfQueue:
         if row[column] != "-":
             found[field] = (count(row[column]), f"{column} (slots)")
     pending = count(row["PEND"])
+    # OpenLava leaves out the line of an empty list. A blank line ends a queue that is whole.
+    hosts, users = _word_list(body, "HOSTS"), _word_list(body, "USERS")
+    if hosts is None and (users is None or not _WHOLE.search(body[-200:])):
+        raise KeyError(f"HOSTS of queue {name}")
     return LsfQueue(
         name=name,
         accepts_jobs=opening == "Open",
@@ -72,12 +78,13 @@ def _queue(text: str) -> LsfQueue:
         limits=Limits(**{field: limit for field, (limit, _) in found.items()}),
         limit_sources={field: source for field, (_, source) in found.items()},
         slots_per_host=tables.slot_limit(row.get("JL/H", "-")),
-        slots_per_cpu=0 if row.get("JL/P", "-") == "-" else float(row["JL/P"]),
+        slots_per_cpu=None if row.get("JL/P", "-") == "-" else _ratio(row["JL/P"]),
         slots_in_use=max(count(row["NJOBS"]) - pending, 0),
         slots_pending=pending,
-        hosts=_word_list(body, "HOSTS", name),
-        users=_word_list(body, "USERS", name),
+        hosts=hosts or [],
+        users=users or [],
         preemptable=bool(re.search(r"^(SCHEDULING POLICIES|PREEMPTION).*PREEMPTABLE", body, re.MULTILINE)),
+        preemptive=bool(re.search(r"^(SCHEDULING POLICIES|PREEMPTION).*PREEMPTIVE", body, re.MULTILINE)),
         fair_shares=_fair_shares(body, name),
     )
 
@@ -90,7 +97,7 @@ def read_limits(text: str) -> dict[str, tuple[int, str]]:
     for line in lines:
         if line.strip() in ("DEFAULT LIMITS:", "MAXIMUM LIMITS:"):
             defaults = "DEFAULT" in line
-        elif _LIMIT_NAMES.fullmatch(line):
+        elif _LIMIT_NAMES.fullmatch(line) and not _FIELDS.keys().isdisjoint(line.split()):
             for name, value in _limit_values(line.split(), next(lines, "")).items():
                 field = _FIELDS[name][defaults]
                 if field:
@@ -111,6 +118,8 @@ def _limit_values(names: list[str], line: str) -> dict[str, int]:
 
 
 def _amount(name: str, number: str, unit: str) -> int:
+    if not number:
+        raise ValueError(f"{name} is not a number")
     if name in ("MEMLIMIT", "SWAPLIMIT"):
         return megabytes(number + unit, bare_unit="k")
     if (unit == "min") != (name in ("RUNLIMIT", "CPULIMIT")):
@@ -118,12 +127,15 @@ def _amount(name: str, number: str, unit: str) -> int:
     return round(float(number) * 60) if unit == "min" else count(number)
 
 
-def _word_list(body: str, key: str, queue: str) -> list[str]:
+def _ratio(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", text):
+        raise ValueError(f"{text[:40]!r} is not a number of slots")
+    return float(text)
+
+
+def _word_list(body: str, key: str) -> Optional[list[str]]:
     match = re.search(rf"^{key}: *(.*(?:\n +\S.*)*)", body, re.MULTILINE)
-    if not match:
-        raise KeyError(f"{key} of queue {queue}")
-    # OpenLava spells out "all users" and "all hosts used by ...".
-    return ["all"] if match[1].startswith(("all users", "all hosts")) else match[1].split()
+    return tables.names(match[1].split()) if match else None
 
 
 def _fair_shares(body: str, queue: str) -> list[FairShare]:

@@ -1,34 +1,18 @@
 """An LSF cluster's answers, put together."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Optional
 
 from glue_provider.backends.base import Request, listed_users
-from glue_provider.backends.lsf import hosts, jobs, membership, reservations, tables
+from glue_provider.backends.lsf import hosts, jobs, membership, placement, reservations, tables, users
+from glue_provider.backends.lsf.membership import Groups
 from glue_provider.backends.lsf.queues import LsfQueue, read_queues
 from glue_provider.backends.optional import Warnings
-from glue_provider.model import (
-    Cap,
-    Capacity,
-    Details,
-    Gate,
-    JobTally,
-    JobTotals,
-    Measure,
-    Names,
-    Node,
-    Owner,
-    Queue,
-    Scope,
-    Snapshot,
-    Terms,
-    tightest,
-)
-from glue_provider.runner import Output, Runner
-
-Groups = Mapping[str, Sequence[str]]
+from glue_provider.model import Cap, Capacity, Details, Gate, JobTally, JobTotals, Measure, Node, Queue, Scope, Snapshot
+from glue_provider.runner import CommandFailed, Output, Runner
+from glue_provider.text import counted
 
 
 def read(runner: Runner, request: Request) -> Snapshot:
@@ -44,35 +28,42 @@ def read(runner: Runner, request: Request) -> Snapshot:
 
     warnings = Warnings()
     described = queue_output.parse(read_queues)
-    batch = batch_output.parse(hosts.read_batch_hosts)
+    batch = _read_batch_hosts(batch_output, runner)
     static = static_output.parse(hosts.read_static_hosts)
     loads = load_output.parse(hosts.read_loads)
     host_groups = host_group_output.parse(tables.groups, "HOSTS")
     user_groups = user_group_output.parse(tables.groups, "USERS")
     reasons, details = _details(runner, warnings, described) if request.details else ({}, Details())
-    tallies = job_output.parse(jobs.read_jobs, runner, reasons)
-    slot_limits = warnings.attempt(limit_output, "limits on users and groups are unknown", _read_slot_limits)
+    limited = {queue.name for queue in described if placement.limits_hosts(queue)}
+    listed = job_output.parse(jobs.read_jobs, runner, reasons, limited)
+    slot_limits = warnings.attempt(limit_output, "limits on users and groups are unknown", users.read_slot_limits)
     booked = _reservations(runner, warnings)
 
     nodes = hosts.join(batch, static, loads, booked.idle_slots if booked else {})
-    jobs_hidden = _jobs_are_hidden(described, tallies, runner)
+    warnings.extend(_doubts(described, nodes, static, host_groups))
+    if listed.unread:
+        warnings.append(f"{counted(listed.unread, 'line')} of {job_output.name} left out: no job in a known state")
+    jobs_hidden = _jobs_are_hidden(described, listed.tallies, runner)
     if jobs_hidden:
         warnings.append(
             f"bqueues counts jobs that bjobs does not show to {runner.people.me}, so job counts are unknown; "
             "lower SECURE_JOB_INFO_LEVEL, or make that account an administrator"
         )
     by_name = {node.name: node for node in nodes}
-    queues = tuple(_queue(queue, by_name, host_groups, user_groups, runner) for queue in described)
+    queues = []
+    for queue in described:
+        offers = placement.offers(queue, by_name, host_groups, listed.slots_by_host.get(queue.name, {}))
+        queues.append(_queue(queue, offers, users.gates(queue.users, user_groups, runner), described))
     return Snapshot(
         product="lsf",
         version=version,
         taken_at=runner.now,
-        queues=queues,
+        queues=tuple(queues),
         nodes=tuple(nodes),
-        jobs=() if jobs_hidden else tallies,
-        terms=_UserLimits(slot_limits or {}, user_groups).terms,
+        jobs=() if jobs_hidden else listed.tallies,
+        terms=users.SlotLimits(slot_limits, user_groups).terms,
         jobs_hidden=jobs_hidden,
-        members=listed_users(queues, runner, membership.resolve(user_groups, user_groups).named),
+        members=listed_users(queues, runner, users.in_groups(user_groups)),
         reservations=booked.listed if booked else None,
         details=details,
         warnings=tuple(warnings),
@@ -88,10 +79,14 @@ def read_identity(output: Output) -> tuple[str, bool]:
     return banner[2], "lava" not in banner[0].lower()
 
 
-def _read_slot_limits(output: Output) -> dict[str, Optional[int]]:
-    rows = tables.rows(output, ["USER/GROUP", "MAX", "NJOBS"])
-    limits = {row["USER/GROUP"].rstrip("/"): tables.slot_limit(row["MAX"]) for row in rows}
-    return {name: limit if isinstance(limit, int) else None for name, limit in limits.items()}
+def _read_batch_hosts(output: Output, runner: Runner) -> dict[str, hosts.BatchHost]:
+    try:
+        return output.parse(hosts.read_batch_hosts)
+    except CommandFailed as failure:
+        if "-X" not in output.argv or failure.status is None:
+            raise
+    # A relative that calls itself LSF, and refuses the option.
+    return runner.start("bhosts", "-w").parse(hosts.read_batch_hosts)
 
 
 def _reservations(runner: Runner, warnings: Warnings) -> Optional[reservations.Reservations]:
@@ -119,73 +114,37 @@ def _jobs_are_hidden(queues: Sequence[LsfQueue], tallies: Sequence[JobTally], ru
     return others_wait or in_use > sum(tally.cpus or 0 for tally in tallies)
 
 
-def _queue(
-    queue: LsfQueue, nodes: Mapping[str, Node], host_groups: Groups, user_groups: Groups, runner: Runner
-) -> Queue:
-    allowed = membership.resolve(queue.hosts, host_groups)
-    names = (nodes.keys() if allowed.everyone else allowed.named & nodes.keys()) - allowed.excluded
+def _doubts(
+    queues: Sequence[LsfQueue], nodes: Sequence[Node], static: Container[str], host_groups: Groups
+) -> Iterator[str]:
+    """Where the commands disagree, as they do when one of them was cut between two rows."""
+    undescribed = [node.name for node in nodes if node.state.in_service and node.name not in static]
+    if undescribed:
+        yield f"`lshosts -w` lacks {counted(len(undescribed), 'host')} such as {undescribed[0]}; their CPUs are unknown"
+    wanted = {membership.name_in(word) for queue in queues for word in queue.hosts if word.endswith("/")}
+    for group in sorted(wanted - host_groups.keys()):
+        yield f"`bmgroup -r -w` lacks the group {group}; name its hosts in queues.overrides.QUEUE.nodes"
+
+
+def _queue(queue: LsfQueue, offers: dict[str, Capacity], gates: Iterable[Gate], others: Sequence[LsfQueue]) -> Queue:
     caps = []
     if isinstance(queue.limits.running_jobs, int):
         own = frozenset({queue.name})
         limit, used = queue.limits.running_jobs, queue.slots_in_use
         caps.append(Cap(Scope.QUEUE, Measure.STARTED_CPUS, limit, "queue MAX", own, used=used))
+    # A preemptive queue can displace those below it without their saying so.
+    threatened = any(other.preemptive and other.priority > queue.priority for other in others)
     return Queue(
         name=queue.name,
         accepts_jobs=queue.accepts_jobs,
         starts_jobs=queue.starts_jobs,
-        nodes={name: _offer(queue, nodes[name]) for name in sorted(names)},
+        nodes=offers,
         limits=queue.limits,
         limit_sources=queue.limit_sources,
         caps=tuple(caps),
-        gates=tuple(_gates(queue.users, user_groups, runner)),
+        gates=tuple(gates),
         priority=queue.priority,
-        preemptable=queue.preemptable,
+        preemptable=queue.preemptable or (None if threatened else False),
         ordinary=queue.name != "lost_and_found",
         totals=None if queue.slots_in_use or queue.slots_pending else JobTotals(0, 0, 0),
     )
-
-
-def _offer(queue: LsfQueue, node: Node) -> Capacity:
-    slots = int(tightest(node.capacity.slots, queue.slots_per_host))
-    if queue.slots_per_cpu and node.capacity.cpus:
-        slots = min(slots, max(int(queue.slots_per_cpu * node.capacity.cpus), 1))
-    if slots == node.capacity.slots:
-        return node.capacity
-    # bhosts does not say whose jobs use a host: suppose this queue's, as far as it has any.
-    free = min(node.capacity.free_slots, slots - min(node.used_cpus, queue.slots_in_use))
-    return node.capacity._replace(slots=slots, free_slots=max(free, 0))
-
-
-def _gates(words: Sequence[str], groups: Groups, runner: Runner) -> Iterator[Gate]:
-    # A group that LSF does not define is a Unix group.
-    unix_groups = {word.strip("~/,"): word for word in words if "/" in word and word.strip("~/,") not in groups}
-    known = {**groups, **{name: runner.people.members(name) for name in unix_groups}}
-    shut_out = frozenset(name for name, word in unix_groups.items() if word.startswith("~"))
-    members = membership.resolve(words, known)
-    if not members.everyone:
-        yield Gate(allow=Names(members.named, frozenset(unix_groups) - shut_out))
-    if members.excluded or shut_out:
-        by_group = any(word.startswith("~") and word.strip("~/,") in known for word in words)
-        yield Gate(deny=Names(members.excluded, shut_out), denies_whole_groups=by_group)
-
-
-class _UserLimits:
-    """The slot limits of lsb.users, which hold across queues, and a queue's own on each user."""
-
-    def __init__(self, limits: Mapping[str, Optional[int]], groups: Groups) -> None:
-        self._limits = limits
-        self._group_caps = [
-            Cap(Scope.GROUP, Measure.STARTED_CPUS, limit, f"group {name} MAX", owners=Names(members.named))
-            for name in groups
-            if (limit := limits.get(name)) is not None and not (members := membership.resolve([name], groups)).everyone
-        ]
-
-    def terms(self, queue: Queue, owner: Owner) -> Terms:
-        caps = [cap for cap in self._group_caps if cap.owners and cap.owners.cover(owner)]
-        own = self._limits.get(owner.user, self._limits.get("default"))
-        if own is not None:
-            caps.append(Cap(Scope.USER, Measure.STARTED_CPUS, own, "user MAX"))
-        per_user = queue.limits.user_running_jobs
-        if isinstance(per_user, int):
-            caps.append(Cap(Scope.USER, Measure.STARTED_CPUS, per_user, "queue JL/U", frozenset({queue.name})))
-        return Terms(queue.limits, tuple(caps))
