@@ -1,0 +1,71 @@
+"""Changing a recorded PBS server as qmgr and qsub would."""
+
+import re
+
+from glue_provider.backends import BACKENDS, Request
+from glue_provider.runner.replay import Replay
+
+
+def job(number, state="R", owner="cms001", queue="gpu", more=""):
+    head = f"Job Id: {number}.s\n    Job_Name = j\n    Job_Owner = {owner}@ce\n    job_state = {state}\n"
+    return f"{head}    queue = {queue}\n{more}\n"
+
+
+def counts(entry):
+    return entry["StateRunningJobs"], entry["StateWaitingJobs"]
+
+
+def cpus(ce):
+    return ce["TotalCPUs"], ce["FreeCPUs"]
+
+
+class Server:
+    """A setting is `key = value`, or a bare key to unset it. Settings of one key replace all that it had."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.run, self.entries = cluster.run, cluster.entries
+        self.is_torque = cluster.manifest["scheduler"] == "torque"
+        self.job_command = "qstat -f -1 -t" if self.is_torque else "qstat -f -w -t"
+        self.node_command = "pbsnodes -a" if self.is_torque else "pbsnodes -av"
+
+    def set(self, *settings):
+        return self._change("qstat -Bf", r"Server: \S+", 4, settings)
+
+    def queue(self, name, *settings):
+        return self._change("qstat -Qf", f"Queue: {name}", 4, settings)
+
+    def node(self, name, *settings):
+        return self._change(self.node_command, re.escape(name) + r"(?:\.example\.org)?", 5, settings)
+
+    def add_queue(self, name, *settings):
+        states = "Transit:0 Queued:0 Held:0 Waiting:0 Running:0 Exiting:0"
+        lines = "".join(f"    {each}\n" for each in (f"state_count = {states}", *settings))
+        self.cluster.edit("qstat -Qf", lambda text: f"{text}Queue: {name}\n{lines}\n")
+        return self
+
+    def add_jobs(self, *records):
+        """In front, so that a fault also shows in the recorded jobs that follow."""
+        self.cluster.edit(self.job_command, lambda text: "".join(records) + text)
+        return self
+
+    def ce(self, queue, **config):
+        return self.entries(**config).ces[queue]
+
+    def snapshot(self):
+        """For what only reports show."""
+        return BACKENDS["pbs"].read(Replay(self.cluster.recording), Request(details=True))
+
+    def nodes(self):
+        return {node.name.removesuffix(".example.org"): node for node in self.snapshot().nodes}
+
+    def _change(self, command, heading, indent, settings):
+        keys = {setting.partition(" = ")[0] for setting in settings}
+
+        def changed(record):
+            first, *lines = record[0].replace("\n\t", "").splitlines()
+            kept = [line for line in lines if line.split()[0] not in keys]
+            return "\n".join([first, *kept, *(" " * indent + each for each in settings if " = " in each), ""])
+
+        self.cluster.edit(command, lambda text: re.sub(rf"^{heading}\n(?:.+\n)+", changed, text, flags=re.MULTILINE))
+        return self
