@@ -1,0 +1,156 @@
+"""Which commands run, and answers that cannot be trusted."""
+
+import re
+
+import pytest
+
+from tests.lsf.master import IBM, JOB_HEADER, JOBS, job
+from tests.support.command import run
+from tests.support.recordings import write_config
+
+TABLES = ["bhosts -w", "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w", JOBS]
+REQUIRED = ["lsid", "bqueues -l", *TABLES]
+DAMAGE = {
+    "cut in a line": lambda text: text.rstrip()[:-3],
+    "unknown header": lambda text: re.sub("HOST_NAME|GROUP_NAME|JOBID|PRIO|cluster", "THING", text),
+    "prose": lambda text: "LSF is down. Please wait ...\n",
+    "json": lambda text: '{\n  "JOBS":0,\n  "RECORDS":[\n  ]\n}\n',
+    "binary": lambda text: "\x00\udcff\n" * 100,
+    "empty": lambda text: "",
+}
+
+
+def assert_outage(lsf, command):
+    result = lsf.run("ldif")
+    assert (result.status, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert f"`{command}`" in result.stderr
+
+
+@pytest.mark.parametrize("command", REQUIRED)
+@pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
+def test_damaged_output_is_an_outage_that_names_the_command(lsf, command, damage):
+    lsf.cluster.edit(command, damage)
+    assert_outage(lsf, command)
+
+
+@pytest.mark.parametrize("command", REQUIRED)
+def test_another_commands_output_is_an_outage(lsf, command):
+    others = [lsf.cluster.text(other) for other in (*REQUIRED, "busers", "bjobs -u all -p") if other != command]
+    for text in others:
+        lsf.cluster.answer(command, text)
+        assert_outage(lsf, command)
+
+
+@pytest.mark.parametrize("command", REQUIRED)
+def test_a_failure_after_whole_output_is_an_outage(lsf, command):
+    lsf.cluster.answer(command, lsf.cluster.text(command), "Connection refused by server\n", 255)
+    assert_outage(lsf, command)
+
+
+@pytest.mark.parametrize("command", ["bhosts -w", "lshosts -w", "lsload -w", JOBS])
+@pytest.mark.parametrize("cells", [0, 3, 5])
+def test_a_table_that_ends_after_its_header_or_within_a_row_is_an_outage(lsf, command, cells):
+    header, first, second, *_ = lsf.cluster.text(command).splitlines()
+    rows = [first, " ".join(second.split()[:cells])] if cells else []
+    lsf.cluster.answer(command, "\n".join([header, *rows, ""]))
+    assert_outage(lsf, command)
+
+
+def test_a_queue_that_is_cut_after_any_line_before_its_hosts_is_an_outage(lsf):
+    text = lsf.cluster.text("bqueues")
+    start = text.rindex("-" * 79)
+    for line in re.finditer("\n", text[start : text.rindex("HOSTS:")]):
+        lsf.cluster.answer("bqueues", text[: start + line.end()])
+        assert_outage(lsf, "bqueues -l")
+
+
+@pytest.mark.parametrize(
+    "queue",
+    [
+        {"limits": " RUNLIMIT\n 5 hours"},
+        {"limits": " RUNLIMIT\n soon"},
+        {"limits": " CPULIMIT RUNLIMIT\n 5.0 min"},
+        {"limits": " MEMLIMIT\n 5 min"},
+        {"MAX": "many"},
+        {"MAX": ""},
+        {"JL_P": "nan"},
+    ],
+    ids=str,
+)
+def test_a_limit_that_cannot_be_read_is_an_outage_and_not_unlimited(lsf, queue):
+    assert_outage(lsf.add_queue(**queue), "bqueues -l")
+
+
+@pytest.mark.parametrize(
+    "header", ["JOBID STAT USER QUEUE FROM_HOST EXEC_HOST", "JOBID USER STAT QUEUE JOB_NAME EXEC_HOST"]
+)
+def test_columns_of_a_sites_own_bjobs_format_are_an_outage(lsf, header):
+    lsf.cluster.answer(JOBS, f"{header}\n{job()}")
+    assert_outage(lsf, JOBS)
+
+
+def test_a_condensed_group_is_not_taken_for_a_host(lsf):
+    assert_outage(lsf.append("bhosts", "rack9 ok 3/0/0/0 - 24 2 2 0 0 0\n"), "bhosts -w")
+
+
+def test_retry_messages_before_a_header_are_ignored(lsf):
+    expected = lsf.entries().content()
+    for command in REQUIRED:
+        lsf.cluster.edit(command, lambda text: "batch system daemon not responding ... still trying\n" + text)
+    assert lsf.entries().content() == expected
+
+
+@pytest.mark.parametrize("place", [2, 99])
+def test_unknown_columns_and_lines_are_ignored(lsf, place):
+    def widened(text):
+        rows = [line.split() for line in text.splitlines()]
+        return "".join(" ".join([*row[:place], "7" if n else "NEW", *row[place:]]) + "\n" for n, row in enumerate(rows))
+
+    expected = lsf.entries().content()
+    for command in ("bhosts", "lshosts", "lsload", "busers"):
+        lsf.cluster.edit(command, widened)
+    lsf.cluster.replace("bqueues", "\nUSERS:", "\nNOVELTY: 12 min\nUSERS:")
+    assert lsf.entries().content() == expected
+
+
+def test_a_cluster_without_groups_is_no_outage(lsf, cluster):
+    for answer in cluster("volclava-no-groups").manifest["commands"]:
+        lsf.cluster.answer(" ".join(answer["argv"]), "", answer["stderr"], answer["exit"])
+    assert lsf.ce("nolimit")["FreeJobSlots"] == 23
+
+
+@pytest.mark.parametrize(
+    ("banner", "refuses", "version", "options"),
+    [
+        (None, False, "2.2", ["-w"]),
+        (IBM.replace("IBM Spectrum LSF Standard 10.1.0.9", "OpenLava project 4.0"), False, "4.0", ["-w"]),
+        (IBM, False, "10.1.0.9", ["-w -X"]),
+        (IBM, True, "10.1.0.9", ["-w -X", "-w"]),
+    ],
+    ids=["volclava", "openlava", "ibm", "look-alike"],
+)
+def test_only_ibms_bhosts_is_asked_to_expand_groups(lsf, tmp_path, banner, refuses, version, options):
+    if banner:
+        lsf.cluster.answer("lsid", banner)
+    if not refuses:
+        lsf.cluster.answer("bhosts -w -X", lsf.cluster.text("bhosts"))
+    programs = lsf.cluster.as_programs(bhosts=f'echo "$*" >> {tmp_path}/log')
+    ce = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs})).entries.ces["nolimit"]
+    assert (ce["LRMSType"], str(ce["LRMSVersion"]), ce["FreeJobSlots"]) == ("lsf", version, 23)
+    assert (tmp_path / "log").read_text().splitlines() == options
+
+
+def test_commands_get_one_try_the_sites_folder_and_no_format(lsf, tmp_path, monkeypatch):
+    for name in ("LSB_BJOBS_FORMAT", "LSB_DISPLAY_YEAR", "LSB_NTRIES", "LSF_ENVDIR"):
+        monkeypatch.setenv(name, "set")
+    programs = lsf.cluster.as_programs(bjobs=f"env > {tmp_path}/env")
+    assert run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs})).status == 0
+    seen = {line for line in (tmp_path / "env").read_text().splitlines() if line.startswith(("LS", "LC_"))}
+    assert seen == {"LSB_NTRIES=1", "LSF_ENVDIR=set", "LC_ALL=C"}
+
+
+def test_a_command_that_waits_for_a_dead_daemon_is_ended_by_the_deadline(lsf, tmp_path):
+    programs = lsf.cluster.as_programs(bjobs=f"printf '{JOB_HEADER}'; exec sleep 600")
+    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs, "timeout": 2, "system": "lsf"}))
+    assert (result.status, result.stdout) == (1, "")
+    assert f"`{JOBS}` did not finish" in result.stderr
