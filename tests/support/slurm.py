@@ -3,6 +3,7 @@
 import getpass
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -35,6 +36,7 @@ class Slurm:
         self.conf = self.folder / "slurm.conf"
         self.env = {"SLURM_CONF": str(self.conf)}
         self.controller = None
+        self._silent_nodes = socket.socket()
 
     def __enter__(self):
         try:
@@ -45,6 +47,7 @@ class Slurm:
         return self
 
     def __exit__(self, *_):
+        self._silent_nodes.close()
         for process in reversed(self._processes):
             stop(process)
         shutil.rmtree(self.folder)
@@ -78,14 +81,18 @@ class Slurm:
         return write_config(folder, **{**defaults, **sections})
 
     def start_controller(self, *options):
-        self.controller = self._launch("slurmctld", "-D", *options)
+        self.controller = self._launch("slurmctld", "-D", "-f", self.folder / "controller.conf", *options)
         environment = {**os.environ, **self.env}
-        wait_for(
-            lambda: (
-                listens(self._port) and not subprocess.run("sinfo", env=environment, capture_output=True).returncode
-            ),
-            f"slurmctld; see {self.folder}",
-        )
+
+        def answers():
+            assert self.controller.poll() is None, (self.folder / "slurmctld.log").read_text()[-2000:]
+            return listens(self._port) and not subprocess.run("sinfo", env=environment, capture_output=True).returncode
+
+        wait_for(answers, "slurmctld")
+
+    def start_slurmdbd(self):
+        self.slurmdbd = self._launch("slurmdbd", "-D")
+        wait_for(lambda: listens(self._slurmdbd_port), "slurmdbd")
 
     def _launch(self, *argv):
         process = start(argv, self.folder / f"{argv[0]}.log", env={**os.environ, **self.env})
@@ -104,7 +111,7 @@ class Slurm:
         accounting = self._start_accounting() if self._accounting else ""
         self.conf.write_text(
             f"ClusterName=test\nSlurmctldHost=localhost(127.0.0.1)\nSlurmctldPort={self._port}\n"
-            f"SlurmdPort={free_port()}\nSlurmUser={getpass.getuser()}\nAuthInfo=socket={folder}/munge.socket\n"
+            f"SlurmdPort={self._keep_nodes_up()}\nSlurmUser={getpass.getuser()}\nAuthInfo=socket={folder}/munge.socket\n"
             f"StateSaveLocation={folder}/state\nSlurmdSpoolDir={folder}/spool\nSlurmctldPidFile={folder}/pid\n"
             "CommunicationParameters=NoCtldInAddrAny\nSlurmdTimeout=0\nMailProg=/bin/true\n"
             f"SelectType=select/cons_tres\nSelectTypeParameters=CR_CPU\n{accounting}{self._settings}"
@@ -112,6 +119,19 @@ class Slurm:
         if accounting:
             self("sacctmgr", "-i", "add", "cluster", "test")
         self.start_controller("-c")
+
+    def _keep_nodes_up(self):
+        """Gives the nodes' port.
+
+        Whatever SlurmdTimeout says, the controller calls each node once, and some 15 s later marks those that
+        refused as not responding. So here they never refuse, and the controller alone waits an hour for them.
+        """
+        (self.folder / "controller.conf").write_text(f"Include {self.conf}\nMessageTimeout=3600\n")
+        port = free_port()
+        self._silent_nodes.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")  # every loopback address
+        self._silent_nodes.bind(("", port))
+        self._silent_nodes.listen(4096)
+        return port
 
     def _start_accounting(self):
         folder, database_port, port = self.folder, free_port(), free_port()
@@ -126,8 +146,8 @@ class Slurm:
             f"StorageHost=127.0.0.1\nStoragePort={database_port}\nStorageUser=root\n"
         )
         (folder / "slurmdbd.conf").chmod(0o600)
-        self.slurmdbd = self._launch("slurmdbd", "-D")
-        wait_for(lambda: listens(port), "slurmdbd")
+        self._slurmdbd_port = port
+        self.start_slurmdbd()
         return (
             "AccountingStorageType=accounting_storage/slurmdbd\nAccountingStorageHost=127.0.0.1\n"
             f"AccountingStoragePort={port}\nAccountingStoragePass={folder}/munge.socket\n"
