@@ -116,6 +116,7 @@ def count_jobs(tallies: Iterable[JobTally]) -> JobCounts:
 def _share_out(users: Users, at_most: float, left: Callable[[Cap, str], float]) -> float:
     """Let each group of users in turn take what it can. A shared cap is used up by all who are under it."""
     shared: dict[Cap, float] = {}
+    personal: dict[tuple[Cap, str], float] = {}  # one user can be in several groups, under the same cap
     total: float = 0
     for terms, names in users.items():
         own = [cap for cap in terms.caps if cap.scope is Scope.USER]
@@ -126,7 +127,10 @@ def _share_out(users: Users, at_most: float, left: Callable[[Cap, str], float]) 
         for user in names:
             if taken >= available:
                 break
-            taken += min([available - taken, *(left(cap, user) for cap in own)])
+            share = min([available - taken, *(left(cap, user) - personal.get((cap, user), 0) for cap in own)])
+            for cap in own:
+                personal[cap, user] = personal.get((cap, user), 0) + share
+            taken += share
         total += taken
         if total >= at_most:
             break

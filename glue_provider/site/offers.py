@@ -16,6 +16,7 @@ from glue_provider.model import (
     Node,
     NodeState,
     Obstacle,
+    Owner,
     Queue,
     Snapshot,
     Terms,
@@ -50,7 +51,8 @@ class QueueOffers:
             if offer.slots and node.hardware.memory:
                 self._largest_memory = max(self._largest_memory, node.hardware.memory - node.hardware.system_memory)
         self._at_most = ledger.room(queue.caps, free_slots)
-        if self._at_most and UNKNOWN in (queue.limits.running_jobs, queue.limits.total_jobs):
+        counted = UNKNOWN not in (queue.limits.running_jobs, queue.limits.total_jobs)
+        if self._at_most and not (counted and snapshot.terms(queue, Owner()).complete):
             self._at_most = None
         self._free_slots = free_slots
 
@@ -78,6 +80,9 @@ class QueueOffers:
         users: dict[Terms, list[str]] = defaultdict(list)
         for owner in submitters:
             users[self._snapshot.terms(self._queue, owner)].append(owner.user)
+        # Members who can run nothing here speak for their VO only if no other member can.
+        able = {terms: names for terms, names in users.items() if 0 not in _job_limits(terms)}
+        users = able or users
         free_slots = self._ledger.room_for(
             users, self._free_slots if self._at_most is None else self._at_most, all_known
         )
@@ -109,7 +114,7 @@ class QueueOffers:
         accepts = self._queue.accepts_jobs and limits.total_jobs != 0
         starts = self._queue.starts_jobs and self._has_nodes and limits.running_jobs != 0
         status = Status(self._override.status) if self._override.status else Status.of(accepts, starts)
-        if not (starts and status.starts_jobs):
+        if not (starts and status.starts_jobs) or limits.total_jobs == 0:
             free_slots = 0
         if jobs.waiting is None:
             return Offer(status, limits, jobs, free_slots)
@@ -141,6 +146,10 @@ class QueueOffers:
             user_running_jobs=_within(limits.user_running_jobs, limits.running_jobs),
             memory=memory,
         )
+
+
+def _job_limits(terms: Terms) -> tuple[Limit, Limit]:
+    return terms.limits.running_jobs, terms.limits.total_jobs
 
 
 def _default(default: Limit, ceiling: Limit) -> Limit:

@@ -90,6 +90,11 @@ class VoMap:
         people: dict[str, dict[Owner, None]] = {}
         for owner in map(self.with_group, listed if snapshot.members_complete else listed + job_owners):
             people.setdefault(self.vo_of(owner), {})[owner] = None
+        # A VO that no listed member's primary group leads to can still have jobs, submitted under its group.
+        found = set(people)
+        for owner in map(self.with_group, job_owners):
+            if self.vo_of(owner) not in found:
+                people.setdefault(self.vo_of(owner), {})[owner] = None
         return {vo: self._roster(vo, tuple(people.get(vo, ())), snapshot.members_complete) for vo in self._patterns}
 
     def _roster(self, vo: str, members: tuple[Owner, ...], members_complete: bool) -> Roster:
