@@ -29,7 +29,8 @@ _SYNONYMS = {
     "MaxWallPJ": "MaxWall", "MaxTRESPJ": "MaxTRES", "MaxTRESPN": "MaxTRESPerNode", "MaxTRESMinsPJ": "MaxTRESMins",
 }  # fmt: skip
 _COUNTS = ("GrpJobs", "GrpSubmit", "MaxJobsPU", "MaxSubmitPU", "MaxJobsPA", "MaxSubmitPA")
-_TRES_LISTS = ("GrpTRES", "MaxTRES", "MaxTRESMins", "MaxTRESPerNode", "MaxTRESPU", "MaxTRESPA")
+_TRES_LISTS = ("GrpTRES", "GrpTRESMins", "MaxTRES", "MaxTRESMins", "MaxTRESPerNode", "MaxTRESPU", "MaxTRESPA")
+_RESOURCES = ("cpu", "node", "mem", "billing", "gres/gpu")
 _USAGE = re.compile(r"\([\d.]*\)|\}")
 
 LimitTable = tuple[tuple[str, int], ...]  # such as ("MaxWall", seconds) and ("GrpTRES cpu", 96)
@@ -153,12 +154,18 @@ def _cached_records(output: Output, first_key: str) -> list[scontrol.Fields]:
 
 
 def _cached_qos(output: Output, stored: Accounting) -> dict[str, Qos]:
-    """The controller's copy lacks the flags, so those stay as they were last read."""
-    flags = {name: qos.flags for name, qos in (stored.qos or {}).items()}
-    return {
-        row["QOS"]: Qos(row["QOS"], _limits(row), flags.get(row["QOS"], frozenset()))
-        for row in _cached_records(output, "QOS=")
-    }
+    """The controller's copy has no flags, and limits per user or account only once one has had a job.
+
+    What it lacks stays as it was last read.
+    """
+    found = {}
+    for row in _cached_records(output, "QOS="):
+        name = row["QOS"]
+        earlier = (stored.qos or {}).get(name, Qos(name, ()))
+        shown = {_SYNONYMS.get(column, column) for column in row}
+        kept = tuple(limit for limit in earlier.limits if limit[0].split()[0] not in shown)
+        found[name] = Qos(name, _limits(row) + kept, earlier.flags)
+    return found
 
 
 def _cached_associations(output: Output, stored: Accounting) -> tuple[Association, ...]:
@@ -188,11 +195,13 @@ def _limits(row: scontrol.Fields) -> LimitTable:
             limits[name] = scontrol.number_limit(text)
         elif name in _TRES_LISTS:
             for resource, amount in scontrol.tres(text).items():
-                if resource in ("cpu", "node", "mem", "gres/gpu") and amount != "N":
+                if resource in _RESOURCES and amount != "N":
                     limits[f"{name} {resource}"] = megabytes(amount) if resource == "mem" else _scaled(amount)
     return tuple((name, limit) for name, limit in limits.items() if isinstance(limit, int))
 
 
 def _scaled(amount: str) -> int:
-    """Large counts can be printed with K or M, in steps of 1024."""
-    return megabytes(amount[:-1] + {"K": "G", "M": "T"}[amount[-1]] if amount[-1] in "KM" else amount)
+    """Large counts can be printed with K, M or G, in steps of 1024."""
+    if amount.isdigit():
+        return int(amount)
+    return int(float(amount[:-1]) * (1 << 10 * ("KMGTP".index(amount[-1]) + 1)))

@@ -29,6 +29,10 @@ _STATES: dict[str, Optional[JobState]] = {
 }
 _NOT_DUE = re.compile(r"Dependency|BeginTime|Partition(Time|Node)Limit|PartitionConfig|BadConstr|Invalid|Reservation")
 _OWN_LIMIT = re.compile(r"Assoc|QOS|Max|JobArrayTaskLimit|Licenses")
+# A whole QOS has run out of something that squeue's columns do not let us count.
+_SHARED_LIMIT = re.compile(r"QOSGrp(?!Jobs|SubmitJobs|CpuLimit|GRES)")
+_HOLD = re.compile(r"JobHeld|JobHold|BadConstr")
+_MERGED_REASON = re.compile(r",([A-Z][A-Za-z]+)(?=,|$)")
 _ARRAY = re.compile(r"(\d+)_\[([\d,:-]+)(?:%(\d+))?\]", re.ASCII)
 _JOB_START = re.compile(r"\d[^|\n]*\|[A-Z_]+\|")
 _LONGEST_ACCOUNT = 4096
@@ -44,14 +48,16 @@ def command(columns: Sequence[str]) -> tuple[str, ...]:
     return ("squeue", "-a", "-h", "-o", "|".join(columns))
 
 
-def read_jobs(output: Output, columns: Sequence[str], runner: Runner, details: bool) -> Jobs:
+def read_jobs(output: Output, columns: Sequence[str], runner: Runner, details: bool, any_account: bool) -> Jobs:
     listing = _Listing(columns, runner, details)
     unfinished = ""
     for line in output.lines():
         if not unfinished and listing.add(line.split("|", len(columns) - 1)):
             continue
-        # Without accounting, users choose their account's name, and it can hold `|` and line ends.
-        unfinished += line
+        # Unless Slurm checks it, users choose their account's name, and it can hold `|` and line ends.
+        unfinished += line or " "
+        if not any_account:
+            break
         match = listing.with_any_account.fullmatch(unfinished)
         if match and listing.add(match.groups()):
             unfinished = ""
@@ -115,12 +121,18 @@ class _Listing:
         state = _STATES[state_name]
         if state is None:
             return None
-        if state is JobState.WAITING and no_priority:
+        # squeue folds an array's tasks into one line, with one priority and all their reasons. What else
+        # follows a comma is a list of nodes, which would make nearly every job a kind of its own.
+        first = reason.partition(",")[0]
+        others = [each for each in _MERGED_REASON.findall(reason) if not _HOLD.match(each)]
+        if state is JobState.WAITING and no_priority and not others:
             state = JobState.HELD
+        if state is JobState.WAITING:
+            reason = min(others if no_priority else [first, *others], key=_urgency)
+        else:
+            reason = first if state is JobState.HELD else ""
         if self._numeric_group and group.isdigit():
             group = self._people.group_name(int(group))
-        # What follows a comma is a list of nodes, which would make nearly every job a kind of its own.
-        reason = reason.partition(",")[0] if state in (JobState.WAITING, JobState.HELD) else ""
         owner = Owner(user, group, "" if account == "(null)" else account)
         queues = tuple(dict.fromkeys(partitions.split(",")))
         kind = JobKind(queues, owner, state, qos, "" if reason == "None" else reason, _obstacle(reason))
@@ -148,7 +160,11 @@ def _span_size(span: str) -> int:
 def _obstacle(reason: str) -> Obstacle:
     if _NOT_DUE.match(reason):
         return Obstacle.NOT_DUE
-    return Obstacle.OWN_LIMIT if _OWN_LIMIT.match(reason) else Obstacle.RESOURCES
+    return Obstacle.OWN_LIMIT if _OWN_LIMIT.match(reason) and not _SHARED_LIMIT.match(reason) else Obstacle.RESOURCES
+
+
+def _urgency(reason: str) -> int:
+    return (Obstacle.RESOURCES, Obstacle.OWN_LIMIT, Obstacle.NOT_DUE).index(_obstacle(reason))
 
 
 def _column_pattern(column: str) -> str:

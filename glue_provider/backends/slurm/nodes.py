@@ -15,6 +15,7 @@ _REASON = re.compile(r" Reason=(.*?)(?: \[[^\s\[]+@[^\s\]]+\]| (?:Comment|Extra)
 # Until 21.08 some flags were marks after the state.
 _MARKS = {"*": "NOT_RESPONDING", "~": "POWERED_DOWN", "#": "POWERING_UP", "%": "POWERING_DOWN", "-": "PLANNED"}
 _WORKING = frozenset({"IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "RESERVED"})
+_TAKEN = ("ALLOCATED", "COMPLETING")
 _HARMLESS = frozenset({"", "CLOUD", "DYNAMIC", "DYNAMIC_NORM", "DYNAMIC_FUTURE"})
 _ASLEEP = frozenset({"POWERED_DOWN", "POWER", "POWERING_UP"})
 _DOWN = frozenset({"DOWN", "NOT_RESPONDING", "UNKNOWN", "FAIL", "FAILING", "ERROR", "INVALID_REG", "INVAL"})
@@ -23,6 +24,8 @@ _DOWN = frozenset({"DOWN", "NOT_RESPONDING", "UNKNOWN", "FAIL", "FAILING", "ERRO
 class SlurmNode(NamedTuple):
     node: Node
     partitions: list[str]
+    threads_per_core: int
+    spare_memory: Optional[int]  # None where Slurm does not count memory
 
 
 def read_nodes(output: Output, reservations: Reservations, counts_memory: bool) -> list[SlurmNode]:
@@ -32,12 +35,11 @@ def read_nodes(output: Output, reservations: Reservations, counts_memory: bool) 
         fields = scontrol.fields(record[: free_text.start()] if free_text else record)
         if "FUTURE" not in _flags(fields["State"]):
             reason = free_text and _REASON.match(record, free_text.start())
-            node = _node(fields, reason[1] if reason else "", reservations, counts_memory)
-            nodes[node.name] = SlurmNode(node, scontrol.names(fields.get("Partitions", "")))
+            nodes[fields["NodeName"]] = _node(fields, reason[1] if reason else "", reservations, counts_memory)
     return list(nodes.values())
 
 
-def _node(fields: scontrol.Fields, reason: str, reservations: Reservations, counts_memory: bool) -> Node:
+def _node(fields: scontrol.Fields, reason: str, reservations: Reservations, counts_memory: bool) -> SlurmNode:
     name = fields["NodeName"]
     threads = count(fields["ThreadsPerCore"])
     hardware = _hardware(fields)
@@ -52,21 +54,23 @@ def _node(fields: scontrol.Fields, reason: str, reservations: Reservations, coun
     state = _state(flags)
     # The flag alone means a reservation that we may not see; 20.11 has no flag on a busy node.
     held_cores = reservations.held_cores.get(name, None if "RESERVED" in flags else 0)
-    if state.in_service and held_cores is None:
+    if state.in_service and (held_cores is None or 0 < cpus <= held_cores * threads):
         state = NodeState.RESERVED
     reserved = min((held_cores or 0) * threads, idle) if state.in_service else 0
     owned = used > 0 and any(fields.get(key, "") not in scontrol.NOTHING for key in ("Owner", "MCS_label"))
-    free = idle - reserved if state.in_service and not owned and "ALLOCATED" not in flags else 0
-    job_memory = count(fields["RealMemory"]) - hardware.system_memory
-    memory_is_full = counts_memory and used > 0 and count(fields.get("AllocMem", "0")) >= job_memory
+    # Slurm starts nothing on a node until the jobs that are ending there have gone.
+    free = idle - reserved if state.in_service and not owned and flags.isdisjoint(_TAKEN) else 0
+    spare_memory = None
+    if counts_memory:  # suspended jobs keep theirs
+        spare_memory = max(count(fields["RealMemory"]) - hardware.system_memory - count(fields.get("AllocMem", "0")), 0)
 
     reporting = state is not NodeState.DOWN and not flags & _ASLEEP and "Arch" in fields
     free_memory = fields.get("FreeMem", "")
-    return Node(
+    node = Node(
         name=name,
         hostname=fields.get("NodeHostName", ""),
         state=state,
-        capacity=Capacity(cpus, free, cpus, 0 if memory_is_full else free),
+        capacity=Capacity(cpus, free, cpus, 0 if spare_memory == 0 else free),
         hardware=hardware,
         used_cpus=used,
         reserved_cpus=reserved,
@@ -76,6 +80,7 @@ def _node(fields: scontrol.Fields, reason: str, reservations: Reservations, coun
         properties=_features(fields.get("AvailableFeatures", "")),
         reason="" if reason in scontrol.NOTHING else reason,
     )
+    return SlurmNode(node, scontrol.names(fields.get("Partitions", "")), threads, spare_memory)
 
 
 def _hardware(fields: scontrol.Fields) -> Hardware:

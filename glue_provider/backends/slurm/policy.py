@@ -1,70 +1,32 @@
-"""Which limit wins.
-
-Slurm asks the partition's QOS, the job's QOS, the user's association and then its parents. The first that sets
-a limit decides, not the smallest. The partition's own limits apply on top.
-"""
+"""Which QOS and association records apply to whom in a partition, and who may use it at all."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Optional
+from typing import Optional
 
 from glue_provider.backends.slurm import scontrol
-from glue_provider.backends.slurm.accounting import Accounting, Association, LimitTable, Qos
+from glue_provider.backends.slurm.accounting import Accounting, Association, Qos
 from glue_provider.backends.slurm.partitions import Partition
-from glue_provider.model import (
-    UNKNOWN,
-    UNLIMITED,
-    Cap,
-    Gate,
-    Limit,
-    Limits,
-    Measure,
-    Names,
-    Owner,
-    Queue,
-    Scope,
-    Terms,
-    tightest,
-)
+from glue_provider.backends.slurm.precedence import Holder, Rules
+from glue_provider.model import UNKNOWN, UNLIMITED, Cap, Gate, Limits, Names, Owner, Queue, Scope, Terms, tightest
 
 _FALLBACK_QOS = "normal"
+_TIMES = ("wall_time", "cpu_time")
 _NO_QOS: Sequence[Optional[Qos]] = (None,)
-_CAPS = {  # a limit's name: what it counts, and for whom if not for everyone under its holder
-    "GrpJobs": (Measure.STARTED_JOBS, None),
-    "GrpSubmit": (Measure.TOTAL_JOBS, None),
-    "GrpTRES cpu": (Measure.STARTED_CPUS, None),
-    "GrpTRES gres/gpu": (Measure.RUNNING_GPUS, None),
-    "MaxJobsPU": (Measure.STARTED_JOBS, Scope.USER),
-    "MaxSubmitPU": (Measure.TOTAL_JOBS, Scope.USER),
-    "MaxTRESPU cpu": (Measure.STARTED_CPUS, Scope.USER),
-    "MaxTRESPU gres/gpu": (Measure.RUNNING_GPUS, Scope.USER),
-    "MaxJobsPA": (Measure.STARTED_JOBS, Scope.ACCOUNT),
-    "MaxSubmitPA": (Measure.TOTAL_JOBS, Scope.ACCOUNT),
-    "MaxTRESPA cpu": (Measure.STARTED_CPUS, Scope.ACCOUNT),
-}
 _UNKNOWN_LIMITS = Limits(
     wall_time=UNKNOWN, default_wall_time=UNKNOWN, cpu_time=UNKNOWN, running_jobs=UNKNOWN, waiting_jobs=UNKNOWN,
     total_jobs=UNKNOWN, user_running_jobs=UNKNOWN, job_slots=UNKNOWN, memory=UNKNOWN,
 )  # fmt: skip
-
-
-class _Holder(NamedTuple):
-    """A QOS or an association, and the jobs that its caps count."""
-
-    label: str
-    limits: LimitTable
-    scope: Scope
-    queues: Optional[frozenset[str]] = None
-    qos: Optional[str] = None
-    owners: Optional[Names] = None
+_REFUSED = Terms(Limits(running_jobs=0, total_jobs=0))
 
 
 class Policy:
     def __init__(self, partitions: Sequence[Partition], accounting: Accounting, config: scontrol.Fields) -> None:
         enforced = set(scontrol.names(config["AccountingStorageEnforce"]))
         self._binds = bool(enforced & {"limits", "safe", "all"})
-        self.members_complete = bool(accounting.associations) and bool(enforced - {"none", "nojobs", "nosteps"})
+        self.checks_accounts = bool(enforced - {"none", "nojobs", "nosteps"})
+        self.members_complete = self.checks_accounts and bool(accounting.associations)
         self._lists_cover_children = _release(config["SLURM_VERSION"]) >= (23, 2)
         self._partitions = {partition.name: partition for partition in partitions}
         self._node_cpus: dict[str, list[int]] = {}
@@ -80,6 +42,7 @@ class Policy:
         # Thousands of pool accounts share a handful of profiles, and so their terms.
         self._profiles = {key: replace(each, user="") for key, each in self._users.items()}
         self._distinct_profiles = list(dict.fromkeys(self._profiles.values()))
+        self._queue_terms: dict[str, Terms] = {}
         self._terms: dict[tuple[str, Association], Terms] = {}
 
     def members(self) -> list[tuple[str, str]]:
@@ -89,59 +52,85 @@ class Policy:
     def queue_policy(self, partition: Partition, node_cpus: list[int]) -> tuple[Terms, dict[str, str]]:
         """What holds for everyone in a partition, and where each limit comes from."""
         self._node_cpus[partition.name] = sorted(node_cpus, reverse=True)
-        if self._binds and partition.qos and partition.qos not in (self._qos or {}):
-            return Terms(_UNKNOWN_LIMITS, complete=False), {}
-        holders = self._qos_holders(partition, None)
-        limits, sources = self._limits(partition, holders)
-        # A time limit that nobody can escape is the queue's, wherever it is set.
-        everyone = [
-            self._limits(partition, self._holders(partition, profile, qos), qos)[0]
-            for profile in self._profiles_in(partition)
-            for qos in self._usable_qos(partition, profile) or _NO_QOS
-        ]
-        for name in ("wall_time", "cpu_time"):
-            ceilings = [getattr(each, name) for each in everyone]
-            if ceilings and all(isinstance(ceiling, int) for ceiling in ceilings):
-                ceiling = tightest(max(ceilings), getattr(limits, name))
-                if ceiling != getattr(limits, name):
-                    limits = replace(limits, **{name: ceiling})
-                    sources[name] = "every QOS or association"
-        caps = tuple(cap for cap in _caps(holders, "") if cap.scope is Scope.QOS)
-        return Terms(limits, caps), sources
+        self._queue_terms[partition.name], sources = self._for_everyone(partition)
+        return self._queue_terms[partition.name], sources
 
     def terms(self, queue: Queue, owner: Owner) -> Terms:
-        if not self._binds:
-            return Terms(queue.limits)
+        if not self._binds or not any(owner):
+            return self._queue_terms[queue.name]
         if self._qos is None or not self._associations_known:
             return Terms(_UNKNOWN_LIMITS, complete=False)
-        profile = (
-            self._profiles.get((owner.user, owner.account, queue.name))
-            or self._profiles.get((owner.user, owner.account, ""))
-            or Association(owner.account, "", "", "", ())
-        )
+        profile = self._profiles.get((owner.user, owner.account, queue.name))
+        profile = profile or self._profiles.get((owner.user, owner.account, ""))
+        if profile is None and owner.user and self.members_complete:
+            return _REFUSED
+        profile = profile or Association(owner.account, "", "", "", ())
         key = (queue.name, profile)
         if key not in self._terms:
-            partition = self._partitions[queue.name]
-            qos = next(iter(self._usable_qos(partition, profile)), None)
-            holders = self._holders(partition, profile, qos)
-            self._terms[key] = Terms(self._limits(partition, holders, qos)[0], tuple(_caps(holders, profile.account)))
+            self._terms[key] = self._for_profile(self._partitions[queue.name], profile)
         return self._terms[key]
 
     def account_gates(self, partition: Partition) -> Iterator[Gate]:
+        yield from self._account_list(partition)
+        if self.members_complete:
+            # Slurm refuses those with no association here, or none with a QOS that the partition takes.
+            usable = frozenset(
+                profile.account
+                for profile in self._profiles_in(partition)
+                if not profile.allowed_qos or self._usable_qos(partition, profile)
+            )
+            yield Gate(allow=Names(accounts=usable))
+
+    def _for_everyone(self, partition: Partition) -> tuple[Terms, dict[str, str]]:
+        if self._binds and partition.qos and partition.qos not in (self._qos or {}):
+            return Terms(_UNKNOWN_LIMITS, complete=False), {}
+        rules = Rules(self._qos_holders(partition, None))
+        limits, sources = rules.limits(partition, self._node_cpus[partition.name])
+        caps = [cap for cap in rules.caps("") if cap.scope is Scope.QOS]
+        complete = not rules.uncounted(shared_only=True)
+        if self._binds and not self._associations_known:
+            unset = [name for name in _TIMES if getattr(limits, name) is UNLIMITED]
+            return Terms(replace(limits, **dict.fromkeys(unset, UNKNOWN)), tuple(caps), complete), sources
+        times, shared, uncounted = self._inescapable(partition)
+        for name, limit in times.items():
+            if tightest(limit, getattr(limits, name)) != getattr(limits, name):
+                limits = replace(limits, **{name: limit})
+                sources[name] = "every QOS or association"
+        return Terms(limits, tuple(dict.fromkeys(caps + shared)), complete and not uncounted), sources
+
+    def _inescapable(self, partition: Partition) -> tuple[dict[str, int], list[Cap], bool]:
+        """What binds every job is the queue's, wherever it is set: time limits, shared caps, and caps not counted."""
+        lists = list(self._account_list(partition))
+        common: Optional[tuple[dict[str, int], list[Cap], bool]] = None
+        for profile in self._profiles_in(partition) if self._binds else ():
+            owner = Owner(account=profile.account)
+            if any(gate.deny.cover(owner) or (gate.allow and not gate.allow.cover(owner)) for gate in lists):
+                continue
+            for qos in self._usable_qos(partition, profile) or (() if profile.allowed_qos else _NO_QOS):
+                rules = Rules(self._holders(partition, profile, qos))
+                times, uncounted = rules.times(), rules.uncounted(shared_only=True)
+                caps = [cap for cap in rules.caps(profile.account) if cap.scope is not Scope.USER]
+                if common:
+                    times = {name: max(limit, times[name]) for name, limit in common[0].items() if name in times}
+                    caps, uncounted = [cap for cap in common[1] if cap in caps], uncounted and common[2]
+                common = times, caps, uncounted
+                if not any(common):
+                    return common
+        return common or ({}, [], False)
+
+    def _for_profile(self, partition: Partition, profile: Association) -> Terms:
+        qos = next(iter(self._usable_qos(partition, profile)), None)
+        if qos is None:
+            return _REFUSED if profile.allowed_qos else Terms(_UNKNOWN_LIMITS, complete=False)
+        rules = Rules(self._holders(partition, profile, qos))
+        limits, _ = rules.limits(partition, self._node_cpus[partition.name], "PartitionTimeLimit" in qos.flags)
+        return Terms(limits, tuple(rules.caps(profile.account)), not rules.uncounted(shared_only=False))
+
+    def _account_list(self, partition: Partition) -> Iterator[Gate]:
         if "Accounts" in partition.allowed:
             yield Gate(allow=self._listed(partition.allowed["Accounts"]))
         elif partition.denied["Accounts"]:
             yield Gate(deny=self._listed(partition.denied["Accounts"]))
-        if self.members_complete:
-            # No association here, or none with a QOS that the partition takes.
-            usable = {
-                profile.account
-                for profile in self._profiles_in(partition)
-                if not profile.allowed_qos or self._usable_qos(partition, profile)
-            }
-            shut_out = frozenset(profile.account for profile in self._distinct_profiles) - usable
-            if shut_out:
-                yield Gate(deny=Names(accounts=shut_out))
 
     def _listed(self, accounts: Iterable[str]) -> Names:
         listed = set(accounts)
@@ -168,14 +157,14 @@ class Policy:
         known = self._qos or {}
         return [known[n] for n in names if n in known and n in allowed and n not in partition.denied["Qos"]]
 
-    def _qos_holders(self, partition: Partition, job_qos: Optional[Qos]) -> list[_Holder]:
+    def _qos_holders(self, partition: Partition, job_qos: Optional[Qos]) -> list[Holder]:
         if not self._binds:
             return []
         order = [(self._qos or {}).get(partition.qos or ""), job_qos]
         if job_qos and "OverPartQOS" in job_qos.flags:
             order.reverse()
         return [
-            _Holder(f"QOS {qos.name}", qos.limits, Scope.QOS, self._partitions_under(qos), qos.name)
+            Holder(f"QOS {qos.name}", qos.limits, Scope.QOS, self._partitions_under(qos), qos.name)
             for qos in order
             if qos
         ]
@@ -183,86 +172,16 @@ class Policy:
     def _partitions_under(self, qos: Qos) -> frozenset[str]:
         return frozenset(name for name, partition in self._partitions.items() if partition.qos == qos.name)
 
-    def _holders(self, partition: Partition, profile: Association, job_qos: Optional[Qos]) -> list[_Holder]:
-        if not self._binds:
-            return []
+    def _holders(self, partition: Partition, profile: Association, job_qos: Optional[Qos]) -> list[Holder]:
         own = Names(accounts=frozenset({profile.account}))
         where = frozenset({profile.partition}) if profile.partition else None
         holders = self._qos_holders(partition, job_qos)
-        holders.append(_Holder("association", profile.limits, Scope.USER, where, owners=own))
+        holders.append(Holder("association", profile.limits, Scope.USER, where, owners=own))
         for account in self._lineage(profile.account):
             below = Names(accounts=frozenset(self._below[account.account]))
             scope = Scope.ACCOUNT if account.parent else Scope.SITE
-            holders.append(_Holder(f"account {account.account}", account.limits, scope, owners=below))
+            holders.append(Holder(f"account {account.account}", account.limits, scope, owners=below))
         return holders
-
-    def _limits(
-        self, partition: Partition, holders: Sequence[_Holder], job_qos: Optional[Qos] = None
-    ) -> tuple[Limits, dict[str, str]]:
-        first: dict[str, tuple[Limit, str]] = {}
-        for holder in holders:
-            for name, limit in holder.limits:
-                # An association's Grp limits are shared with other queues: they are caps, not this queue's policy.
-                if holder.scope is Scope.QOS or not name.startswith("Grp"):
-                    first.setdefault(name, (limit * 60 if "Mins" in name else limit, f"{holder.label} {name}"))
-
-        def found(*names: str) -> list[tuple[Limit, str]]:
-            return [first[name] for name in names if name in first]
-
-        above_max_time = job_qos is not None and "PartitionTimeLimit" in job_qos.flags and self._binds
-        cpus = self._node_cpus[partition.name]
-        node_limit = tightest(partition.max_nodes, *(limit for limit, _ in found("MaxTRES node")))
-        per_node = tightest(partition.max_cpus_per_node, *(limit for limit, _ in found("MaxTRESPerNode cpu")))
-        shape: Limit = UNLIMITED
-        if cpus and (node_limit, per_node) != (UNLIMITED, UNLIMITED):
-            largest = cpus[:node_limit] if isinstance(node_limit, int) else cpus
-            shape = sum(min(each, per_node) if isinstance(per_node, int) else each for each in largest)
-        memory_by_cpus: Limit = UNLIMITED
-        if cpus and isinstance(partition.max_memory_per_cpu, int):
-            job_cpus = tightest(cpus[0], per_node, *(limit for limit, _ in found("MaxTRES cpu")))
-            memory_by_cpus = partition.max_memory_per_cpu * int(job_cpus)
-
-        candidates: dict[str, list[tuple[Limit, str]]] = {
-            "wall_time": [*found("MaxWall"), (UNLIMITED if above_max_time else partition.max_time, "MaxTime")],
-            "default_wall_time": [
-                (partition.default_time, "DefaultTime")
-                if partition.default_time is not UNLIMITED or not above_max_time
-                else (partition.max_time, "MaxTime")
-            ],
-            "cpu_time": found("MaxTRESMins cpu"),
-            "running_jobs": found("GrpJobs"),
-            "total_jobs": found("GrpSubmit"),
-            "user_running_jobs": found("MaxJobsPU"),
-            "job_slots": [*found("MaxTRES cpu"), (shape, "MaxNodes and MaxCPUsPerNode")],
-            "memory": [
-                *found("MaxTRES mem", "MaxTRESPerNode mem"),
-                (partition.max_memory_per_node, "MaxMemPerNode"),
-                (memory_by_cpus, "MaxMemPerCPU"),
-            ],
-        }
-        winners = {
-            name: min(numbers)
-            for name, options in candidates.items()
-            if (numbers := [option for option in options if isinstance(option[0], int)])
-        }
-        limits = Limits(**{name: limit for name, (limit, _) in winners.items()})
-        return limits, {name: source for name, (_, source) in winners.items()}
-
-
-def _caps(holders: Sequence[_Holder], account: str) -> Iterator[Cap]:
-    decided: set[str] = set()
-    own = Names(accounts=frozenset({account}))
-    for holder in holders:
-        for name, limit in holder.limits:
-            if name not in _CAPS or name in decided:
-                continue
-            measure, scope = _CAPS[name]
-            # Unless a QOS sets it, a Grp limit binds at every level of the account tree.
-            if holder.scope is Scope.QOS or scope:
-                decided.add(name)
-            owners = own if scope is Scope.ACCOUNT or (scope and holder.owners) else holder.owners
-            source = f"{holder.label} {name}"
-            yield Cap(scope or holder.scope, measure, limit, source, holder.queues, holder.qos, owners)
 
 
 def _release(version: str) -> tuple[int, ...]:

@@ -14,6 +14,8 @@ def read_factors(output: Output) -> dict[str, dict[str, tuple[float, float]]]:
     by_user: dict[str, dict[str, tuple[float, float]]] = {}
     for line in output.lines():
         _, _, user, _, *values = line.split("|")
+        if len(values) != len(_FACTORS):
+            raise ValueError("a line does not fit the format")
         ranges = by_user.setdefault(user, {})
         for factor, value in zip(_FACTORS, map(int, values)):
             lowest, highest = ranges.get(factor, (value, value))
@@ -23,6 +25,8 @@ def read_factors(output: Output) -> dict[str, dict[str, tuple[float, float]]]:
 
 def read_fair_shares(output: Output) -> tuple[FairShare, ...]:
     header, *rows = (line.strip().split("|") for line in output.lines())
+    if "FairShare" not in header:
+        raise KeyError("FairShare")
     return tuple(
         FairShare(row["User"], row["Account"], _number(row["RawShares"]), _number(row["FairShare"]))
         for row in (dict(zip(header, cells)) for cells in rows)

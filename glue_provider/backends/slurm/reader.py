@@ -1,20 +1,19 @@
 """Slurm's answers, put together."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Optional
 
 from glue_provider.backends.base import Request, listed_users
 from glue_provider.backends.optional import Warnings
-from glue_provider.backends.slurm import jobs, priorities, scontrol
+from glue_provider.backends.slurm import capacity, jobs, priorities, scontrol
 from glue_provider.backends.slurm.accounting import Accounting, AccountingQuery
-from glue_provider.backends.slurm.nodes import read_nodes
+from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes
 from glue_provider.backends.slurm.partitions import Partition, read_partitions
 from glue_provider.backends.slurm.policy import Policy
 from glue_provider.backends.slurm.reservations import Reservations, read_reservations
 from glue_provider.model import (
-    UNLIMITED,
     Cap,
-    Capacity,
     Details,
     Gate,
     JobState,
@@ -26,7 +25,6 @@ from glue_provider.model import (
     Queue,
     Scope,
     Snapshot,
-    tightest,
 )
 from glue_provider.runner import Runner
 
@@ -46,30 +44,32 @@ def read(runner: Runner, request: Request) -> Snapshot:
     has_slurmdbd = "slurmdbd" in config.get("AccountingStorageType", "")
     query = AccountingQuery(runner, config.get("ClusterName", "")) if has_slurmdbd else None
     partitions = partition_output.parse(read_partitions, config)
-    reservations = warnings.attempt(reservation_output, "reservations are unknown", read_reservations)
+    reservations = warnings.attempt(reservation_output, "reservations are unknown", read_reservations, runner.now)
+    reservations = reservations or Reservations(None, {})
     if "reservations" in _hidden(runner, request, config):
         warnings.append("PrivateData=reservations hides reservations from this account")
-        reservations = reservations and reservations._replace(listed=None)
+        reservations = reservations._replace(listed=None)
     counts_memory = "MEMORY" in config.get("SelectTypeParameters", "").upper()
-    slurm_nodes = node_output.parse(read_nodes, reservations or Reservations(None, {}), counts_memory)
-    nodes = tuple(node for node, _ in slurm_nodes)
-    members: dict[str, list[Node]] = {}
-    for node, names in slurm_nodes:
-        for name in names:
-            members.setdefault(name, []).append(node)
+    slurm_nodes = node_output.parse(read_nodes, reservations, counts_memory)
+    nodes = tuple(each.node for each in slurm_nodes)
+    members: dict[str, list[SlurmNode]] = {}
+    for each in slurm_nodes:
+        for name in each.partitions:
+            members.setdefault(name, []).append(each)
     accounting = query.finish(request.memo) if query else Accounting()
     policy = Policy(partitions, accounting, config)
     people = tuple(Owner(user, runner.people.primary_group(user), account) for user, account in policy.members())
 
-    tallies, throttles = job_output.parse(jobs.read_jobs, columns, runner, request.details)
+    tallies, throttles = job_output.parse(jobs.read_jobs, columns, runner, request.details, not policy.checks_accounts)
     jobs_hidden = _jobs_are_hidden(runner, request, config, tallies, nodes)
     if jobs_hidden:
         warnings.append(
             f"PrivateData=jobs hides other people's jobs from {runner.people.me}, so job counts are unknown; "
             "give that account AdminLevel=Operator and set batch.sees_all_jobs"
         )
+    visible = None if jobs_hidden else tallies
     queues = tuple(
-        _queue(partition, members.get(partition.name, []), policy, config, runner, None if jobs_hidden else tallies)
+        _queue(partition, members.get(partition.name, []), policy, config, runner, reservations, visible)
         for partition in partitions
     )
     details = _details(runner, config, warnings, Details(throttles)) if request.details else Details()
@@ -84,7 +84,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         jobs_hidden=jobs_hidden,
         members=people or listed_users(queues, runner),
         members_complete=policy.members_complete,
-        reservations=reservations.listed if reservations else None,
+        reservations=reservations.listed,
         details=details,
         warnings=(*warnings, *accounting.warnings),
         memo=accounting.memo,
@@ -103,8 +103,11 @@ def _private(config: scontrol.Fields) -> list[str]:
 def _jobs_are_hidden(
     runner: Runner, request: Request, config: scontrol.Fields, tallies: Sequence[JobTally], nodes: Sequence[Node]
 ) -> bool:
-    """PrivateData=jobs empties the listing without a word, so a full site would look idle."""
-    if "jobs" not in _private(config) or any(tally.kind.owner.user != runner.people.me for tally in tallies):
+    """PrivateData=jobs empties the listing without a word, so a full site would look idle.
+
+    Other people's jobs in it prove nothing: an account's coordinator sees some, but not all.
+    """
+    if "jobs" not in _private(config):
         return False
     unexplained_work = not tallies and any(node.used_cpus for node in nodes)
     return unexplained_work or "jobs" in _hidden(runner, request, config)
@@ -112,13 +115,17 @@ def _jobs_are_hidden(
 
 def _queue(
     partition: Partition,
-    nodes: list[Node],
+    nodes: Sequence[SlurmNode],
     policy: Policy,
     config: scontrol.Fields,
     runner: Runner,
+    reservations: Reservations,
     tallies: Optional[Sequence[JobTally]],
 ) -> Queue:
-    terms, sources = policy.queue_policy(partition, [node.capacity.cpus for node in nodes])
+    terms, sources = policy.queue_policy(partition, [capacity.slots(partition, each.node) for each in nodes])
+    lifetimes = (terms.limits.default_wall_time, terms.limits.wall_time, partition.default_time, partition.max_time)
+    lifetime = min((each for each in lifetimes if isinstance(each, int)), default=math.inf)
+    booked = reservations.beginning_before(runner.now + lifetime)
     caps = terms.caps
     if config.get("MaxJobCount", "").isdigit():
         caps += (Cap(Scope.SITE, Measure.TOTAL_JOBS, int(config["MaxJobCount"]), "MaxJobCount"),)
@@ -126,7 +133,7 @@ def _queue(
         name=partition.name,
         accepts_jobs=partition.accepts_jobs,
         starts_jobs=partition.starts_jobs,
-        nodes=_offers(partition, nodes, tallies),
+        nodes=capacity.offers(partition, nodes, booked, _running_cpus(partition, tallies)),
         limits=terms.limits,
         limit_sources=sources,
         caps=caps,
@@ -145,27 +152,11 @@ def _people_gates(partition: Partition, runner: Runner) -> Iterator[Gate]:
         yield Gate(allow=Names(users, groups))
 
 
-def _offers(partition: Partition, nodes: list[Node], tallies: Optional[Sequence[JobTally]]) -> dict[str, Capacity]:
-    capped = (partition.max_cpus_per_node, partition.max_cpus_per_socket) != (UNLIMITED, UNLIMITED)
-    if not (capped or partition.whole_nodes or partition.private):
-        return {node.name: node.capacity for node in nodes}
-    # Slurm does not say whose jobs use a node: suppose this partition's, as far as it has any.
-    running = sum(
-        tally.cpus or 0
-        for tally in tallies or ()
-        if tally.kind.state is JobState.RUNNING and partition.name in tally.kind.queues
-    )
-    offers = {}
-    for node in nodes:
-        slots = int(tightest(node.capacity.slots, partition.max_cpus_per_node))
-        if isinstance(partition.max_cpus_per_socket, int) and node.hardware.sockets:
-            slots = min(slots, partition.max_cpus_per_socket * node.hardware.sockets)
-        own_use = node.used_cpus if tallies is None else min(node.used_cpus, running)
-        free = max(min(node.capacity.free_slots, slots - own_use), 0)
-        if partition.whole_nodes:
-            free = 0 if node.used_cpus or node.reserved_cpus else min(free, 1)
-        offers[node.name] = node.capacity._replace(slots=slots, free_slots=0 if partition.private else free)
-    return offers
+def _running_cpus(partition: Partition, tallies: Optional[Sequence[JobTally]]) -> Optional[int]:
+    if tallies is None:
+        return None
+    running = (tally for tally in tallies if tally.kind.state is JobState.RUNNING)
+    return sum(tally.cpus or 0 for tally in running if partition.name in tally.kind.queues)
 
 
 def _details(runner: Runner, config: scontrol.Fields, warnings: Warnings, details: Details) -> Details:

@@ -9,15 +9,28 @@ from glue_provider.backends.units import count
 from glue_provider.model import Reservation
 from glue_provider.runner import Output
 
+Cores = dict[str, Optional[int]]  # by node; None for the whole node
+
 
 class Reservations(NamedTuple):
     listed: Optional[tuple[Reservation, ...]]
-    held_cores: dict[str, Optional[int]]  # by node, now; None for the whole node
+    held_cores: Cores
+    upcoming: tuple[tuple[float, Cores], ...] = ()  # with their start
+
+    def beginning_before(self, time: float) -> Cores:
+        """Successive reservations can share cores, so only the largest on each node counts."""
+        booked: Cores = {}
+        for start, cores in self.upcoming:
+            for node, number in cores.items() if start < time else ():
+                so_far = booked.get(node, 0)
+                booked[node] = None if so_far is None or number is None else max(so_far, number)
+        return booked
 
 
-def read_reservations(output: Output) -> Reservations:
+def read_reservations(output: Output, now: float) -> Reservations:
     listed = []
-    held: dict[str, Optional[int]] = {}
+    held: Cores = {}
+    upcoming = []
     for record in scontrol.records(output, "ReservationName=", "No reservations"):
         record = record.partition(" Comment=")[0]
         fields = scontrol.fields(record)
@@ -34,12 +47,17 @@ def read_reservations(output: Output) -> Reservations:
             cpus=int(cpus) if cpus and cpus.isdigit() else None,
         )
         listed.append(reservation)
+        parts = dict(re.findall(r"NodeName=(\S+) CoreIDs=(\d[\d,-]*)", record))
+        # 22.05 can leave the list of cores out. No node then has more of them than all the nodes together.
+        at_most = None if "NodeName" in fields else count(fields.get("CoreCnt", "0")) or None
+        cores = {node: _size(parts[node]) if node in parts else at_most for node in nodes}
         if reservation.active:
-            parts = dict(re.findall(r"NodeName=(\S+) CoreIDs=(\d[\d,-]*)", record))
-            for node in nodes:
+            for node, number in cores.items():
                 so_far = held.get(node, 0)
-                held[node] = so_far + _size(parts[node]) if node in parts and so_far is not None else None
-    return Reservations(tuple(listed), held)
+                held[node] = None if so_far is None or number is None else so_far + number
+        elif reservation.start is not None and reservation.start >= now:
+            upcoming.append((reservation.start, cores))
+    return Reservations(tuple(listed), held, tuple(upcoming))
 
 
 def _size(core_ids: str) -> int:
