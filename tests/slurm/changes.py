@@ -1,0 +1,87 @@
+"""Changing what a recorded Slurm says, in Slurm's own terms."""
+
+import re
+
+from tests.support.recordings import Cluster
+
+CONFIG = "scontrol show config"
+PARTITIONS = "scontrol -a -o show partition"
+NODES = "scontrol -a -o -d show node"
+RESERVATIONS = "scontrol -o show reservation"
+QOS = "sacctmgr -P show qos"
+ASSOCIATIONS = "sacctmgr -P show assoc"
+CACHED_QOS = "scontrol -o show assoc_mgr flags=qos"
+CACHED_ASSOCIATIONS = "scontrol -o show assoc_mgr flags=assoc"
+
+RELEASES = ["slurm20.11-a", "slurm25.11-a", "slurm26.05-a"]
+NOW = 1798215620  # within a few minutes of the recording
+
+
+def job(id="1", state="PENDING", partition="ops", user="ops001", **columns):
+    vo = user.rstrip("0123456789")
+    line = "{}|{}|{}|{}|{group}|{account}|{qos}|{cpus}|1|{submitted}|{started}|1:00:00|{priority}|(null)|{reason}"
+    usual = {"group": vo, "account": vo, "qos": "normal", "cpus": 1, "priority": 10, "reason": "None"}
+    times = {"submitted": NOW - 7200, "started": NOW - 7000 if state == "RUNNING" else "N/A"}
+    return line.format(id, state, partition, user, **{**usual, **times, **columns})
+
+
+def reservation(nodes, start=-3600, cores=""):
+    """`start` is in seconds from now."""
+    return (
+        f"ReservationName=r{start} StartTime={NOW + start} EndTime={NOW + start + 7200} Duration=02:00:00 "
+        f"Nodes={nodes} Flags=SPEC_NODES {cores} TRES=cpu=4 Users=root Groups=(null) Accounts=(null) "
+        f"State={'ACTIVE' if -7200 < start <= 0 else 'INACTIVE'} BurstBuffer=(null)\n"
+    )
+
+
+def figures(record, *names):
+    return tuple(record[name] for name in names)
+
+
+class Site(Cluster):
+    def jobs(self, *lines):
+        return self.answer("squeue", "".join(f"{line}\n" for line in lines))
+
+    def setting(self, **values):
+        for key, value in values.items():
+            self.edit(CONFIG, lambda text, k=key, v=value: re.sub(rf"(?m)^{k} *= .*", f"{k} = {v}", text))
+        return self
+
+    def partition(self, name, **values):
+        return self._fields(PARTITIONS, f"PartitionName={name} ", values)
+
+    def node(self, name, **values):
+        return self._fields(NODES, f"NodeName={name} ", values)
+
+    def qos(self, name, **values):
+        return self._cells(QOS, f"{name}|", values)
+
+    def association(self, account, user="", **values):
+        return self._cells(ASSOCIATIONS, f"alpha|{account}|{user}|", values)
+
+    def fail(self, *commands):
+        for command in commands:
+            self.answer(command, "", "error: Connection refused\n", 1)
+        return self
+
+    def _fields(self, command, start, values):
+        """None removes a key. A new one goes last."""
+
+        def change(line):
+            for key, value in values.items():
+                field = "" if value is None else f" {key}={value}"
+                line, found = re.subn(rf" {key}=\S*", lambda _, field=field: field, line, count=1)
+                line += "" if found else field
+            return line
+
+        return self._line(command, start, change)
+
+    def _cells(self, command, start, values):
+        header = self.text(command).partition("\n")[0].replace(" ", "").split("|")
+        assert set(values) <= set(header)
+        return self._line(
+            command, start, lambda line: "|".join(map(str, {**dict(zip(header, line.split("|"))), **values}.values()))
+        )
+
+    def _line(self, command, start, change):
+        return self.edit(command, lambda text: re.sub(rf"(?m)^{re.escape(start)}.*", lambda m: change(m[0]), text))
