@@ -2,7 +2,6 @@
 
 import os
 import pwd
-import re
 import shlex
 import shutil
 import subprocess
@@ -13,11 +12,13 @@ from string import Template
 from typing import Optional
 
 from glue_provider import backends
+from glue_provider.backends.installation import read_settings
 from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
 from glue_provider.errors import UsageError
 from glue_provider.resources import ETC_DIR
 
 BDII_CONF = Path("/etc/bdii/bdii.conf")
+_SERVICE_DEFAULTS = (Path("/etc/default/bdii"), Path("/etc/sysconfig/bdii"))
 DEFAULT_GIP_DIR = Path("/var/lib/bdii/gip")
 WRAPPER_NAME = "glue-provider"
 _WRAPPER_MARK = "Written by `glue-provider install`"
@@ -25,13 +26,20 @@ _WRAPPER_MARK = "Written by `glue-provider install`"
 
 class Bdii:
     def __init__(self, conf: Path = BDII_CONF, gip_dir: Optional[str] = None, user: Optional[str] = None) -> None:
-        try:
-            text = conf.read_text(errors="replace")
-        except OSError:
-            text = ""
-        self.settings: dict[str, str] = dict(re.findall(r"^\s*(\w+)\s*=\s*([^#\s]+)", text, re.MULTILINE))
+        self.settings = read_settings(conf)
         self.user = user or self.settings.get("BDII_USER")
         self.gip_dir = Path(os.path.abspath(gip_dir)) if gip_dir else None
+
+    @property
+    def slapd_conf(self) -> Path:
+        settings = {**read_settings(_SERVICE_DEFAULTS[0]), **read_settings(_SERVICE_DEFAULTS[1]), **self.settings}
+        return Path(settings.get("SLAPD_CONF", "/etc/bdii/bdii-slapd.conf"))
+
+    @property
+    def time_limit(self) -> int:
+        """The seconds after which it ends a provider."""
+        limit = self.settings.get("BDII_READ_TIMEOUT", "")
+        return int(limit) if limit.isdecimal() else 300
 
     def folder(self, kind: str) -> Path:
         """`kind` is provider, plugin or ldif."""
@@ -43,23 +51,29 @@ class Bdii:
         """Those of ours that are in place."""
         return [path for kind in ("provider", "plugin") if _is_ours(path := self.folder(kind) / WRAPPER_NAME)]
 
+    def wrapped_config(self) -> Optional[Path]:
+        """The configuration that our wrapper names."""
+        words = [word for path in self.wrappers() for word in shlex.split(path.read_text(errors="replace"), True)]
+        return Path(words[words.index("-c") + 1]) if "-c" in words[:-1] else None
+
     def account(self) -> Optional[pwd.struct_passwd]:
         try:
             return pwd.getpwnam(self.user) if self.user else None
         except KeyError:
             return None
 
-    def run_as_user(self, argv: Sequence[str], timeout: float) -> Optional["subprocess.CompletedProcess[str]"]:
-        """As BDII would, or None if we cannot be its user. Raises OSError and TimeoutExpired."""
+    def can_be_user(self) -> bool:
         account = self.account()
-        if account is None or os.geteuid() not in (0, account.pw_uid):
-            return None
-        switch = os.geteuid() != account.pw_uid
+        return account is not None and os.geteuid() in (0, account.pw_uid)
+
+    def run_as_user(self, argv: Sequence[str], timeout: float) -> "subprocess.CompletedProcess[str]":
+        """As BDII would; as ourselves if we cannot be its user. Raises OSError and TimeoutExpired."""
+        account = self.account() if os.geteuid() == 0 else None
         return subprocess.run(
             argv,
-            user=account.pw_uid if switch else None,
-            group=account.pw_gid if switch else None,
-            extra_groups=os.getgrouplist(account.pw_name, account.pw_gid) if switch else None,
+            user=account.pw_uid if account else None,
+            group=account.pw_gid if account else None,
+            extra_groups=os.getgrouplist(account.pw_name, account.pw_gid) if account else None,
             env={"PATH": "/usr/local/bin:/usr/bin:/bin"},
             cwd="/",
             stdin=subprocess.DEVNULL,
@@ -121,4 +135,4 @@ class Bdii:
 
 
 def _is_ours(path: Path) -> bool:
-    return path.is_file() and _WRAPPER_MARK in path.read_text(errors="replace")
+    return os.path.isfile(path) and os.access(path, os.R_OK) and _WRAPPER_MARK in path.read_text(errors="replace")

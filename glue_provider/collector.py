@@ -21,6 +21,8 @@ from glue_provider.site.state import State, StateFile
 from glue_provider.site.subclusters import with_remembered_hardware
 from glue_provider.site.view import SiteView
 
+JOBS_HIDDEN = "this account cannot see all jobs"  # how `doctor` learns it from a run as another user
+
 
 class NoScheduler(UsageError):
     pass
@@ -44,7 +46,8 @@ class Outcome:
 
 
 class Collector:
-    def __init__(self, config: Config, replay: Optional[Path] = None) -> None:
+    def __init__(self, config: Config, replay: Optional[Path] = None, read_only: bool = False) -> None:
+        self._read_only = read_only
         self.config = config
         self.replay = replay
         self._latest: Optional[State] = None  # serves a long-lived process whose state_dir cannot be written
@@ -71,12 +74,15 @@ class Collector:
         self._latest = State(reading.backend.name, reading.view, dict(reading.snapshot.memo))
         return Outcome(reading.view, (*reading.warnings, *self._keep(self._latest)))
 
+    def configured(self, config: Config) -> "Collector":
+        return Collector(config, self.replay, self._read_only)
+
     def _stored(self) -> Optional[State]:
         return self._latest or (self._state_file.load() if self._state_file else None)
 
     def _keep(self, state: State) -> Iterator[str]:
         """Yields a warning if it cannot."""
-        if self._state_file:
+        if self._state_file and not self._read_only:
             try:
                 self._state_file.save(state)
             except OSError as error:
@@ -99,7 +105,7 @@ class Collector:
     ) -> Reading:
         read_at = time.time()
         failures = []
-        for backend, runner in self._candidates():
+        for backend, runner in self.candidates():
             own = stored if stored and stored.backend == backend.name else None
             request = Request(details, self.config.batch.sees_all_jobs, own.memo if own else {})
             try:
@@ -113,12 +119,15 @@ class Collector:
             earlier = own.view if own else None
             snapshot = with_remembered_hardware(snapshot, earlier)
             warnings = (*snapshot.warnings, *misnamed_queues(snapshot, self.config.queues))
+            if snapshot.jobs_hidden and self._read_only:
+                warnings += (JOBS_HIDDEN,)
             return Reading(backend, snapshot, build_view(snapshot, self.config, read_at, earlier), warnings)
         if failures:
             raise failures[0]
         raise NoScheduler("found no commands of Slurm, PBS or LSF; put them on PATH, or set batch.bin_dir")
 
-    def _candidates(self) -> Iterator[tuple[Backend, Runner]]:
+    def candidates(self) -> Iterator[tuple[Backend, Runner]]:
+        """The schedulers that this may be, the likeliest first."""
         batch = self.config.batch
         if self.replay:
             yield _replayed(self.replay, batch.system)

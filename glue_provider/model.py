@@ -102,6 +102,10 @@ class Measure(Enum):
         self.figure = figure
         self.states = states
 
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ").replace("cpus", "CPUs").replace("gpus", "GPUs")
+
 
 class Scope(str, Enum):
     SITE = "site"

@@ -12,6 +12,7 @@ from glue_provider.text import printable
 
 UNKNOWN = "unknown"
 _BAR_WIDTH = 10
+_LONGEST_WHOLE_NAME = 32
 
 
 class Bar(NamedTuple):
@@ -40,9 +41,10 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[Cell]]
     if_empty: str = "none"
 
-    def is_numeric(self, column: int) -> bool:
-        cells = [row[column] for row in self.rows if row[column] != ""]
-        return all(cell is None or isinstance(cell, (int, float, Figure)) for cell in cells)
+    def numeric_columns(self) -> list[bool]:
+        return [
+            all(cell in (None, "") or isinstance(cell, (int, float, Figure)) for cell in c) for c in zip(*self.rows)
+        ]
 
 
 def duration(seconds: Optional[float]) -> Optional[Figure]:
@@ -80,9 +82,10 @@ def as_text(tables: Iterable[Table], width: int, colour: bool) -> str:
 
 def _grid(table: Table, colour: bool) -> rich.table.Table:
     grid = rich.table.Table(box=None, pad_edge=False, header_style="bold cyan")
-    for column, header in enumerate(table.headers):
-        numeric = table.is_numeric(column)
-        is_whole = numeric or any(isinstance(row[column], Bar) for row in table.rows)
+    for column, (header, numeric) in enumerate(zip(table.headers, table.numeric_columns())):
+        cells = [row[column] for row in table.rows]
+        is_name = column == 0 and max(len(cell_text(cell)) for cell in cells) <= _LONGEST_WHOLE_NAME
+        is_whole = numeric or is_name or any(isinstance(cell, Bar) for cell in cells)
         grid.add_column(Text(header), justify="right" if numeric else "left", no_wrap=is_whole, overflow="fold")
     for row in table.rows:
         grid.add_row(*(_shown(cell, colour) for cell in row))

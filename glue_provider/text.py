@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 
+def painted(text: str, style: str, colour: bool) -> str:
+    """`style` is an ANSI code, such as 1;31."""
+    return f"\x1b[{style}m{printable(text)}\x1b[0m" if colour else printable(text)
+
+
 def excerpt(text: str, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "...")
 

@@ -4,6 +4,7 @@ import importlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
+from glue_provider.backends.installation import Installation
 from glue_provider.model import Owner, Queue, Snapshot
 from glue_provider.runner import Runner
 
@@ -30,6 +31,10 @@ class Backend:
         """Raises SchedulerError rather than return part of the truth."""
         snapshot: Snapshot = importlib.import_module(f"{self.package}.reader").read(runner, request)
         return snapshot
+
+    def inspect(self, runner: Runner, environment: Mapping[str, str]) -> Installation:
+        installation: Installation = importlib.import_module(f"{self.package}.health").inspect(runner, environment)
+        return installation
 
 
 def listed_users(queues: Iterable[Queue], runner: Runner, further: Iterable[str] = ()) -> tuple[Owner, ...]:

@@ -38,7 +38,7 @@ def _obstacles(bdii: Bdii, config: Config) -> Iterator[str]:
         yield f"cannot prepare {error.filename} for the state: {error.strerror}"
     try:
         trial = bdii.run_as_user([sys.executable, "-m", "glue_provider", "--version"], timeout=30)
-        can_run = trial is None or trial.returncode == 0
+        can_run = trial.returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         can_run = False
     if not can_run:

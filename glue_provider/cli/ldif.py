@@ -18,10 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_source(parser)
     parser.add_argument("--plugin", action="store_true", help="print only the dynamic attributes of static entries")
     parser.add_argument("--gip-dir", metavar="DIR", help="with --plugin: the static LDIF is in DIR/ldif")
+    parser.add_argument("--read-only", action="store_true", help="leave the stored state as it is")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    collector = options.collector(arguments)
+    collector = options.collector(arguments, arguments.read_only)
     if arguments.plugin:
         return _run_as_plugin(collector, arguments.gip_dir)
     publication = provide(collector)
@@ -35,7 +36,7 @@ def _run_as_plugin(collector: Collector, gip_dir: Optional[str]) -> int:
 
     targets = static.read_targets(Path(collector.config.static_dir or Bdii(gip_dir=gip_dir).folder("ldif")))
     config = plugin.extended(collector.config, targets)
-    outcome = Collector(config, collector.replay).outcome()
+    outcome = collector.configured(config).outcome()
     text, warnings = plugin.modifications(targets, outcome.view, config)
     write(text)
     return conclude([*outcome.warnings, *warnings], outcome.outage)

@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Optional
 
 from glue_provider.collector import Collector
 from glue_provider.config.loader import load_config
@@ -19,13 +20,23 @@ def add_config(parser: argparse.ArgumentParser) -> None:
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
+    add_replay(parser)
+
+
+def add_replay(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--replay", metavar="DIR", help="read a recording instead of the scheduler; `demo` is built in")
 
 
-def collector(arguments: argparse.Namespace) -> Collector:
+def recording(arguments: argparse.Namespace) -> Optional[Path]:
     if arguments.replay == "demo" and not Path("demo").exists():
-        return Collector(load_config(arguments.config or str(DEMO_DIR / "site.yaml")), DEMO_DIR)
-    return Collector(load_config(arguments.config), None if arguments.replay is None else Path(arguments.replay))
+        return DEMO_DIR
+    return None if arguments.replay is None else Path(arguments.replay)
+
+
+def collector(arguments: argparse.Namespace, read_only: bool = False) -> Collector:
+    replay = recording(arguments)
+    own_config = DEMO_DIR / "site.yaml" if replay is DEMO_DIR else None
+    return Collector(load_config(arguments.config or own_config), replay, read_only)
 
 
 def add_bdii(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,6 @@ from typing import Optional
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
 from glue_provider.cli.values import ldap_url, seconds
-from glue_provider.collector import Collector
 from glue_provider.directory import publishing
 from glue_provider.directory.changes import apply_all
 from glue_provider.directory.client import Budget, Directory, Login
@@ -36,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     login = _login(arguments)
     login.check(arguments.url)
-    collector = options.collector(arguments)
+    collector = options.collector(arguments, read_only=arguments.dry_run)
     if arguments.url.base:
-        collector = Collector(publishing.under_base(collector.config, arguments.url.base), collector.replay)
+        collector = collector.configured(publishing.under_base(collector.config, arguments.url.base))
     publication = provide(collector)
     if not publication.entries:
         return conclude(publication.warnings, publication.outage)

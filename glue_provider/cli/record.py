@@ -11,7 +11,7 @@ from glue_provider.runner.record import Recorder
 EXAMPLES = """
   glue-provider record /tmp/cluster && glue-provider ldif --replay /tmp/cluster
 
-A recording names users, and holds no job's variables. Only its owner can read it."""
+A recording names users (on LSF, jobs too), and holds no job's variables. Only its owner can read it."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Optional
+from typing import TYPE_CHECKING, Any, Optional, Union
 
 from glue_provider.config.settings import Config
 from glue_provider.errors import UsageError
@@ -25,7 +25,7 @@ _Problem = tuple[tuple[Any, ...], str]
 _TYPE_NAMES = {"integer": "a whole number", "number": "a number", "boolean": "true or false"}
 
 
-def find_config(given: Optional[str]) -> Optional[Path]:
+def find_config(given: Union[str, Path, None]) -> Optional[Path]:
     named = given or os.environ.get("GLUE_PROVIDER_CONFIG")
     if named:
         return Path(named)
@@ -38,7 +38,7 @@ def find_config(given: Optional[str]) -> Optional[Path]:
     return DEFAULT_PATH
 
 
-def load_config(given: Optional[str] = None) -> Config:
+def load_config(given: Union[str, Path, None] = None) -> Config:
     path = find_config(given)
     if path is None:
         return Config.from_mapping({})

@@ -23,7 +23,7 @@ _REFRESH_BUDGET = Budget(600, MAX_BYTES)
 
 class Gris:
     def __init__(self, collector: Collector, listen: LdapUrl, log: Callable[[str], None]) -> None:
-        self._collector = Collector(_advertising(collector.config, listen), collector.replay)
+        self._collector = collector.configured(_advertising(collector.config, listen))
         self._listen = listen
         self._log = log
         self._complaints: Sequence[str] = ()

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from glue_provider.text import counted, printable
+from glue_provider.text import counted, painted, printable
 from glue_provider.validation.findings import ERROR, INFO, UNIGNORABLE, WARNING, Finding
 
 NAGIOS_UNKNOWN = 3
@@ -36,14 +36,11 @@ def as_text(findings: Sequence[Finding], entries: int, colour: bool, fold: bool)
 
 
 def _described(finding: Finding, colour: bool) -> Iterator[str]:
-    def painted(text: str, style: str) -> str:
-        return f"\x1b[{style}m{printable(text)}\x1b[0m" if colour else printable(text)
-
     place = finding.file if finding.line is None else f"{finding.file}:{finding.line}"
-    severity = painted(f"{finding.severity}:", _COLOURS[finding.severity])
-    yield f"{painted(f'{place}:', '1')} {severity} {printable(finding.message)} [{finding.code}]"
+    severity = painted(f"{finding.severity}:", _COLOURS[finding.severity], colour)
+    yield f"{painted(f'{place}:', '1', colour)} {severity} {printable(finding.message)} [{finding.code}]"
     if finding.dn:
-        yield painted(f"    in {finding.dn[:500]}", "2")
+        yield painted(f"    in {finding.dn[:500]}", "2", colour)
 
 
 def summary(findings: Sequence[Finding], entries: int) -> str:

@@ -1,0 +1,35 @@
+"""What `doctor` asks of PBS."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from glue_provider.backends.installation import Folder, Installation, client_version, read_settings
+from glue_provider.backends.pbs import listing
+from glue_provider.errors import SchedulerError
+from glue_provider.runner import Runner
+
+_USUAL_HOMES = ("/var/spool/pbs", "/var/spool/torque", "/var/lib/torque")
+_HIDDEN_NODES = (
+    "Torque shows neednodes to managers only, so every queue gets every node; "
+    "if some are tied to nodes, set queues.overrides.QUEUE.node_properties"
+)
+
+
+def inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
+    settings = {**read_settings(Path(environment.get("PBS_CONF_FILE", "/etc/pbs.conf"))), **environment}
+    homes = [settings["PBS_HOME"]] if "PBS_HOME" in settings else _USUAL_HOMES
+    folders = [Folder(f"{home}/server_priv", scripts=("jobs/*.SC", "jobs/*/*.SC")) for home in homes]
+    for home in [settings["PBS_MOM_HOME"]] if "PBS_MOM_HOME" in settings else homes:
+        folders += [Folder(f"{home}/mom_priv/jobs", scripts=("*.SC",), runs_scripts=True), Folder(f"{home}/spool")]
+    try:
+        servers = runner.start("qstat", "-Bf", optional=True).parse(listing.records, "Server: ", "state_count")
+        queues = runner.start("qstat", "-Qf", optional=True).text()
+    except SchedulerError:
+        servers, queues = [], ""
+    is_torque = any("Begun" not in server["state_count"] for server in servers)
+    return Installation(
+        client_version(runner, "qstat", "--version"),
+        tuple(folders),
+        hides_jobs=any(not server.is_true("query_other_jobs") for server in servers),
+        doubt_about_nodes=_HIDDEN_NODES if is_torque and "neednodes" not in queues else None,
+    )

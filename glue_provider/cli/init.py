@@ -1,0 +1,49 @@
+import argparse
+import os
+from pathlib import Path
+
+from glue_provider.cli import options
+from glue_provider.cli.console import conclude, write
+from glue_provider.collector import Collector
+from glue_provider.config import Config
+from glue_provider.draft import draft
+from glue_provider.errors import UsageError
+
+EXAMPLES = """
+  glue-provider init
+  sudo glue-provider init -o /etc/glue-provider/config.yaml"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", metavar="FILE", type=Path, help="write it there, if nothing is")
+    options.add_replay(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    path: Path = arguments.output
+    if path and os.path.lexists(path):
+        raise UsageError(f"{path} exists, and stays as it is; name a new file, or leave -o out")
+    collector = Collector(Config.from_mapping({}), options.recording(arguments))
+    reading = collector.read()
+    text = draft(reading, collector.config, is_live=collector.replay is None)
+    if path:
+        _create(path, text)
+        write(f"Wrote {path}. Look at its TODO lines; `glue-provider install` comes next.\n")
+    else:
+        write(text)
+    return conclude(reading.warnings)
+
+
+def _create(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("x")
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error
+    try:
+        with file:
+            file.write(text)
+        path.chmod(0o644)  # BDII's user reads it
+    except OSError as error:
+        path.unlink()
+        raise UsageError(f"cannot write {path}: {error.strerror}") from error

@@ -1,0 +1,113 @@
+"""Checks on the BDII that runs us."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from glue_provider.doctor.patient import Patient, Unavailable
+from glue_provider.doctor.verdicts import Verdict, failed, ok, skipped, warning
+from glue_provider.glue.catalogue import catalogue
+from glue_provider.ldif.writer import format_entries
+
+_DEFAULT_DATABASE_BYTES = 10 << 20
+_DATABASE_BYTES_PER_LDIF_BYTE = 2.2  # measured with BDII's indexes and GlueHost entries
+_SITE_BDII_BYTES = 25_000_000
+_NEARLY = 0.8
+
+
+def wrapper(patient: Patient) -> Verdict:
+    patient.require_bdii()
+    trial = patient.trial
+    if trial is None:
+        return failed(
+            f"there is no wrapper in {patient.bdii.folder('provider')}", "run `glue-provider install` as root"
+        )
+    if not trial.succeeded or "dn:" not in trial.stdout:
+        said = (trial.stderr.strip().splitlines() or ["it printed nothing"])[-1]
+        remedy = (
+            "that user must be able to run this installation and the scheduler's commands, and read the configuration"
+        )
+        return failed(f"{patient.wrapper} fails for {trial.user}: {said[:300]}", remedy)
+    if patient.bdii.account() and not patient.bdii.can_be_user():
+        return warning(f"{patient.wrapper} works for this user", f"run doctor as root to try it as {patient.bdii.user}")
+    return ok(f"{patient.wrapper} works for {trial.user}")
+
+
+def _slapd_lines(path: Path, depth: int = 0) -> Iterator[str]:
+    try:
+        text = path.read_text(errors="replace")
+    except OSError as error:
+        raise Unavailable(f"cannot read {path}: {error.strerror}") from error
+    for line in text.splitlines():
+        included = re.match(r'include\s+"?([^"]+?)"?\s*$', line)
+        if included and depth < 5:
+            yield from _slapd_lines(path.parent / included[1], depth + 1)
+        elif not line.lstrip().startswith("#"):
+            yield line
+
+
+def load_names(patient: Patient) -> Verdict:
+    patient.require_bdii()
+    schema = "\n".join(_slapd_lines(patient.bdii.slapd_conf)).lower()
+    names = sorted(
+        {name for entry in patient.entries for name in entry.attributes if re.search("Load(Last|Min)", name)}
+    )
+    if patient.config.publish.load_names != "last":  # nodes that report no load today can do so tomorrow
+        names.append("GlueHostSMPLoadMin1")
+    unknown = [name for name in names if f"'{name.lower()}'" not in schema]
+    if unknown:
+        remedy = (
+            f"include the output of `glue-provider schema ldap` in {patient.bdii.slapd_conf} and in every BDII above, "
+            "or set publish.load_names: last"
+        )
+        return failed(f"BDII's schema lacks {unknown[-1]}, so it refuses every Host entry with a load", remedy)
+    return ok("BDII's schema knows the load names")
+
+
+def _database_sizes(patient: Patient) -> dict[str, int]:
+    sizes, suffix = {}, ""
+    for line in _slapd_lines(patient.bdii.slapd_conf):
+        keyword, _, value = line.expandtabs().lower().partition(" ")
+        if keyword == "suffix":
+            suffix = value.strip(' "')
+        elif keyword == "maxsize" and value.strip().isdecimal():
+            sizes[suffix] = int(value)
+    return sizes
+
+
+def size(patient: Patient) -> Verdict:
+    patient.require_bdii()
+    sizes = _database_sizes(patient)
+    loads = []
+    for base in patient.config.publish.bases:
+        ldif = len(format_entries(entry for entry in patient.entries if entry.dn.endswith(base)))
+        suffix = "=".join(catalogue().dn_key(base)[-1][0]).lower()
+        needed, room = ldif * _DATABASE_BYTES_PER_LDIF_BYTE, sizes.get(suffix, _DEFAULT_DATABASE_BYTES)
+        in_database = f"{suffix} needs about {needed / 1e6:.1f} MB of the database's {room / 1e6:.1f}"
+        loads.append((needed / room, in_database, f"raise maxsize in {patient.bdii.slapd_conf}, or "))
+        loads.append((ldif / _SITE_BDII_BYTES, f"{base} is {ldif / 1e6:.1f} MB of the 25 that a site BDII takes", ""))
+    share, message, remedy = max(loads)
+    if share > _NEARLY:
+        return (failed if share > 1 else warning)(message, f"{remedy}set publish.hosts: false")
+    return ok(message)
+
+
+def client_options(patient: Patient) -> Verdict:
+    """BDII before 6.0.2 passes -h and -p, which OpenLDAP 2.5 dropped."""
+    patient.require_bdii()
+    updater = shutil.which("bdii-update") or shutil.which("bdii-update", path="/usr/sbin")
+    client = shutil.which("ldapadd")
+    if updater is None:
+        return skipped("found no bdii-update")
+    if client is None:
+        return failed("found no ldapadd, which bdii-update runs", "install OpenLDAP's client tools")
+    if not re.search(r"ldapadd[^\n]* -h ", Path(updater).read_text(errors="replace")):
+        return ok("bdii-update names its server with -H")
+    # -VV prints the version and ends, once the options have been read.
+    trial = subprocess.run([client, "-h", "localhost", "-p", "2170", "-VV"], capture_output=True, check=False)
+    if trial.returncode:
+        message = f"{updater} passes -h and -p, which this ldapadd refuses, so BDII 6.0.0 publishes nothing at all"
+        return failed(message, 'upgrade to BDII 6.0.2, or see "BDII 6.0.0" in docs/bdii.md')
+    return ok("ldapadd takes the -h and -p that bdii-update passes")

@@ -1,0 +1,173 @@
+"""Checks on the provider itself."""
+
+import io
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+from glue_provider.collector import JOBS_HIDDEN, NoScheduler
+from glue_provider.config.settings import DEFAULT_STATE_DIR
+from glue_provider.doctor.patient import Patient
+from glue_provider.doctor.verdicts import Verdict, failed, ok, skipped, warning
+from glue_provider.glue.values import UNDEFINED_BOOLEAN, UNDEFINED_NUMBER, UNDEFINED_TEXT
+from glue_provider.ldif.reader import read_blocks
+from glue_provider.ldif.writer import format_entries
+from glue_provider.site.vos import VoMap
+from glue_provider.text import counted
+from glue_provider.validation.findings import INFO
+from glue_provider.validation.validator import Validator
+
+_SETTINGS_FOR = {
+    "GLUE2ServiceAdminDomainForeignKey": "site.name",
+    "GLUE2ExecutionEnvironmentPlatform": "node_defaults.cpu.architecture",
+    "GLUE2ExecutionEnvironmentOSFamily": "node_defaults.os.family",
+    "GLUE2ExecutionEnvironmentConnectivityIn": "node_defaults.network.inbound",
+    "GLUE2ExecutionEnvironmentConnectivityOut": "node_defaults.network.outbound",
+    "GLUE2ExecutionEnvironmentMainMemorySize": "the memory of each node in the scheduler",
+}
+
+
+def configuration(patient: Patient) -> Verdict:
+    if patient.config_failure:
+        return failed(str(patient.config_failure), "correct the file; `glue-provider schema` describes every key")
+    path, wrapped = patient.config.path, patient.bdii.wrapped_config()
+    if wrapped and (path is None or Path(os.path.abspath(path)) != wrapped):
+        return warning(f"BDII uses {wrapped}, not {path or 'the defaults'}", "run `glue-provider install` with this -c")
+    return ok(f"{path} is valid" if path else "there is no file, so the defaults apply")
+
+
+def scheduler(patient: Patient) -> Verdict:
+    if isinstance(patient.read_failure, NoScheduler):
+        return failed(str(patient.read_failure), "install the scheduler's client commands on this machine")
+    if patient.read_failure:
+        return failed(
+            str(patient.read_failure), "run that command by hand; check its daemon, batch.bin_dir and batch.env"
+        )
+    snapshot, view, warnings = patient.reading.snapshot, patient.reading.view, patient.reading.warnings
+    if not view.queues:
+        return failed("no queue is published", "check queues.include and queues.exclude")
+    if warnings:
+        return warning("; ".join(warnings), "the output lacks these figures until that is mended")
+    sizes = f"{counted(len(view.queues), 'queue')} and {counted(len(snapshot.nodes), 'node')}"
+    return ok(f"{snapshot.product} {snapshot.version} answers, with {sizes}")
+
+
+def version(patient: Patient) -> Verdict:
+    server, client = patient.reading.snapshot.version, patient.installation.client_version
+    if client is None:
+        return skipped("the commands do not tell their version apart from the server's")
+    if re.findall(r"\d+", client)[:2] != re.findall(r"\d+", server)[:2]:
+        remedy = "install the server's release here, or point batch.bin_dir at it"
+        return warning(f"the commands are {client} but the server is {server}, so fields can be missing", remedy)
+    return ok(f"commands {client}, server {server}")
+
+
+def run_time(patient: Patient) -> Verdict:
+    timeout, limit, seconds = patient.config.batch.timeout, patient.bdii.time_limit, patient.read_seconds
+    if timeout >= limit:
+        message = f"batch.timeout is {timeout:g} s, but BDII ends a provider after {limit} s and deletes its entries"
+        return (failed if seconds >= limit else warning)(message, f"set batch.timeout well below {limit}")
+    message = f"reading {patient.reading.snapshot.product} took {seconds:.1f} s; we allow {timeout:g}, BDII {limit}"
+    if seconds > timeout / 2:
+        return warning(message, "a busier moment will count as an outage; raise batch.timeout")
+    return ok(message)
+
+
+def hidden_jobs(patient: Patient) -> Verdict:
+    remedy = "let that account see all jobs: the scheduler's page in docs/ says how"
+    trial, user = patient.trial, patient.bdii.user
+    if trial and trial.succeeded and patient.bdii.can_be_user():
+        is_hidden = JOBS_HIDDEN in trial.stderr
+    else:
+        is_hidden, user = patient.reading.snapshot.jobs_hidden, "this account"
+        account = patient.bdii.account()
+        is_other = account is not None and account.pw_uid not in (0, os.geteuid())
+        if not is_hidden and is_other and patient.installation.hides_jobs and not patient.config.batch.sees_all_jobs:
+            return warning(f"the scheduler hides jobs from ordinary users, as {patient.bdii.user} may be", remedy)
+    if is_hidden:
+        return failed(
+            f"other people's jobs are hidden from {user}, so brokers see unknown counts and stay away", remedy
+        )
+    return ok(f"{user} sees all jobs")
+
+
+def jobs_without_vo(patient: Patient) -> Verdict:
+    snapshot = patient.reading.snapshot
+    if not patient.config.vos and not patient.is_plugin:
+        return warning("no VO is configured, so no broker will choose this site", "add vos; `init` guesses them")
+    if snapshot.jobs_hidden or not patient.config.vos:
+        return skipped("the jobs are hidden" if snapshot.jobs_hidden else "the VOs are those of the static LDIF")
+    vos, published = VoMap(patient.config.vos), {queue.name for queue in patient.reading.view.queues}
+    strangers: Counter[str] = Counter()
+    for tally in snapshot.jobs:
+        owner = tally.kind.owner
+        if not vos.vo_of(owner) and not published.isdisjoint(tally.kind.queues):
+            strangers[f"group {owner.group}" if owner.group else f"user {owner.user}"] += tally.jobs
+    if not strangers:
+        return ok("every job in a published queue belongs to a VO")
+    whose = ", ".join(f"{name} ({jobs:,})" for name, jobs in strangers.most_common(5))
+    remedy = "if these are grid jobs, add their groups, accounts or users under vos; local jobs are fine"
+    return warning(f"no VO has {counted(sum(strangers.values()), 'job')}: {whose}", remedy)
+
+
+def queue_nodes(patient: Patient) -> Verdict:
+    empty = [queue.name for queue in patient.reading.view.queues if not queue.subclusters]
+    if empty:
+        return warning(f"no node serves {', '.join(empty)}", "exclude the queue, or set queues.overrides.QUEUE.nodes")
+    overrides = patient.config.queues.overrides.values()
+    doubt = patient.installation.doubt_about_nodes
+    if doubt and not any(override.nodes or override.node_properties for override in overrides):
+        message, _, remedy = doubt.partition("; ")
+        return warning(message, remedy)
+    return ok("every queue has nodes")
+
+
+def undefined_policy(patient: Patient) -> Verdict:
+    config = patient.config
+    if config.ce.gateway in ("gram", "cream") and config.publish.undefined == -1 and 1 in config.publish.versions:
+        message = f"old brokers for {config.ce.gateway} take -1 for a limit, and never match a queue that has none"
+        return warning(message, "set publish.undefined: 999999999")
+    return ok(f"{config.publish.undefined} for no limit suits gateway {config.ce.gateway}")
+
+
+def validation(patient: Patient) -> Verdict:
+    validator = Validator(ignored=["placeholder"])  # `hidden_jobs` has the cause of those
+    validator.read("-", read_blocks(io.BytesIO(format_entries(patient.entries).encode())))
+    faults = [finding for finding in validator.finish() if finding.severity != INFO]
+    if faults:
+        message = f"{counted(len(faults), 'finding')} in our own output, such as: {faults[0].message}"
+        return failed(
+            message, "`glue-provider ldif | glue-provider validate -` lists them; check the configured values"
+        )
+    return ok(f"our {counted(validator.entries, 'entry', 'entries')} pass the validator")
+
+
+def placeholders(patient: Patient) -> Verdict:
+    stand_ins = ([UNDEFINED_TEXT], [UNDEFINED_BOOLEAN], [str(UNDEFINED_NUMBER)])
+    entries = [] if patient.is_plugin else [each.attributes for each in patient.entries if each.dn.startswith("GLUE2")]
+    names = [name for name in _SETTINGS_FOR if any(entry.get(name) in stand_ins for entry in entries)]
+    if names:
+        message = f"GLUE 2 demands {counted(len(names), 'value')} that we do not know, and gets placeholders"
+        return warning(message, f"set {', '.join(_SETTINGS_FOR[name] for name in names)}")
+    return ok("no demanded value is unknown")
+
+
+def state_dir(patient: Patient) -> Verdict:
+    if patient.collector.replay and not patient.config.state_dir:
+        return skipped("a replay keeps no state")
+    folder = patient.config.state_dir or DEFAULT_STATE_DIR
+    existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    as_bdii = patient.wrapper is not None and patient.bdii.can_be_user()
+    user = patient.bdii.user if as_bdii else "this user"
+    may_write = os.access(existing, os.W_OK | os.X_OK)
+    if as_bdii:
+        may_write = not patient.bdii.run_as_user(
+            ["test", "-w", str(existing), "-a", "-x", str(existing)], 10
+        ).returncode
+    if not (os.path.isdir(existing) and may_write):
+        remedy = "run `glue-provider install` as root, or set state_dir"
+        return failed(f"{user} cannot write {folder}, so a scheduler outage would remove the site", remedy)
+    if not os.statvfs(existing).f_bavail:
+        return failed(f"the disk of {folder} is full", "free some space, or set state_dir")
+    return ok(f"{user} can write {folder}")

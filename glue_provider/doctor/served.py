@@ -1,0 +1,69 @@
+"""Whether the URL that we publish leads to current data."""
+
+import time
+from collections.abc import Sequence
+
+from glue_provider.directory.client import Budget, Directory, Refused
+from glue_provider.doctor.patient import Patient
+from glue_provider.doctor.verdicts import Verdict, failed, ok, skipped, warning
+from glue_provider.errors import DirectoryError
+from glue_provider.glue.glue2 import creation_time
+from glue_provider.glue.naming import information_service_url
+from glue_provider.ldif.entry import Entry
+from glue_provider.text import counted
+
+_BUDGET = Budget(10, 64 << 20)
+_STALE_SECONDS = 600  # five of BDII's cycles
+_CREATED = "GLUE2EntityCreationTime"
+_COUNTS = ("GlueCEStateRunningJobs", "GlueCEStateWaitingJobs", "GlueCEStateFreeCPUs")
+_ASKED = ("GlueCEUniqueID", "GlueCEStateStatus", "GLUE2ServiceID", _CREATED, "modifyTimestamp", *_COUNTS)
+_LOOK_AT_BDII = "see whether BDII (or `serve`) runs, and what its log says; it updates every two minutes"
+
+
+def published_url(patient: Patient) -> Verdict:
+    config = patient.config
+    if patient.collector.replay and not config.information_service_url:
+        return skipped("a replay has no server of its own")
+    url = information_service_url(config)
+    ours = [] if patient.read_failure or patient.is_plugin else _tops(patient.entries)
+    try:
+        with Directory(url, _BUDGET) as directory:
+            served: list[Entry] = []
+            if 1 in config.publish.versions:
+                served += directory.search(url.base, "(objectClass=GlueCE)", _ASKED)
+            if 2 in config.publish.versions and directory.read(config.publish.glue2_base_dn):
+                served += directory.search(config.publish.glue2_base_dn, "(objectClass=GLUE2ComputingService)", _ASKED)
+    except Refused as error:
+        return failed(str(error), "correct the base DN in information_service.url")
+    except DirectoryError as error:
+        return failed(str(error), "start BDII or `serve`, open the port, or correct information_service.url")
+    by_id = {_id(entry): entry for entry in served}
+    absent = [_id(entry) for entry in ours if _id(entry) not in by_id]
+    if absent or not served:
+        return failed(f"{url.server} answers, but without {absent[0] if absent else 'any CE'}", _LOOK_AT_BDII)
+    return _currency(url.server, [(entry, by_id[_id(entry)]) for entry in ours])
+
+
+def _tops(entries: Sequence[Entry]) -> list[Entry]:
+    tops = (entry for entry in entries if entry.dn.startswith(("GlueCEUniqueID=", "GLUE2ServiceID=")))
+    return [Entry(dn, {name.lower(): values for name, values in attributes.items()}) for dn, attributes in tops]
+
+
+def _id(entry: Entry) -> str:
+    return entry.first("GlueCEUniqueID") or entry.first("GLUE2ServiceID")
+
+
+def _currency(server: str, pairs: Sequence[tuple[Entry, Entry]]) -> Verdict:
+    if not pairs:
+        return ok(f"{server} answers")
+    long_ago = time.time() - _STALE_SECONDS
+    for ours, served in pairs:
+        if ours.first(_CREATED) and served.first(_CREATED) < creation_time(long_ago):
+            return failed(f"{server} has the state of {served.first(_CREATED)}", _LOOK_AT_BDII)
+        # GLUE 1 has no time stamp, and an entry that does not change keeps its old one in the server.
+        is_old = "" < served.first("modifyTimestamp") < time.strftime("%Y%m%d%H%M%SZ", time.gmtime(long_ago))
+        for name in ("GlueCEStateStatus", *(_COUNTS if is_old else ())):
+            if ours.first(name) != served.first(name):
+                values = f"{name} {served.first(name) or 'missing'} for {_id(ours)}, but it is {ours.first(name)} now"
+                return warning(f"{server} has {values}", _LOOK_AT_BDII)
+    return ok(f"{server} has current data for {counted(len(pairs), 'entry', 'entries')}")

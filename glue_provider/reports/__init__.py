@@ -1,0 +1,15 @@
+"""The cluster as its admin wants to see it. Each section is a module with a `section` function."""
+
+from collections.abc import Callable, Mapping
+
+from glue_provider.reports import nodes, queues, reservations, users, utilization, waiting
+from glue_provider.reports.subject import Section, Subject
+
+SECTIONS: Mapping[str, Callable[[Subject], Section]] = {
+    "utilization": utilization.section,
+    "nodes": nodes.section,
+    "users": users.section,
+    "queues": queues.section,
+    "waiting": waiting.section,
+    "reservations": reservations.section,
+}

@@ -1,0 +1,42 @@
+"""The report as one page that needs no network and no script."""
+
+import time
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from glue_provider.reports.nodes import STATES, state_of
+from glue_provider.reports.subject import Section, Subject
+from glue_provider.tables import Bar, cell_text
+from glue_provider.text import printable
+
+_NAMED_UP_TO, _LARGE_UP_TO = 120, 1200  # nodes, for the size of the map's tiles
+
+
+def as_html(subject: Subject, sections: Mapping[str, Section]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(text=cell_text, state=state_of, printable=printable)
+    environment.tests["bar"] = lambda cell: isinstance(cell, Bar)
+    snapshot = subject.snapshot
+    nodes = {node.name: node for node in snapshot.nodes}
+    counts = Counter(map(state_of, snapshot.nodes))
+    page = environment.get_template("page.html").render(
+        site=subject.config.site_name or subject.config.ce.host,
+        scheduler=f"{snapshot.product} {snapshot.version}",
+        taken_at=time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(snapshot.taken_at)),
+        jobs=subject.view.jobs,
+        sections=sections,
+        kinds={kind.name: [nodes[host.name] for host in kind.hosts] for kind in subject.view.subclusters},
+        legend={state: counts[state] for state in STATES if counts[state]},
+        tiles="named" if len(nodes) <= _NAMED_UP_TO else "large" if len(nodes) <= _LARGE_UP_TO else "small",
+    )
+    return page.encode("ascii", errors="xmlcharrefreplace").decode()  # whatever the encoding of stdout
