@@ -1,10 +1,12 @@
 import itertools
 import os
+import subprocess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.recordings import Cluster
+from tests.support.services import Tmpfs
 from tests.support.slapd import Slapd
 
 # EXAMPLES=20000 makes the generated tests a long, unseeded search.
@@ -45,3 +47,11 @@ def slapd(_running_slapd):
     """With Debian's schema, and only the base entries."""
     _running_slapd.reset()
     return _running_slapd
+
+
+@pytest.fixture
+def tmpfs():
+    disks = Tmpfs()
+    yield disks
+    for folder in disks.mounted:
+        subprocess.run(["umount", folder], check=True)

@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
+import ldap.dn
+
 import ldif
 from glue_provider.cli import main
 
@@ -110,7 +112,7 @@ class Entries(list):
     def content(self):
         """For comparing: without order, time stamps or the spelling of names."""
         return {
-            each.dn.lower(): {
+            ldap.dn.dn2str(ldap.dn.str2dn(each.dn.lower())): {
                 name.lower(): sorted(values)
                 for name, values in each.attributes.items()
                 if name.lower() != "glue2entitycreationtime"

@@ -14,8 +14,9 @@ from tests.support.command import ROOT, run
 
 REFERENCE = ROOT / "tests" / "reference"
 RECORDINGS = {"slurm26.05-a": DEMO_DIR, **{path.name: path for path in sorted((ROOT / "tests/recordings").iterdir())}}
-FAILING = [name for name in RECORDINGS if name.endswith(("-down", "-hung"))]
-WORKING = [name for name in RECORDINGS if name not in FAILING]
+FAILING = [name for name in RECORDINGS if name.endswith(("-down", "-hung", "slurm26.05-a-private"))]
+_FRAGMENTS = ("slurm26.05-a-env", "volclava-no-groups")  # of a few commands only
+WORKING = [name for name in RECORDINGS if name not in (*FAILING, *_FRAGMENTS)]
 WITH_TRUTH = [name for name in WORKING if (RECORDINGS[name] / "truth.yaml").exists()]
 ONE_OF_EACH = ["slurm26.05-a", "openpbs-a", "torque-manager", "volclava-a"]
 
@@ -52,8 +53,11 @@ class Cluster:
         shutil.copytree(RECORDINGS[name], self.recording)
         self.manifest = json.loads((self.recording / "commands.json").read_text())
 
+    def path(self, command):
+        return self.recording / self._matching(command)[-1]["stdout"]
+
     def text(self, command):
-        return (self.recording / self._matching(command)[-1]["stdout"]).read_text(errors="replace")
+        return self.path(command).read_text(errors="replace")
 
     def answer(self, command, stdout, stderr="", status=0):
         """Make a command say this instead. One that was not recorded is added."""

@@ -1,5 +1,6 @@
 """Starting, awaiting and stopping real servers."""
 
+import contextlib
 import os
 import shutil
 import socket
@@ -76,3 +77,27 @@ def stop(process):
     except subprocess.TimeoutExpired:
         process.kill()
         process.wait()
+
+
+class Tmpfs:
+    """Small real file systems. Where mounting is not allowed, the test is skipped, in CI too."""
+
+    def __init__(self):
+        self.mounted = []
+
+    def mount(self, folder, options):
+        folder.mkdir(parents=True, exist_ok=True)
+        if subprocess.run(["mount", "-t", "tmpfs", "-o", options, "test", folder], capture_output=True).returncode:
+            pytest.skip("this machine does not let us mount a tmpfs")
+        self.mounted.append(folder)
+        return folder
+
+    @staticmethod
+    def remount(folder, options):
+        subprocess.run(["mount", "-o", f"remount,{options}", folder], check=True)
+
+    @staticmethod
+    def fill(folder):
+        with contextlib.suppress(OSError), open(folder / "filler", "wb", buffering=0) as file:
+            while file.write(bytes(4096)):
+                pass

@@ -1,0 +1,198 @@
+import subprocess
+import time
+
+import ldap
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from glue_provider.directory.client import Directory
+from tests.support.command import Entries
+from tests.support.recordings import REFERENCE, Cluster
+from tests.support.slapd import ADMIN, BASES, PASSWORD, Slapd
+
+BASE_ENTRIES = Entries.parse(BASES.read_text()).content()
+NOTHING = "0 added, 0 modified, 0 deleted\n"
+
+
+@pytest.fixture
+def slurm(cluster):
+    return cluster("slurm26.05-a")
+
+
+@pytest.fixture
+def login(tmp_path):
+    (tmp_path / "password").write_text(f"{PASSWORD}\r\n")
+    return ["--bind-dn", ADMIN, "--password-file", tmp_path / "password"]
+
+
+def test_an_empty_server_is_filled_and_a_second_run_changes_nothing(slurm, login):
+    with Slapd(bases=False) as server:
+        expected = {**BASE_ENTRIES, **slurm.entries().content()}
+        assert slurm.run("publish", server.url, *login).stdout == f"{len(expected)} added, 0 modified, 0 deleted\n"
+        assert server.entries().content() == expected
+        assert slurm.run("publish", server.url, *login).stdout == NOTHING
+
+
+def test_dry_run_prints_the_fewest_changes_and_ldapmodify_can_make_them(slurm, slapd):
+    slurm.run("publish", slapd.ldapi_uri)
+    before = slapd.entries().content()
+    changed = {"queues": {"overrides": {"gpu": {"vos": ["cms", "ops"]}}}, "publish": {"glue": [1]}}
+    ldif = slurm.run("publish", f"{slapd.url}/mds-vo-name=resource,o=grid", "--dry-run", **changed).stdout
+    assert [line for line in ldif.splitlines() if line.startswith(("changetype", "replace"))] == [
+        "changetype: modify",
+        "replace: GlueCEAccessControlBaseRule",
+        "changetype: add",
+        "changetype: delete",
+    ]
+    assert slapd.entries().content() == before
+    slapd.ldapmodify(ldif)
+    assert list(slapd.entries().views("gpu")) == ["cms", "ops"]
+
+
+def test_time_stamps_are_renewed_before_they_age(slurm, slapd, monkeypatch):
+    slurm.run("publish", slapd.ldapi_uri)
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 120)
+    assert (
+        slurm.run("publish", slapd.ldapi_uri).stdout
+        == f"0 added, {len(slapd.entries().of('GLUE2Entity'))} modified, 0 deleted\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("base", "ces", "shares"),
+    [("mds-vo-name=site,mds-vo-name=local,o=grid", True, False), ("GLUE2GroupID=x,o=glue", False, True)],
+)
+def test_a_base_in_the_url_gets_its_version(slurm, slapd, base, ces, shares):
+    assert slurm.run("publish", f"{slapd.ldapi_uri}/{base}").status == 0
+    found = slapd.search(base)
+    assert (bool(found.ces), bool(found.of("GLUE2Share"))) == (ces, shares)
+
+
+variants = st.fixed_dictionaries(
+    {
+        "ce": st.fixed_dictionaries({"gateway": st.sampled_from(["none", "cream", "arc", "htcondor-ce"])}),
+        "vos": st.dictionaries(
+            st.sampled_from(["atlas", "cms", "CMS", "a,b"]), st.just({"groups": ["cms"]}), max_size=2
+        ),
+        "queues": st.fixed_dictionaries(
+            {"exclude": st.lists(st.sampled_from(["gpu", "long", "s*", "r*"]), max_size=3)}
+        ),
+        "node_defaults": st.sampled_from([{}, {"benchmarks": {"hep-spec06": 9}, "software": ["x"]}]),
+        "publish": st.fixed_dictionaries({"glue": st.sampled_from([[1], [2], [1, 2]]), "hosts": st.booleans()}),
+    }
+)
+
+
+@settings(max_examples=max(settings().max_examples // 10, 12), phases=[Phase.generate])  # shrinking takes minutes
+@given(
+    st.sampled_from(["slurm26.05-a", "openpbs-a", "volclava-a"]), variants, variants, st.randoms(use_true_random=False)
+)
+def test_from_any_earlier_state_the_directory_ends_as_our_output(
+    _running_slapd, tmp_path_factory, name, old, new, random
+):
+    server = _running_slapd
+    server.reset()
+    earlier, present = (Cluster(each, tmp_path_factory.mktemp("publish")) for each in (name, "slurm26.05-a"))
+    for neighbour in ("ce.example.org.uk", "ce.example.org-2"):
+        server.ldapadd(present.run("ldif", ce={"host": neighbour}, queues={"include": ["ops"]}).stdout)
+    foreign = server.entries().content()
+    earlier.run("publish", server.ldapi_uri, **old)
+    ours = [entry for entry in server.entries() if entry.dn.lower() not in foreign]
+    for entry in sorted(random.sample(ours, min(len(ours), 8)), key=lambda entry: -len(entry.dn)):
+        if any(other.dn.endswith(f",{entry.dn}") for other in ours):
+            stray = "GLUE2EntityName" if entry.dn.startswith("GLUE2") else "GlueSchemaVersionMinor"
+            server.admin.modify_s(entry.dn, [(ldap.MOD_REPLACE, stray, [b"7"])])
+        else:
+            server.admin.delete_s(entry.dn)
+    assert present.run("publish", server.ldapi_uri, **new).status == 0
+    assert server.entries().content() == {**foreign, **present.entries(**new).content()}
+
+
+def test_others_entries_for_the_same_host_stay(slurm, slapd):
+    arc = (REFERENCE / "glue2.ldif").read_text()
+    slapd.ldapadd(arc)
+    slurm.run("publish", slapd.ldapi_uri)
+    below = f"GlueLocationLocalID=x,{slapd.entries().ces['gpu'].dn}"
+    slapd.ldapadd(f"dn: {below}\nobjectClass: GlueLocation\n")
+    result = slurm.run("publish", slapd.ldapi_uri, queues={"exclude": ["gpu"]})
+    entries = slapd.entries()
+    assert "so it is not deleted" in result.stderr
+    assert (entries.ces["gpu"]["Status"], entries.views("gpu"), len(slapd.search(below))) == ("Closed", {}, 1)
+    assert Entries.parse(arc).content().items() <= entries.content().items()
+
+
+def test_an_interrupted_run_is_completed_and_nothing_that_stays_vanishes(slurm, slapd, monkeypatch):
+    slurm.run("publish", slapd.ldapi_uri, ce={"gateway": "cream"})
+    wanted = slurm.entries().content()
+    staying = wanted.keys() & slapd.entries().content().keys()
+    apply, made = Directory.apply, []
+
+    def watched(directory, change):
+        apply(directory, change)
+        made.append(change)
+        assert not (change.action == "delete" and change.dn.lower() in staying)
+        if len(made) % 40 == 0:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Directory, "apply", watched)
+    statuses = [slurm.run("publish", slapd.ldapi_uri).status for _ in range(6)]
+    assert (statuses[0], statuses[-1]) == (130, 0)
+    assert slapd.entries().content() == {**BASE_ENTRIES, **wanted}
+
+
+def test_an_outage_with_nothing_to_publish_deletes_nothing(slurm, slapd, cluster):
+    slurm.run("publish", slapd.ldapi_uri)
+    before = slapd.entries().content()
+    assert cluster("slurm26.05-down").run("publish", slapd.ldapi_uri).status == 1
+    assert slapd.entries().content() == before
+
+
+def test_a_refused_write_names_the_entry_and_the_rest_is_written(slurm, slapd):
+    result = slurm.run("publish", slapd.ldapi_uri, publish={"load_names": "min"})
+    assert (result.status, result.stderr.count("\n")) == (1, 1)
+    assert "refused to add GlueHostUniqueID=" in result.stderr
+    assert slapd.entries().shares("grid")
+
+
+def test_searches_are_paged_and_a_size_limit_is_an_error(slurm):
+    with Slapd(settings="sizelimit size.soft=5 size.hard=5 size.pr=10 size.prtotal=unlimited") as paging:
+        slurm.run("publish", paging.ldapi_uri)
+        assert slurm.run("publish", paging.url, "--dry-run") == (0, "", "")
+    with Slapd(settings="sizelimit 5") as limited:
+        slurm.run("publish", limited.ldapi_uri)
+        result = slurm.run("publish", limited.url, "--dry-run")
+    assert (result.status, result.stdout) == (1, "")
+    assert "under mds-vo-name=resource,o=grid failed: size limit exceeded" in result.stderr
+
+
+def test_tls_is_verified(slurm, login, tmp_path):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    with Slapd(settings=f"TLSCertificateFile {certificate}\nTLSCertificateKeyFile {key}") as server:
+        for url, *options in ([server.ldaps_url], [server.url.replace("127.0.0.1", "localhost"), "--starttls"]):
+            assert "not trusted" in slurm.run("publish", url, *options, *login).stderr
+            trusting = [*options, *login, "--ca-file", certificate]
+            assert "mismatch" in slurm.run("publish", url.replace("localhost", "127.0.0.1"), *trusting).stderr
+            assert slurm.run("publish", url, *trusting).status == 0
+        assert server.entries().ces
+
+
+def test_starttls_never_falls_back_to_clear_text(slurm, slapd, login):
+    assert slurm.run("publish", slapd.url, "--starttls", *login).status == 1
+    assert not slapd.entries().ces
+
+
+def test_the_password_stays_off_the_network_and_out_of_messages(slurm, slapd, login, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("glue_provider.directory.client._is_loopback", lambda _: False)
+        assert "in clear" in slurm.run("publish", slapd.url, *login).stderr
+        assert slurm.run("publish", slapd.url, *login, "--allow-cleartext").status == 0
+    (tmp_path / "password").write_text("wrong-secret")
+    result = slurm.run("publish", slapd.url, *login)
+    assert "invalid credentials" in result.stderr
+    assert "wrong-secret" not in result.stderr
+    (tmp_path / "password").write_text("\n")
+    assert slurm.run("publish", slapd.url, *login).status == 2

@@ -1,0 +1,96 @@
+import os
+import signal
+import socket
+import subprocess
+
+import ldap
+import pytest
+
+from tests.support.command import run, run_process
+from tests.support.gris import Gris
+from tests.support.recordings import write_config
+from tests.support.services import free_port, is_alive, listens, wait_for
+
+DEMO = ("--replay", "demo")
+
+
+def test_it_serves_the_output_under_its_own_url(cluster, tmp_path):
+    lsf, settings = cluster("volclava-a"), {"information_service": None, "publish": {"load_names": "both"}}
+    with Gris("--replay", lsf.recording, "-c", write_config(tmp_path, **settings)) as gris:
+        served = gris.entries()
+        expected = lsf.entries(**{**settings, "information_service": {"url": gris.url}})
+        assert expected.content().items() <= served.content().items()
+        assert served.ces["grid"]["ServiceURL"] == f"{gris.url}/mds-vo-name=resource,o=grid"
+        assert all(each["fresh"] for each in run("query", gris.url, "--format", "json").json)
+
+
+def test_it_refreshes_and_rides_out_an_outage(cluster, tmp_path):
+    slurm = cluster("slurm26.05-a")
+    programs = slurm.as_programs(squeue=f"[ -e {tmp_path}/down ] && exit 1")
+    config = write_config(tmp_path, batch={"bin_dir": programs}, outage={"grace": 0}, state_dir=tmp_path / "state")
+    (tmp_path / "down").touch()
+    with Gris("-c", config) as gris:
+        assert not gris.entries().ces
+        for step, status in ((os.unlink, "Production"), (os.mknod, "Closed"), (os.unlink, "Production")):
+            step(tmp_path / "down")
+            wait_for(lambda: [ce["Status"] for ce in gris.entries().of("GlueCE")][:1] == [status], status)  # noqa: B023
+        assert gris.log.count("every queue as Closed") == 1
+
+
+def test_the_network_can_only_read():
+    with Gris(*DEMO) as gris:
+        connection = ldap.initialize(gris.url)
+        with pytest.raises(ldap.STRONG_AUTH_REQUIRED):
+            connection.delete_s(gris.entries().hosts["wn001"].dn)
+        with pytest.raises(ldap.INVALID_CREDENTIALS):
+            connection.simple_bind_s("o=grid", "secret")
+        assert os.stat(f"/proc/{gris.slapd_pid()}/cwd").st_mode & 0o077 == 0
+
+
+def test_a_slapd_that_dies_is_restarted_and_sigterm_leaves_nothing():
+    with Gris(*DEMO) as gris:
+        first = gris.slapd_pid()
+        folder = os.readlink(f"/proc/{first}/cwd")
+        os.kill(first, signal.SIGKILL)
+        second = wait_for(lambda: gris.slapd_pid() not in (None, first) and gris.slapd_pid(), "another slapd")
+        wait_for(lambda: len(gris.entries().ces) == 6, "the entries")
+        gris.process.terminate()
+        assert gris.process.wait(30) == 0
+    assert not is_alive(second)
+    assert not os.path.exists(folder)
+
+
+def test_it_starts_cleanly_after_kill_9():
+    with Gris(*DEMO) as killed:
+        slapd, folder = killed.slapd_pid(), os.readlink(f"/proc/{killed.slapd_pid()}/cwd")
+        killed.process.kill()
+    with Gris(*DEMO, port=killed.port) as gris:
+        assert len(gris.entries().ces) == 6
+    assert not is_alive(slapd)
+    assert not os.path.exists(folder)
+
+
+def test_a_port_in_use_is_one_line():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = run_process("serve", *DEMO, "--listen", f"ldap://127.0.0.1:{taken.getsockname()[1]}")
+    assert (result.status, result.stderr.count("\n")) == (1, 1)
+    assert "already in use" in result.stderr
+
+
+def test_no_slapd_is_one_line(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr("glue_provider.directory.slapd._PROGRAM_FOLDERS", ())
+    port = free_port()
+    result = run("serve", *DEMO, "--listen", f"ldap://127.0.0.1:{port}")
+    assert (result.status, result.stderr.count("\n"), listens(port)) == (1, 1, False)
+    assert "found no slapd" in result.stderr
+
+
+def test_the_searches_of_a_site_bdii_find_both_trees():
+    with Gris(*DEMO) as gris:
+        for base, query, expected in (
+            ("mds-vo-name=resource,o=grid", "(|(objectClass=GlueTop)(objectClass=MDS))", "GlueCEName: grid"),
+            ("GLUE2GroupID=resource,o=glue", "(!(objectClass=GLUE2Activity))", "GLUE2ComputingShareMappingQueue: grid"),
+        ):
+            found = subprocess.run(["ldapsearch", "-xLLL", "-H", gris.url, "-b", base, query], capture_output=True)
+            assert expected in found.stdout.decode()
