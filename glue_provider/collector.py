@@ -11,7 +11,7 @@ from glue_provider import backends
 from glue_provider.backends import Backend, Request
 from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
 from glue_provider.errors import SchedulerError, UsageError
-from glue_provider.model import Snapshot
+from glue_provider.model import Detail, Snapshot
 from glue_provider.runner import Runner
 from glue_provider.runner.live import Deadline, LiveRunner
 from glue_provider.site import outage
@@ -22,6 +22,8 @@ from glue_provider.site.subclusters import with_remembered_hardware
 from glue_provider.site.view import SiteView
 
 JOBS_HIDDEN = "this account cannot see all jobs"  # how `doctor` learns it from a run as another user
+
+_Wrap = Callable[[Runner, Backend], Runner]
 
 
 class NoScheduler(UsageError):
@@ -58,7 +60,7 @@ class Collector:
         source = ["replay"] if replay else list(filter(None, places))
         self._state_file = StateFile(folder, repr([config.fingerprint, config.ce.host, *source])) if folder else None
 
-    def read(self, details: bool = False, wrap: Optional[Callable[[Runner, Backend], Runner]] = None) -> Reading:
+    def read(self, details: Detail = Detail.NONE, wrap: Optional[_Wrap] = None) -> Reading:
         """Look once, and change nothing. Raises SchedulerError."""
         return self._read(self._stored(), details, wrap)
 
@@ -100,9 +102,7 @@ class Collector:
             return Outcome(stored.view, outage=f"{problem}; publishing the state of {age:.0f} s ago")
         return Outcome(outage.closed(stored.view, now), outage=f"{problem}; publishing every queue as Closed")
 
-    def _read(
-        self, stored: Optional[State], details: bool = False, wrap: Optional[Callable[[Runner, Backend], Runner]] = None
-    ) -> Reading:
+    def _read(self, stored: Optional[State], details: Detail = Detail.NONE, wrap: Optional[_Wrap] = None) -> Reading:
         read_at = time.time()
         failures = []
         for backend, runner in self.candidates():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import Enum, Flag
 from typing import NamedTuple, Optional, Union
 
 
@@ -266,10 +266,17 @@ class FairShare(NamedTuple):
     factor: Optional[float]
 
 
+class Detail(Flag):
+    """What only some reports ask for, since it costs further commands or memory."""
+
+    NONE = 0
+    ARRAYS = 1
+    WAITING = 2
+    ALL = ARRAYS | WAITING
+
+
 @dataclass(frozen=True)
 class Details:
-    """What only reports ask for."""
-
     throttles: tuple[Throttle, ...] = ()
     fair_shares: tuple[FairShare, ...] = ()
     # The lowest and highest value of each priority factor, by user and factor.
@@ -285,6 +292,7 @@ class Snapshot:
     nodes: tuple[Node, ...]
     jobs: tuple[JobTally, ...]
     terms: Callable[[Queue, Owner], Terms]
+    qos_terms: Optional[Callable[[Queue, Owner, str], Terms]] = None  # for jobs that name a QOS themselves
     jobs_hidden: bool = False
     members: tuple[Owner, ...] = ()  # people whom the scheduler knows, with jobs or without
     members_complete: bool = False  # nobody else can submit

@@ -27,7 +27,7 @@ def fold(names: Iterable[str]) -> str:
     plain: list[str] = []
     odd: list[str] = []
     for name in names:
-        (plain if re.fullmatch(r"[\w.-]+", name, re.ASCII) else odd).append(name)
+        (plain if re.fullmatch(r"(?!.*\d{10})[\w.-]+", name, re.ASCII) else odd).append(name)
     folded = [str(_node_set(",".join(plain)))] if plain else []
     return ",".join(folded + sorted(odd))
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from glue_provider.backends.installation import Installation
-from glue_provider.model import Owner, Queue, Snapshot
+from glue_provider.model import Detail, Owner, Queue, Snapshot
 from glue_provider.runner import Runner
 
 
 @dataclass(frozen=True)
 class Request:
-    details: bool = False  # also ask for what only reports show
+    details: Detail = Detail.NONE
     sees_all_jobs: bool = False
     memo: Mapping[str, str] = field(default_factory=dict)  # the last Snapshot's
 

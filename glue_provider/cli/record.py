@@ -6,6 +6,7 @@ from glue_provider.cli.console import conclude, write
 from glue_provider.collector import Collector
 from glue_provider.config.loader import load_config
 from glue_provider.errors import SchedulerError, UsageError
+from glue_provider.model import Detail
 from glue_provider.runner.record import Recorder
 
 EXAMPLES = """
@@ -27,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
         if any(folder.iterdir()):
             raise UsageError(f"{folder} is not empty; name a new folder")
         folder.chmod(0o700)
-        reading = collector.read(details=True, wrap=lambda runner, backend: Recorder(runner, folder, backend.name))
+        reading = collector.read(Detail.ALL, wrap=lambda runner, backend: Recorder(runner, folder, backend.name))
     except OSError as error:
         raise UsageError(f"cannot record in {folder}: {error.strerror}") from error
     except SchedulerError as failure:

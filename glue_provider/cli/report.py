@@ -3,7 +3,8 @@ import argparse
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
 from glue_provider.errors import UsageError
-from glue_provider.reports import SECTIONS
+from glue_provider.model import Detail
+from glue_provider.reports import DETAILS, SECTIONS
 from glue_provider.reports.subject import Subject
 from glue_provider.tables import as_text
 from glue_provider.text import did_you_mean
@@ -29,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError(f"there is no section '{chosen}'{hint}")
     names = [chosen] if chosen else list(SECTIONS)
     collector = options.collector(arguments)
-    reading = collector.read(details="users" in names or "waiting" in names)
+    reading = collector.read(DETAILS.get(chosen, Detail.NONE) if chosen else Detail.ALL)
     subject = Subject(reading.snapshot, reading.view, collector.config)
     sections = {name: SECTIONS[name](subject) for name in names}
     if arguments.format == "json":

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
+from glue_provider.model import Detail
 from glue_provider.reports import nodes, queues, reservations, users, utilization, waiting
 from glue_provider.reports.subject import Section, Subject
 
@@ -13,3 +14,4 @@ SECTIONS: Mapping[str, Callable[[Subject], Section]] = {
     "waiting": waiting.section,
     "reservations": reservations.section,
 }
+DETAILS = {"users": Detail.ARRAYS, "waiting": Detail.WAITING}

@@ -57,8 +57,9 @@ def _row(subject: Subject, user: str, tallies: Sequence[JobTally]) -> Row:
 def _caps(subject: Subject, tallies: Sequence[JobTally]) -> Iterator[Cap]:
     for kind in (tally.kind for tally in tallies):
         for queue in filter(None, map(subject.queues.get, kind.queues)):
-            caps = (*subject.snapshot.terms(queue, kind.owner).caps, *queue.caps)
-            yield from (cap for cap in caps if cap.scope is not Scope.SITE)
+            snapshot, owner = subject.snapshot, kind.owner
+            terms = snapshot.qos_terms(queue, owner, kind.qos) if snapshot.qos_terms else snapshot.terms(queue, owner)
+            yield from (cap for cap in (*terms.caps, *queue.caps) if cap.scope is not Scope.SITE)
 
 
 def _used(subject: Subject, cap: Cap, user: str) -> Optional[int]:

@@ -3,6 +3,7 @@
 import re
 
 from glue_provider.backends import BACKENDS, Request
+from glue_provider.model import Detail
 from glue_provider.runner.replay import Replay
 
 JOBS = "bjobs -u all -w"
@@ -61,7 +62,7 @@ class Master:
     def free_by_vo(self, queue="q"):
         return {vo: view["FreeJobSlots"] for vo, view in self.entries().views(queue).items()}
 
-    def snapshot(self, details=True):
+    def snapshot(self, details=Detail.ALL):
         """For what only reports show."""
         return BACKENDS["lsf"].read(Replay(self.cluster.recording), Request(details))
 

@@ -4,6 +4,7 @@ import tracemalloc
 
 import pytest
 
+from glue_provider.model import Detail
 from tests.lsf.master import JOB_HEADER, JOBS, Master, counts, job
 
 NAMES = {
@@ -140,7 +141,7 @@ def test_memory_does_not_grow_with_the_number_of_jobs(cluster):
         busy = Master(cluster("volclava-a")).add_jobs(*rows)
         tracemalloc.start()
         try:
-            assert sum(tally.jobs for tally in busy.snapshot(details=False).jobs) == jobs + 33
+            assert sum(tally.jobs for tally in busy.snapshot(details=Detail.NONE).jobs) == jobs + 33
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

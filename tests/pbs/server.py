@@ -3,6 +3,7 @@
 import re
 
 from glue_provider.backends import BACKENDS, Request
+from glue_provider.model import Detail
 from glue_provider.runner.replay import Replay
 
 
@@ -54,7 +55,7 @@ class Server:
 
     def snapshot(self):
         """For what only reports show."""
-        return BACKENDS["pbs"].read(Replay(self.cluster.recording), Request(details=True))
+        return BACKENDS["pbs"].read(Replay(self.cluster.recording), Request(details=Detail.ALL))
 
     def nodes(self):
         return {node.name.removesuffix(".example.org"): node for node in self.snapshot().nodes}

@@ -75,15 +75,11 @@ class Bdii:
         if not (self.gip / kind / "fixed").exists():
             self._script(self.gip / kind / "fixed", f"#!/bin/sh\ncat {self.folder}/{kind}.ldif\n")
 
-    def merged(self):
-        """What one run of bdii-update would load."""
-        return Entries.parse(self._update().decode())
-
     def start(self):
         command = ["slapd", "-d", "0", "-f", self.slapd_conf, "-h", self.url]
         self._slapd = start(command, self.folder / "slapd.log", user=USER, group=GROUP)
         wait_for(lambda: listens(self.port), "BDII's slapd")
-        self._update("-d")
+        self._start_daemon()
         pid = self.folder / "pid"
         self._daemon = int(wait_for(lambda: pid.exists() and pid.read_text().strip(), "bdii-update"))
 
@@ -108,9 +104,9 @@ class Bdii:
 
         return wait_for(look, what)
 
-    def _update(self, *options):
-        return subprocess.run(
-            ["bdii-update", "-c", self.conf, *options],
+    def _start_daemon(self):
+        subprocess.run(
+            ["bdii-update", "-c", self.conf, "-d"],
             env={"PATH": self.path},
             cwd="/",
             user=USER,
@@ -119,11 +115,11 @@ class Bdii:
             # The daemon closes every possible descriptor.
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024)),
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL if options else subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             timeout=60,
             check=True,
-        ).stdout
+        )
 
     @staticmethod
     def _script(path, text):

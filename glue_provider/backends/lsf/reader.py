@@ -10,7 +10,20 @@ from glue_provider.backends.lsf import hosts, jobs, membership, placement, reser
 from glue_provider.backends.lsf.membership import Groups
 from glue_provider.backends.lsf.queues import LsfQueue, read_queues
 from glue_provider.backends.optional import Warnings
-from glue_provider.model import Cap, Capacity, Details, Gate, JobTally, JobTotals, Measure, Node, Queue, Scope, Snapshot
+from glue_provider.model import (
+    Cap,
+    Capacity,
+    Detail,
+    Details,
+    Gate,
+    JobTally,
+    JobTotals,
+    Measure,
+    Node,
+    Queue,
+    Scope,
+    Snapshot,
+)
 from glue_provider.runner import CommandFailed, Output, Runner
 from glue_provider.text import counted
 
@@ -33,7 +46,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     loads = load_output.parse(hosts.read_loads)
     host_groups = host_group_output.parse(tables.groups, "HOSTS")
     user_groups = user_group_output.parse(tables.groups, "USERS")
-    reasons, details = _details(runner, warnings, described) if request.details else ({}, Details())
+    reasons, details = _details(runner, request.details, warnings, described)
     limited = {queue.name for queue in described if placement.limits_hosts(queue)}
     listed = job_output.parse(jobs.read_jobs, runner, reasons, limited)
     slot_limits = warnings.attempt(limit_output, "limits on users and groups are unknown", users.read_slot_limits)
@@ -97,10 +110,16 @@ def _reservations(runner: Runner, warnings: Warnings) -> Optional[reservations.R
     return warnings.attempt(output, "reservations are unknown", reservations.read_reservations, now)
 
 
-def _details(runner: Runner, warnings: Warnings, queues: Sequence[LsfQueue]) -> tuple[jobs.Reasons, Details]:
-    pending, arrays = (runner.start("bjobs", "-u", "all", option, "-w", optional=True) for option in ("-p", "-A"))
-    reasons = warnings.attempt(pending, "why jobs wait is unknown", jobs.read_reasons)
-    throttles = warnings.attempt(arrays, "array limits are unknown", jobs.read_throttles)
+def _details(
+    runner: Runner, wanted: Detail, warnings: Warnings, queues: Sequence[LsfQueue]
+) -> tuple[jobs.Reasons, Details]:
+    reasons = throttles = None
+    if Detail.WAITING in wanted:
+        pending = runner.start("bjobs", "-u", "all", "-p", "-w", optional=True)
+        reasons = warnings.attempt(pending, "why jobs wait is unknown", jobs.read_reasons)
+    if Detail.ARRAYS in wanted:
+        arrays = runner.start("bjobs", "-u", "all", "-A", "-w", optional=True)
+        throttles = warnings.attempt(arrays, "array limits are unknown", jobs.read_throttles)
     return reasons or {}, Details(throttles or (), tuple(share for queue in queues for share in queue.fair_shares))
 
 

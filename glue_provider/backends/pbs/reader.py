@@ -36,7 +36,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     warnings = Warnings()
     described = queue_output.parse(_read_queues)
     vnodes = node_output.parse(nodes.read_vnodes, torque)
-    listed = _read_jobs(job_output, runner, torque, request.details)
+    listed = _read_jobs(job_output, runner, torque, bool(request.details))
     jobs_hidden = _jobs_are_hidden(server, listed, runner, job_output)
     if jobs_hidden:
         warnings.append(

@@ -9,7 +9,8 @@ BACKEND = Backend(
     commands=("squeue", "scontrol"),
     inherited=("SLURM_CONF", "SLURM_CONF_SERVER"),
     # Without SLURM_BITSTR_LEN, an array's task list stops at 31 characters, with no mark.
-    settings={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"},
+    # Without SQUEUE_LOCAL, a federation can add its other clusters' jobs.
+    settings={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "SQUEUE_LOCAL": "1"},
     cluster_variable="SLURM_CLUSTERS",
 )
 

@@ -43,7 +43,7 @@ class Policy:
         self._profiles = {key: replace(each, user="") for key, each in self._users.items()}
         self._distinct_profiles = list(dict.fromkeys(self._profiles.values()))
         self._queue_terms: dict[str, Terms] = {}
-        self._terms: dict[tuple[str, Association], Terms] = {}
+        self._terms: dict[tuple[str, Association, str], Terms] = {}
 
     def members(self) -> list[tuple[str, str]]:
         """Users with their accounts."""
@@ -55,7 +55,8 @@ class Policy:
         self._queue_terms[partition.name], sources = self._for_everyone(partition)
         return self._queue_terms[partition.name], sources
 
-    def terms(self, queue: Queue, owner: Owner) -> Terms:
+    def terms(self, queue: Queue, owner: Owner, qos: str = "") -> Terms:
+        """Under `qos`, or else the owner's default."""
         if not self._binds or not any(owner):
             return self._queue_terms[queue.name]
         if self._qos is None or not self._associations_known:
@@ -65,9 +66,9 @@ class Policy:
         if profile is None and owner.user and self.members_complete:
             return _REFUSED
         profile = profile or Association(owner.account, "", "", "", ())
-        key = (queue.name, profile)
+        key = (queue.name, profile, qos)
         if key not in self._terms:
-            self._terms[key] = self._for_profile(self._partitions[queue.name], profile)
+            self._terms[key] = self._for_profile(self._partitions[queue.name], profile, self._qos.get(qos))
         return self._terms[key]
 
     def account_gates(self, partition: Partition) -> Iterator[Gate]:
@@ -118,8 +119,8 @@ class Policy:
                     return common
         return common or ({}, [], False)
 
-    def _for_profile(self, partition: Partition, profile: Association) -> Terms:
-        qos = next(iter(self._usable_qos(partition, profile)), None)
+    def _for_profile(self, partition: Partition, profile: Association, qos: Optional[Qos]) -> Terms:
+        qos = qos or next(iter(self._usable_qos(partition, profile)), None)
         if qos is None:
             return _REFUSED if profile.allowed_qos else Terms(_UNKNOWN_LIMITS, complete=False)
         rules = Rules(self._holders(partition, profile, qos))

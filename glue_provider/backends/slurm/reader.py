@@ -14,6 +14,7 @@ from glue_provider.backends.slurm.policy import Policy
 from glue_provider.backends.slurm.reservations import Reservations, read_reservations
 from glue_provider.model import (
     Cap,
+    Detail,
     Details,
     Gate,
     JobState,
@@ -60,7 +61,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
     policy = Policy(partitions, accounting, config)
     people = tuple(Owner(user, runner.people.primary_group(user), account) for user, account in policy.members())
 
-    tallies, throttles = job_output.parse(jobs.read_jobs, columns, runner, request.details, not policy.checks_accounts)
+    any_account = not policy.checks_accounts
+    tallies, throttles = job_output.parse(jobs.read_jobs, columns, runner, bool(request.details), any_account)
     jobs_hidden = _jobs_are_hidden(runner, request, config, tallies, nodes)
     if jobs_hidden:
         warnings.append(
@@ -72,7 +74,9 @@ def read(runner: Runner, request: Request) -> Snapshot:
         _queue(partition, members.get(partition.name, []), policy, config, runner, reservations, visible)
         for partition in partitions
     )
-    details = _details(runner, config, warnings, Details(throttles)) if request.details else Details()
+    details = Details(throttles)
+    if Detail.WAITING in request.details:
+        details = _with_priorities(runner, config, warnings, details)
     return Snapshot(
         product="slurm",
         version=config["SLURM_VERSION"],
@@ -81,6 +85,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=nodes,
         jobs=() if jobs_hidden else tallies,
         terms=policy.terms,
+        qos_terms=policy.terms,
         jobs_hidden=jobs_hidden,
         members=people or listed_users(queues, runner),
         members_complete=policy.members_complete,
@@ -159,7 +164,7 @@ def _running_cpus(partition: Partition, tallies: Optional[Sequence[JobTally]]) -
     return sum(tally.cpus or 0 for tally in running if partition.name in tally.kind.queues)
 
 
-def _details(runner: Runner, config: scontrol.Fields, warnings: Warnings, details: Details) -> Details:
+def _with_priorities(runner: Runner, config: scontrol.Fields, warnings: Warnings, details: Details) -> Details:
     if config.get("PriorityType") != "priority/multifactor":
         return details
     factors = runner.start(*priorities.FACTORS_COMMAND, optional=True)

@@ -1,0 +1,15 @@
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import directory, live, scaling, validator
+
+BENCHMARKS = {"live": live, "scaling": scaling, "validator": validator, "directory": directory}
+
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n## {BENCHMARKS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        BENCHMARKS[name].run(Path(folder))

@@ -1,0 +1,34 @@
+import pytest
+
+from glue_provider import __version__
+from glue_provider.cli import COMMANDS
+from tests.support.command import run
+
+
+def test_version_and_overview():
+    assert run("--version") == (0, f"glue-provider {__version__}\n", "")
+    assert all(f"\n  {name} " in run("--help").stdout for name in COMMANDS)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_examples(name):
+    assert f"glue-provider {name}" in run(name, "--help").stdout.partition("examples:\n")[2]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("", "name a command"),
+        ("ldfi", "did you mean 'ldif'?"),
+        ("ldif --now", "--now"),
+        ("publish localhost", "not an LDAP URL"),
+        ("publish ldap://127.0.0.1 --bind-dn o=grid", "--password-file"),
+        ("serve --interval 0", "above 0"),
+        ("serve --listen ldaps://127.0.0.1", "ldap://HOST:PORT"),
+        ("query ldap://127.0.0.1 --memory 4G", "without a unit"),
+    ],
+)
+def test_wrong_usage_is_one_line(arguments, words):
+    result = run(*arguments.split())
+    assert (result.status, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert words in result.stderr

@@ -1,0 +1,207 @@
+"""Each check, quiet on a sound site and not on a faulty one. tests/test_bdii.py has those that need BDII's user."""
+
+import os
+import re
+import shutil
+
+import pytest
+
+from glue_provider.doctor import CHECKS
+from glue_provider.resources import ETC_DIR, SCHEMA_DIR
+from tests.support.command import run
+from tests.support.recordings import write_config
+from tests.support.services import free_port, need
+from tests.support.slapd import DEBIAN_SCHEMA
+from tests.support.synthetic import large_slurm
+from tests.validation.samples import changed
+
+FACTS = {"os": {"family": "linux"}, "cpu": {"architecture": "x86_64"}, "network": {"inbound": False, "outbound": True}}
+
+
+class Site:
+    """A recorded scheduler as programs, with its folders and a BDII's files in a scratch folder."""
+
+    def __init__(self, cluster):
+        self.cluster, self.folder = cluster, cluster.folder
+        self.config = {
+            "information_service": {"url": f"ldap://127.0.0.1:{free_port()}"},
+            "state_dir": self.folder / "state",
+            "node_defaults": FACTS,
+        }
+        self.slapd_conf = self.folder / "slapd.conf"
+        self.slapd_conf.write_text("".join(f"include {path}\n" for path in DEBIAN_SCHEMA) + 'suffix "o=grid"\n')
+        (self.folder / "bdii.conf").write_text(f"SLAPD_CONF={self.slapd_conf}\nBDII_READ_TIMEOUT=300\n")
+
+    def arguments(self, scripts=None, batch=None, **config):
+        batch = {"bin_dir": self.cluster.as_programs(**(scripts or {})), **(batch or {})}
+        return ["-c", write_config(self.folder, **{**self.config, **config}, batch=batch), "--gip-dir", self.folder]
+
+    def run(self, *options, **settings):
+        return run("doctor", *self.arguments(**settings), "--bdii-conf", self.folder / "bdii.conf", *options)
+
+    def check(self, name, **settings):
+        result = self.run("--format", "json", **settings)
+        checks = {check["check"]: check for check in result.json["checks"]}
+        assert result.status == any(check["status"] == "failed" for check in checks.values())
+        assert all(check["remedy"] for check in checks.values() if check["status"] in ("warning", "failed"))
+        return f"{checks[name]['status']}: {checks[name]['message']}"
+
+
+@pytest.fixture
+def site(cluster):
+    need("slapd")
+    slurm = cluster("slurm26.05-a")
+    for name in ("StateSaveLocation", "SlurmdSpoolDir"):
+        (slurm.folder / name).mkdir(mode=0o755)
+    paths = rf"\1 = {slurm.folder}/\1"
+    slurm.edit("scontrol show config", lambda text: re.sub(r"(StateSaveLocation|SlurmdSpoolDir) .*", paths, text))
+    made = Site(slurm)
+    made.config["queues"] = {"exclude": ["retired"]}
+    return made
+
+
+def test_a_sound_site_passes_everything_and_nothing_is_written(site, slapd, monkeypatch, tmp_path):
+    need("bdii-update")
+    shutil.copy(ETC_DIR / "ldap-host-port.sh", tmp_path / "ldapadd")
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    site.config["information_service"] = {"url": slapd.url}
+    slapd.ldapadd(run("ldif", "--read-only", *site.arguments()).stdout)
+    run("install", *site.arguments(), "--user", "root")
+    result = site.run()
+    assert (result.status, result.stdout.splitlines()[-1]) == (0, f"{len(CHECKS)} ok"), result.stdout
+    assert not list(site.folder.glob("state/*"))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "verdict"),
+    [
+        ("configuration", {"ce": {"hots": "x"}}, "failed: .*did you mean 'host'"),
+        ("scheduler", {"ce": {"hots": "x"}}, "skipped"),
+        ("scheduler", {"scripts": {"squeue": "echo no controller >&2; exit 1"}}, "failed: `squeue.*no controller"),
+        ("scheduler", {"scripts": {"sacctmgr": "exit 1"}}, "warning: `sacctmgr"),
+        ("scheduler-version", {"scripts": {"scontrol": "[ $1 = --version ] && exec echo slurm 23.11.1"}}, "warning"),
+        ("scheduler-time", {"batch": {"timeout": 300}}, "warning: .*BDII ends a provider after 300"),
+        ("jobs-without-vo", {"vos": {"atlas": {}, "cms": {}}}, r"warning: .*group lhcb \(11\), group ops \(2\)"),
+        ("jobs-without-vo", {"vos": None}, "warning: no VO is configured"),
+        ("queue-nodes", {"queues": None}, "warning: no node serves retired"),
+        ("undefined-policy", {"ce": {"gateway": "cream"}}, "warning"),
+        ("undefined-policy", {"ce": {"gateway": "gram"}, "publish": {"undefined": 999999999}}, "ok"),
+        ("validation", {"node_defaults": {"cpu": {"sockets": 99}}}, "failed: .*PhysicalCPUs"),
+        ("placeholders", {"site": None}, "warning"),
+        ("state-dir", {"state_dir": "/dev/null/state"}, "failed"),
+        ("wrapper", {}, "failed: there is no wrapper"),
+        ("load-names", {"publish": {"load_names": "both"}}, "failed: .*GlueHostSMPLoadMin1"),
+        ("url", {}, "failed: .*cannot connect"),
+    ],
+)
+def test_a_fault_in_the_settings_or_commands(site, name, settings, verdict):
+    assert re.match(verdict, site.check(name, **settings))
+
+
+def test_a_slow_scheduler(site):
+    assert site.check("scheduler-time", batch={"timeout": 6}, scripts={"squeue": "sleep 3.1"}).startswith("warning")
+
+
+@pytest.mark.parametrize(("name", "status"), [("openpbs-private", "failed"), ("openpbs-a", "ok"), ("volclava-a", "ok")])
+def test_hidden_jobs(cluster, name, status):
+    assert Site(cluster(name)).check("hidden-jobs").startswith(status)
+
+
+@pytest.mark.parametrize(("name", "status"), [("torque-a", "warning"), ("torque-manager", "ok")])
+def test_torques_hidden_neednodes(cluster, name, status):
+    assert Site(cluster(name)).check("queue-nodes").startswith(status)
+
+
+def test_the_add_on_schema_makes_the_min_names_known(site):
+    with site.slapd_conf.open("a") as file:
+        file.write(f"include {SCHEMA_DIR / 'Glue-LoadMin.schema'}\n")
+    assert site.check("load-names", publish={"load_names": "min"}).startswith("ok")
+
+
+def test_too_many_hosts_for_the_database(tmp_path):
+    site = Site(large_slurm(tmp_path, 7000))
+    assert site.check("size", publish={"hosts": True}).startswith("failed: o=grid needs")
+    with site.slapd_conf.open("a") as file:
+        file.write("maxsize 1073741824\n")
+    assert site.check("size", publish={"hosts": True}).startswith("ok")
+
+
+def test_the_options_of_bdii_6_0_0(site, tmp_path, monkeypatch):
+    need("ldapadd")
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    for options, status in (("-h %s -p %s", "failed"), ("-H ldap://%s:%s", "ok")):
+        (tmp_path / "bdii-update").write_text(f'os.popen("ldapadd -x -c {options}")')
+        (tmp_path / "bdii-update").chmod(0o755)
+        assert site.check("bdii-update").startswith(status)
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        ("GLUE2EntityCreationTime: 2020-01-01T00:00:00Z", "failed: .* has the state of 2020"),
+        ("GlueCEStateStatus: Closed", "warning: .*Closed"),
+        (None, "failed: .* answers, but without"),
+    ],
+)
+def test_the_url_has_old_data_or_none(site, slapd, change, verdict):
+    site.config["information_service"] = {"url": slapd.url}
+    if change:
+        slapd.ldapadd(changed(run("ldif", *site.arguments()).stdout, change))
+    assert re.match(verdict, site.check("url"))
+
+
+def test_a_spool_that_is_noexec_or_short(site, tmpfs):
+    spool = tmpfs.mount(site.folder / "SlurmdSpoolDir", "size=4m,nr_inodes=50")
+    assert [site.check(name)[:2] for name in ("spool-noexec", "spool-space")] == ["ok", "ok"]
+    tmpfs.remount(spool, "noexec")
+    assert site.check("spool-noexec").startswith("failed")
+    for number in range(46):
+        (spool / str(number)).touch()
+    assert re.match("warning: .* of 50 inodes left", site.check("spool-space"))
+    tmpfs.fill(spool)
+    assert re.match("failed: .* has 0 of 4 MB", site.check("spool-space"))
+
+
+def script_in(folder, relative, folder_mode, mode):
+    path = folder / relative
+    path.parent.mkdir(parents=True)
+    path.touch()
+    path.chmod(mode)
+    path.parent.chmod(folder_mode)
+
+
+@pytest.mark.parametrize(
+    ("folder_mode", "mode", "verdict"),
+    [
+        (0o755, 0o700, "ok"),
+        (0o700, 0o666, "ok"),
+        (0o711, 0o644, "warning: other users can read"),
+        (0o755, 0o602, "failed: other users can write"),
+        (0o777, 0o600, "failed: other users can write"),
+        (0o1777, 0o600, "ok"),
+    ],
+)
+def test_stored_job_scripts(site, folder_mode, mode, verdict):
+    script_in(site.folder, "StateSaveLocation/hash.7/job.17/script", folder_mode, mode)
+    assert site.check("job-scripts").startswith(verdict)
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "file", "line", "script"),
+    [
+        ("openpbs-down", "PBS_CONF_FILE", "pbs.conf", "PBS_HOME", "mom_priv/jobs/1.server.SC"),
+        ("volclava-down", "LSF_ENVDIR", "lsf.conf", "LSB_SHAREDIR", "site/logdir/info/1700000000.1"),
+        ("slurm26.05-down", "SLURM_CONF", "slurm.conf", "SlurmdSpoolDir", "job00001/slurm_script"),
+    ],
+)
+def test_folders_are_found_while_the_scheduler_is_down(cluster, tmp_path, name, variable, file, line, script):
+    (tmp_path / file).write_text(f"{line}={tmp_path}/spool\n")
+    script_in(tmp_path / "spool", script, 0o755, 0o644)
+    batch = {"env": {variable: str(tmp_path if variable.endswith("DIR") else tmp_path / file)}}
+    assert Site(cluster(name)).check("job-scripts", batch=batch).startswith("warning")
+
+
+def test_a_crowded_folder_is_only_sampled(site):
+    for number in range(2500):
+        script_in(site.folder, f"SlurmdSpoolDir/job{number}/slurm_script", 0o700, 0o700)
+    assert "the 2,000 stored job files seen" in site.check("job-scripts")

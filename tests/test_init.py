@@ -1,0 +1,51 @@
+import pytest
+import yaml
+
+from tests.support.command import run
+from tests.support.recordings import ONE_OF_EACH, WORKING
+
+
+def drafted(cluster, path):
+    assert run("init", "--replay", cluster.recording, "-o", path).status == 0
+    return run("ldif", "--replay", cluster.recording, "-c", path)
+
+
+@pytest.mark.parametrize("name", WORKING)
+def test_the_draft_works_as_it_is(cluster, tmp_path, name):
+    recorded = cluster(name)
+    result = drafted(recorded, tmp_path / "etc/config.yaml")
+    assert (result.status, set(result.entries.ces)) == (0, set(recorded.entries().ces))
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_the_guessed_vos_count_as_the_real_ones(cluster, tmp_path, name):
+    def counts(entries):
+        return {(q, vo): view["StateTotalJobs"] for q in entries.ces for vo, view in entries.views(q).items()}
+
+    recorded = cluster(name)
+    assert counts(drafted(recorded, tmp_path / "config.yaml").entries) == counts(recorded.entries())
+
+
+def test_odd_names_stay_in_their_comments_and_values(cluster, tmp_path):
+    slurm = cluster("slurm26.05-a").replace("scontrol -a -o show partition", "=retired", "=x\rsite:{\x1bé")
+    slurm.replace("squeue", "|cms|cms|", "|null|a: b|").replace("scontrol -a -o -d show node", "gpu:t4", "gpu:#[t")
+    assert drafted(slurm, tmp_path / "config.yaml").status == 0
+    assert yaml.safe_load((tmp_path / "config.yaml").read_text())["vos"]["null"] == {"groups": ["null"]}
+
+
+def test_where_the_scheduler_is_is_written_down(cluster, monkeypatch, tmp_path):
+    programs = cluster("openpbs-a").as_programs()
+    monkeypatch.setenv("PATH", f"{programs}:/bin")
+    monkeypatch.setenv("PBS_SERVER", "pbs: 1")
+    monkeypatch.setattr("glue_provider.draft._GATEWAY_SIGNS", {"cream": tmp_path / "absent", "arc": tmp_path})
+    draft = yaml.safe_load(run("init").stdout)
+    assert draft["batch"] == {"system": "pbs", "bin_dir": str(programs), "env": {"PBS_SERVER": "pbs: 1"}}
+    assert draft["ce"]["gateway"] == "arc"
+
+
+def test_it_overwrites_nothing_and_writes_nothing_in_an_outage(cluster, tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    assert run("init", "--replay", "demo", "-o", tmp_path / "mine").status == 2
+    assert (tmp_path / "mine").read_text() == "mine"
+    assert run("init", "--replay", cluster("torque-down").recording, "-o", tmp_path / "new").status == 1
+    assert not (tmp_path / "new").exists()
