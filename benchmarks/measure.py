@@ -13,6 +13,7 @@ _WITH_PEAK = (
     "import sys; from glue_provider.cli import main; status = main(sys.argv[2:]);"
     "open(sys.argv[1], 'w').write(open('/proc/self/status').read()); sys.exit(status)"
 )
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installation is compiled
 
 
 class Cost(NamedTuple):

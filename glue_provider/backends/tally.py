@@ -37,10 +37,10 @@ class Counter:
         if submitted < self.earliest:
             self.earliest = submitted
 
-    def add_start(self, submitted: float, started: float) -> None:
+    def add_start(self, submitted: float, started: float, jobs: int = 1) -> None:
         if started >= self.recent_since:
-            self.recent_starts += 1
-            self.recent_waiting += max(started - submitted, 0)
+            self.recent_starts += jobs
+            self.recent_waiting += max(started - submitted, 0) * jobs
 
     def add_priority(self, priority: int) -> None:
         if priority < self.lowest:

@@ -10,6 +10,8 @@ from glue_provider.glue.values import Id, name_tokens, unique_tokens
 from glue_provider.ldif.url import LdapUrl
 from glue_provider.site.view import QueueView, SiteView, Subcluster
 
+_is_no_name = re.compile(r"[\d.]*|localhost.*|.*:.*").fullmatch
+
 
 def information_service_url(config: Config) -> LdapUrl:
     default = LdapUrl("ldap", config.ce.host, BDII_PORT, config.publish.base_dn)
@@ -30,7 +32,7 @@ class Naming:
         self.queues = name_tokens(queue.name for queue in view.queues)
         self.vos = name_tokens(vo.name for vo in config.vos)
         self.subclusters = name_tokens(subcluster.name for subcluster in view.subclusters)
-        self._by_name = {subcluster.name: subcluster for subcluster in view.subclusters}
+        self._cpus = {subcluster.name: logical_cpus(subcluster) for subcluster in view.subclusters}
 
     @property
     def ce_port(self) -> int:
@@ -52,7 +54,7 @@ class Naming:
         sharers = Counter(host.hostname for host in hosts)
         labels = {}
         for host in hosts:
-            usable = sharers[host.hostname] == 1 and not re.fullmatch(r"[\d.]*|localhost.*|.*:.*", host.hostname)
+            usable = sharers[host.hostname] == 1 and not _is_no_name(host.hostname)
             name = host.hostname if usable and ("." in host.hostname or "." not in host.name) else host.name
             labels[host.name] = name if "." in name or not domain else f"{name}.{domain}"
         return unique_tokens(labels)
@@ -62,9 +64,7 @@ class Naming:
         if self._config.ce.scaling_reference_si00:
             return self._config.ce.scaling_reference_si00
         weighted = [
-            (self._config.facts(name).si00 or 0, cpus)
-            for name in queue.subclusters
-            if (cpus := logical_cpus(self._by_name[name]))
+            (self._config.facts(name).si00 or 0, cpus) for name in queue.subclusters if (cpus := self._cpus[name])
         ]
         if not weighted or not all(score for score, _ in weighted):
             return None

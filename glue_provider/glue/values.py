@@ -87,12 +87,10 @@ def make_entry(dn: str, attributes: Mapping[str, Value], clean: Callable[[str], 
     for name, value in attributes.items():
         if value is None:
             continue
-        if isinstance(value, bool):
-            values = ["TRUE" if value else "FALSE"]
-        elif isinstance(value, (int, float)):
-            values = [str(value)]
+        if isinstance(value, (Id, int, float)):
+            values = ["TRUE" if value is True else "FALSE" if value is False else str(value)]
         elif isinstance(value, str):
-            values = [value if isinstance(value, Id) else _cleaned(value, clean)]
+            values = [_cleaned(value, clean)]
         else:
             texts = [each if isinstance(each, Id) else _cleaned(each, clean) for each in value]
             values = list({text.lower() if clean is ascii_text else text: text for text in texts if text}.values())

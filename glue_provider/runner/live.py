@@ -16,6 +16,8 @@ from glue_provider.runner.base import CommandFailed, Output, Redactor, Runner
 from glue_provider.runner.people import People
 
 _CHUNK_BYTES = 1 << 20
+# A command writes 4 kB at a time, and waking for each write slows both of us down.
+_WORTHWHILE_BYTES, _GATHER_SECONDS = 1 << 15, 0.003
 _KEPT_STDERR_BYTES = 4096
 _F_SETPIPE_SZ = 1031  # Linux; fcntl names it from Python 3.10
 _OPTIONAL_SHARE = 1 / 3  # of the time that is left
@@ -131,6 +133,8 @@ class LiveOutput(Output):
                     open_pipes.remove(pipe)
                 elif pipe == stdout:
                     yield data
+                    if len(data) < _WORTHWHILE_BYTES and not exited:
+                        time.sleep(_GATHER_SECONDS)
                 else:
                     stderr = (stderr + data)[-_KEPT_STDERR_BYTES:]
         self.stderr = stderr.decode(errors="replace")

@@ -97,7 +97,15 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
         return kind  # type: ignore[no-any-return]
     fields = {name: _decoder(hint) for name, hint in get_type_hints(kind).items()}
     if issubclass(kind, tuple):
-        return lambda values: kind(*[decode(value) for decode, value in zip(fields.values(), values)])
+        nested = [(place, decode) for place, decode in enumerate(fields.values()) if decode is not _same]
+
+        def decode_tuple(values: list[Any]) -> Any:
+            for place, decode in nested:
+                if place < len(values):
+                    values[place] = decode(values[place])
+            return kind(*values)
+
+        return decode_tuple
     if fields:
         return lambda mapping: kind(**{name: fields[name](value) for name, value in mapping.items()})
     return _same

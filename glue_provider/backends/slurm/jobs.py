@@ -1,7 +1,7 @@
 """`squeue`, tallied line by line."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import itemgetter
 from typing import NamedTuple, Optional
 
@@ -51,21 +51,36 @@ def command(columns: Sequence[str]) -> tuple[str, ...]:
 def read_jobs(output: Output, columns: Sequence[str], runner: Runner, details: bool, any_account: bool) -> Jobs:
     listing = _Listing(columns, runner, details)
     unfinished = ""
-    for line in output.lines():
-        if not unfinished and listing.add(line.split("|", len(columns) - 1)):
+    for line, jobs in ((line, 1) for line in output.lines()) if details else _runs(output.lines()):
+        if not unfinished and listing.add(line.split("|", len(columns) - 1), jobs):
             continue
         # Unless Slurm checks it, users choose their account's name, and it can hold `|` and line ends.
         unfinished += line or " "
         if not any_account:
             break
         match = listing.with_any_account.fullmatch(unfinished)
-        if match and listing.add(match.groups()):
+        if match and listing.add(match.groups(), jobs):
             unfinished = ""
         elif len(unfinished) > _LONGEST_ACCOUNT or not _JOB_START.match(unfinished):
             break
     if unfinished:
         raise ValueError(f"{excerpt(unfinished)} is not a job")
     return Jobs(listing.counters.results(), listing.throttles())
+
+
+def _runs(lines: Iterable[str]) -> Iterator[tuple[str, int]]:
+    """The first of each run of lines that differ in their ID only, with their number. Bursts and arrays make many."""
+    first, shared, length = "", None, 0
+    for line in lines:
+        job, _, rest = line.partition("|")
+        if rest == shared and "[" not in job:
+            length += 1
+            continue
+        if length:
+            yield first, length
+        first, shared, length = line, None if "[" in job else rest or None, 1
+    if length:
+        yield first, length
 
 
 class _Listing:
@@ -82,7 +97,7 @@ class _Listing:
         self._throttled: dict[str, tuple[str, int]] = {}
         self._running_tasks: dict[str, int] = {}
 
-    def add(self, fields: Sequence[str]) -> bool:
+    def add(self, fields: Sequence[str], jobs: int) -> bool:
         """False, with nothing counted, if these are not a job's fields."""
         try:
             job, cpus, submitted, started, priority = self._figures_of(fields)
@@ -95,12 +110,12 @@ class _Listing:
         counter = self._known.get(key) or self._learn(key)
         if counter is None:
             return True
-        tasks = self._array_size(job, counter) if "[" in job else 1
+        tasks = self._array_size(job, counter) if "[" in job else jobs
         counter.add(tasks, cpus)
         if counter.kind.state is not JobState.RUNNING:
             counter.add_waiting_since(submitted, tasks)
         elif started.isdigit():
-            counter.add_start(submitted, int(started))
+            counter.add_start(submitted, int(started), tasks)
         if self._details:
             counter.add_priority(priority)
             if counter.kind.state is JobState.RUNNING and "_" in job:
