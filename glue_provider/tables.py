@@ -95,6 +95,6 @@ def _grid(table: Table, colour: bool) -> rich.table.Table:
 def _shown(cell: Cell, colour: bool) -> Text:
     if isinstance(cell, Bar) and cell.share is not None:
         filled = round(cell.share * _BAR_WIDTH)
-        full, empty = "━━" if colour else "#."
+        full, empty = "█░" if colour else "#."
         return Text.assemble((full * filled, "green"), (empty * (_BAR_WIDTH - filled), "dim"), f" {cell_text(cell):>4}")
     return Text(cell_text(cell), "dim" if cell is None else "")

@@ -68,6 +68,7 @@ def test_an_empty_file_gives_the_defaults(publish, empty):
         ("subclusters:\n  a: {nodes: ['wn[1-']}\n", 2, "not a node range"),
         ("vos:\n  a: {share: 60}\n  b: {share: 60}\n", 1, "more than 100"),
         (b"site:\n  name: Z\xfcrich\n", 2, "UTF-8"),
+        ("site:\n  name:\xa0A\n", 1, "line 2 has a no-break space"),
         ("- site\n", 1, "key: value"),
     ],
 )

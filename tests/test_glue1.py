@@ -114,7 +114,7 @@ def test_host_entries_stop_at_two_thousand_nodes(tmp_path, nodes, choice, hosts)
 
 
 def test_odd_names_stay_text_and_stay_apart(slurm, slapd):
-    names = ["Grid", "gríd", "grìd", "a,b+c", "#q", 'q"<>;', "fqdn:", "q\\"]
+    names = ["Grid", "gríd", "grìd", "a,b+c", "#q", 'q"<>;', "fqdn:", "q\\", "9" * 300, "9" * 301, "," * 90]
     [grid] = re.findall(r"^PartitionName=grid .*\n", slurm.text("scontrol -a -o show partition"), re.MULTILINE)
     slurm.edit(
         "scontrol -a -o show partition", lambda text: text + "".join(grid.replace("=grid ", f"={n} ") for n in names)

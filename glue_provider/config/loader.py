@@ -68,7 +68,10 @@ def parse_config(source: bytes, path: Path) -> Config:
         for where, problem in _contradictions(document.data):
             raise document.mistake(where, problem)
     except Mistake as mistake:
-        raise UsageError(f"{path}:{mistake}") from mistake
+        before, no_break_space, _ = source.partition("\N{NO-BREAK SPACE}".encode())
+        line = len((before + b".").splitlines())
+        hint = f" (line {line} has a no-break space, which is no space to YAML)" if no_break_space else ""
+        raise UsageError(f"{path}:{mistake}{hint}") from mistake
     return Config.from_mapping(_anchored(document.data, path), path)
 
 

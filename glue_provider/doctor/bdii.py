@@ -12,7 +12,7 @@ from glue_provider.glue.catalogue import catalogue
 from glue_provider.ldif.writer import format_entries
 
 _DEFAULT_DATABASE_BYTES = 10 << 20
-_DATABASE_BYTES_PER_LDIF_BYTE = 2.2  # measured with BDII's indexes and GlueHost entries
+_DATABASE_BYTES_PER_LDIF_BYTE = 1.9  # a little above what was measured with BDII's indexes and GlueHost entries
 _SITE_BDII_BYTES = 25_000_000
 _NEARLY = 0.8
 

@@ -19,7 +19,7 @@ from glue_provider.ldif.entry import Entry
 from glue_provider.model import UNKNOWN, Limit
 from glue_provider.site.view import Host, Offer, QueueView, SiteView, Subcluster
 
-AUTO_HOST_LIMIT = 2000  # a stock BDII's database is full near 5,800 hosts
+AUTO_HOST_LIMIT = 2000  # a stock BDII's database can be full at 5,800 hosts
 
 Attributes = dict[str, Value]
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import lru_cache
 from typing import TypeVar, Union
 
+from glue_provider.ldif.dn import rdn_bytes
 from glue_provider.ldif.entry import Entry
 
 # What GLUE 1.3 readers know to avoid, and what GLUE 2 prescribes where a value is demanded.
@@ -22,6 +23,7 @@ Value = Union[None, bool, int, float, str, Iterable[str]]
 Key = TypeVar("Key", bound=Hashable)
 
 _NOT_FOR_IDS = re.compile(r"[^!-~]|[\\()*]|(?<=[Dd][Nn]):")
+_LONGEST_TOKEN = 100  # leaves room in an RDN for the host and the rest of an ID
 _SIGNS = {"®": "(R)", "™": "(TM)", "©": "(C)", "ß": "ss", "ø": "o", "Ø": "O", "æ": "ae", "ł": "l", "Ł": "L"}
 
 
@@ -36,6 +38,7 @@ def means_unknown(number: int) -> bool:
 
 def plain_text(text: str) -> str:
     """One line that BDII leaves whole: it takes `dn:` anywhere for the start of an entry."""
+    text = unicodedata.normalize("NFC", text)
     if not text.isprintable():
         text = "".join(char if char.isprintable() else " " for char in text)
     return re.sub(r"(?i)(?<=dn):", "_", " ".join(text.split()))
@@ -60,9 +63,9 @@ def unique_tokens(labels: Mapping[Key, str]) -> dict[Key, str]:
     tokens = {}
     for key, label in labels.items():
         clashes = exact[label] > 1 or (folded[label.lower()] > 1 and label != label.lower())
-        if clashes or not label or _NOT_FOR_IDS.search(label):
+        if clashes or not label or rdn_bytes(label) > _LONGEST_TOKEN or _NOT_FOR_IDS.search(label):
             digest = hashlib.sha256(ascii(key).encode()).hexdigest()[:8]
-            label = f"{_NOT_FOR_IDS.sub('_', ascii_text(label).replace('?', '_'))}_{digest}"
+            label = f"{_NOT_FOR_IDS.sub('_', ascii_text(label).replace('?', '_'))[:30]}_{digest}"
         tokens[key] = label
     return tokens
 

@@ -7,6 +7,8 @@ import re
 
 Rdn = tuple[tuple[str, str], ...]  # (attribute, value) pairs; more than one when joined by `+`
 
+MAX_RDN_BYTES = 245  # slapd's database refuses a longer `name=value`
+
 _SPECIAL = re.compile(r'[\\,=+;"<>]|^[ #]| $')
 _PAIR = re.compile(
     r"""[ ]* ([A-Za-z][A-Za-z0-9-]*|\d+(?:\.\d+)+) [ ]*=[ ]*
@@ -20,6 +22,11 @@ _ESCAPE = re.compile(rb"\\(?:([0-9A-Fa-f]{2})|(.))", re.DOTALL)
 def child_dn(attribute: str, value: str, parent: str) -> str:
     escaped = _SPECIAL.sub(r"\\\g<0>", value) if _SPECIAL.search(value) else value
     return f"{attribute}={escaped},{parent}"
+
+
+def rdn_bytes(value: str) -> int:
+    """As slapd stores it, with three bytes for an escaped character."""
+    return len(value.encode(errors="replace")) + 2 * len(_SPECIAL.findall(value))
 
 
 def split_dn(dn: str) -> tuple[Rdn, str]:

@@ -16,7 +16,7 @@ CODES = {
     "unreadable": Code("schema", ERROR, "The input is empty, binary or over a limit, or a search failed"),
     "ldif-syntax": Code("schema", ERROR, "A line or record is not LDIF"),
     "url-value": Code("schema", ERROR, "A value is given as `name:< url`, which is never fetched"),
-    "bad-dn": Code("schema", ERROR, "A DN is malformed, or uses an unknown attribute"),
+    "bad-dn": Code("schema", ERROR, "A DN is malformed, has a part that is too long, or uses an unknown attribute"),
     "duplicate-dn": Code("schema", ERROR, "One input has two entries of the same DN"),
     "rdn-mismatch": Code("schema", ERROR, "An entry's ID is not the one in its DN"),
     "unknown-class": Code("schema", ERROR, "The schema has no such object class"),

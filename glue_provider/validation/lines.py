@@ -104,6 +104,8 @@ def _class_line(value: str) -> Line:
     if known:
         return Line(CLASS_MARK + known.name, known.name, None, ())
     hint = did_you_mean(value[:80], catalogue().classes) or "; remove it"
+    if catalogue().object_class(value.strip()):
+        hint = "; remove the space at the end of the line"
     problem = Problem("unknown-class", f"there is no object class {excerpt(value)}{hint}", "objectClass")
     return Line(CLASS_MARK, value, None, (problem,))
 

@@ -6,7 +6,7 @@ from typing import Optional
 
 from glue_provider.errors import DirectoryError
 from glue_provider.glue.catalogue import DnKey, catalogue
-from glue_provider.ldif.dn import Rdn, split_dn
+from glue_provider.ldif.dn import MAX_RDN_BYTES, Rdn, rdn_bytes, split_dn
 from glue_provider.ldif.reader import Block, LdifError
 from glue_provider.text import excerpt
 from glue_provider.validation.entity import Entity
@@ -109,6 +109,8 @@ def _dn_key(dn: str) -> DnKey:
         attribute = catalogue().attribute(name)
         if attribute is None and name.lower() not in STANDARD:
             raise ValueError(f"the DN uses {name[:100]}, but there is no such attribute; use the entry's ID attribute")
+        if len(name) + 1 + rdn_bytes(value) > MAX_RDN_BYTES:
+            raise ValueError(f"{name[:100]} and its value take over {MAX_RDN_BYTES} bytes in the DN; shorten the ID")
         fault = attribute and syntax_fault(attribute, value)
         if fault:
             raise ValueError(f"{name} in the DN is {excerpt(value)}, but {fault}")

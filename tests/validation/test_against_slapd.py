@@ -70,6 +70,9 @@ def mutants(draw):
         )
     if draw(st.integers(0, 5)) == 0:
         rdn = draw(st.sampled_from([(rdn[0], rdn[1].upper()), (rdn[0], "é"), (draw(st.sampled_from(NAMES)), "1")]))
+    elif draw(st.integers(0, 20)) == 0:
+        lines = [line for line in lines if line[0] != rdn[0]]
+        rdn = (rdn[0], "," * 5 + "a" * draw(st.integers(200, 225)))
     return child_dn(*rdn, "o=grid"), lines
 
 
