@@ -56,7 +56,8 @@ def test_links_commands_and_settings_on_a_page_are_valid(path):
         assert (path.parent / target).exists(), target
     for text in re.findall(r"```yaml\n(.*?)```", PAGES[path], re.DOTALL):
         assert parse_config(text.encode(), path)
-    for name, rest in re.findall(rf"(?m)^(?:sudo )?\S*glue-provider ({'|'.join(COMMANDS)})([^|>&#\n]*)", PAGES[path]):
+    shell = "".join(re.findall(r"```sh\n(.*?)```", PAGES[path], re.DOTALL))
+    for name, rest in re.findall(rf"(?m)^(?:sudo )?\S*glue-provider ({'|'.join(COMMANDS)})([^|>&#\n]*)", shell):
         with mock.patch(f"glue_provider.cli.{name}.run", return_value=0):
             assert run(name, *shlex.split(rest)) == (0, "", "")
     assert path.name == "README.md" or f"docs/{path.name}" in PAGES[ROOT / "README.md"]

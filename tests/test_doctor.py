@@ -76,6 +76,7 @@ def test_a_sound_site_passes_everything_and_nothing_is_written(site, slapd, monk
     ("name", "settings", "verdict"),
     [
         ("configuration", {"ce": {"hots": "x"}}, "failed: .*did you mean 'host'"),
+        ("configuration", {"ce": {"host": "localhost"}}, "warning: .*cannot reach"),
         ("scheduler", {"ce": {"hots": "x"}}, "skipped"),
         ("scheduler", {"scripts": {"squeue": "echo no controller >&2; exit 1"}}, "failed: `squeue.*no controller"),
         ("scheduler", {"scripts": {"sacctmgr": "exit 1"}}, "warning: `sacctmgr"),

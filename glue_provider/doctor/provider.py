@@ -34,6 +34,11 @@ def configuration(patient: Patient) -> Verdict:
     path, wrapped = patient.config.path, patient.bdii.wrapped_config()
     if wrapped and (path is None or Path(os.path.abspath(path)) != wrapped):
         return warning(f"BDII uses {wrapped}, not {path or 'the defaults'}", "run `glue-provider install` with this -c")
+    host = patient.config.ce.host
+    if "." not in host or host.startswith("localhost"):
+        return warning(
+            f"every ID holds the name {host}, which other sites cannot reach", "set ce.host to the full name"
+        )
     return ok(f"{path} is valid" if path else "there is no file, so the defaults apply")
 
 
