@@ -67,6 +67,9 @@ def _own_view(views: Sequence[Entry], needs: Needs) -> Optional[Entry]:
 def _listing(ce: Entry, views: Sequence[Entry], memory: dict[str, int], needs: Needs) -> Listing:
     view = _own_view(views, needs)
     closeness = needs.closeness(ce.all(_RULE))
+    named = (each for each in views if each.first("GlueVOViewLocalID").lower() == needs.vo_name.lower())
+    if view is None and any(needs.closeness(each.all(_RULE)) < 0 for each in named):
+        closeness = -1
     admits = not needs.vo or closeness > 0 or (closeness == 0 and view is not None and bool(view.all(_RULE)))
     # Policies show through a view; the whole CE's counts do not, since they are other people's too.
     state, policy = view or ce, Entry(ce.dn, {**ce.attributes, **(view.attributes if view else {})})

@@ -72,7 +72,7 @@ class Needs(NamedTuple):
         vo, name = (self.vo or "").lower(), self.vo_name.lower()
         if rule in (f"vo:{name}", name, "all"):
             return 1
-        kind, _, pattern = rule.partition(":")
+        kind, _, pattern = (f"voms:{rule}" if rule.startswith("/") else rule).partition(":")
         if kind not in ("voms", "fqan"):
             return 0
         pattern, own = _short_fqan(pattern), _short_fqan(vo if vo.startswith("/") else f"/{name}")

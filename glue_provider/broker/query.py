@@ -1,10 +1,12 @@
 """Choosing candidates from an index, then asking each site's own server for the present state."""
 
+import re
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Optional, Union
 
 from glue_provider.broker import glue1, glue2
@@ -15,6 +17,7 @@ from glue_provider.ldif.url import LdapUrl
 
 MAX_FOLLOWED = 512
 _SITE_BYTES = 16 << 20
+_LINGER_SECONDS = 0.1  # so that a silent site gets the common message, and its thread still ends
 _INDEX_BYTES = 1 << 30
 
 _Answer = Union[Mapping[str, Listing], str]  # or why there is none
@@ -39,14 +42,27 @@ def find_ces(
     needs = Needs(vo, wall_minutes, memory_mb, cpus, any_status)
     if vo is not None and not needs.vo_name.strip():
         raise UsageError("the VO's name is empty")
+    if not all(need is None or isinstance(need, (int, float)) for need in (wall_minutes, memory_mb, cpus)):
+        raise UsageError("wall_minutes, memory_mb and cpus are numbers")
+    _check_timeout(timeout)
     with open_index(url, index_timeout) as directory:
         bases = bases_of(directory)
-        listings = glue1.listings(directory, bases, needs) or glue2.listings(directory, bases, needs)
+        ces = glue1.listings(directory, bases, needs)
+        shares = glue2.listings(directory, bases, needs)
+    # A share's ID holds its host. Where that host has CEs, they are the same queues, and have a URL to follow.
+    hosts = {name.partition(":")[0].rpartition("_")[2] for name in ces}
+    listings = {**ces, **{n: share for n, share in shares.items() if hosts.isdisjoint(re.split("[:_/]", n.lower()))}}
     current = _followed(listings, needs, timeout) if follow else listings.values()
     return sorted((listing.candidate for listing in current if needs.met_by(listing)), key=rank)
 
 
+def _check_timeout(seconds: object) -> None:
+    if not (isinstance(seconds, (int, float)) and 0 < seconds < 1e6):
+        raise UsageError(f"{seconds!r} is not a number of seconds above 0 and under a million")
+
+
 def open_index(url: str, timeout: float) -> Directory:
+    _check_timeout(timeout)
     try:
         return Directory(LdapUrl.parse(url), Budget(timeout, _INDEX_BYTES))
     except ValueError as error:
@@ -75,8 +91,9 @@ def _followed(listings: Mapping[str, Listing], needs: Needs, timeout: float) -> 
             if isinstance(answer, str):
                 yield _stale(listing, answer)
             elif name in answer:  # a server speaks only for the CEs that pointed to it
-                fresh = replace(answer[name].candidate, url=listing.candidate.url, fresh=True)
-                yield answer[name]._replace(candidate=fresh)
+                old, new = listing.candidate, answer[name].candidate
+                memory = old.max_memory_mb if new.max_memory_mb is None else new.max_memory_mb  # its base can be the CE
+                yield answer[name]._replace(candidate=replace(new, url=old.url, max_memory_mb=memory, fresh=True))
 
 
 def _stale(listing: Listing, problem: str) -> Listing:
@@ -85,19 +102,20 @@ def _stale(listing: Listing, problem: str) -> Listing:
 
 def _ask_all(urls: Iterable[LdapUrl], needs: Needs, timeout: float) -> dict[LdapUrl, _Answer]:
     answers: dict[LdapUrl, _Answer] = {url: f"{url.server}: no answer in {timeout:g} s" for url in urls}
+    end = time.monotonic() + timeout
 
     def ask(url: LdapUrl) -> None:
         try:
-            with Directory(url, Budget(timeout, _SITE_BYTES)) as directory:
+            with Directory(url, Budget(end - time.monotonic() + _LINGER_SECONDS, _SITE_BYTES)) as directory:
                 answers[url] = glue1.listings(directory, bases_of(directory), needs) or f"{url} has no CE"
         except DirectoryError as error:
             answers[url] = str(error)
 
     # Not a pool: looking a name up cannot be interrupted, and a pool would wait for that on the way out.
-    threads = [threading.Thread(target=ask, args=(url,), daemon=True) for url in answers]
-    end = time.monotonic() + timeout
-    for thread in threads:
-        thread.start()
+    threads = []
+    for url in takewhile(lambda _: time.monotonic() < end, list(answers)):
+        threads.append(threading.Thread(target=ask, args=(url,), daemon=True))
+        threads[-1].start()
     for thread in threads:
         thread.join(max(end - time.monotonic(), 0))
     return dict(answers)

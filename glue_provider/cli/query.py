@@ -5,6 +5,7 @@ from dataclasses import asdict
 from glue_provider.api import Candidate, Cluster, find_ces, list_hosts
 from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
 from glue_provider.cli.values import amount, seconds
+from glue_provider.errors import UsageError
 from glue_provider.tables import Cell, Figure, Table, as_text, duration
 from glue_provider.text import counted
 
@@ -33,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.hosts or arguments.cluster:
+        if any(need is not None for need in (arguments.vo, arguments.wall_time, arguments.memory, arguments.cpus)):
+            raise UsageError("--hosts and --cluster list every host, and take no job's needs")
         clusters = list_hosts(arguments.url, cluster=arguments.cluster, timeout=arguments.index_timeout)
         _show(arguments, [asdict(cluster) for cluster in clusters], _host_tables(clusters))
         return 0
@@ -76,4 +79,4 @@ def _host_tables(clusters: Sequence[Cluster]) -> list[Table]:
             [(host.host, host.subcluster, host.cpus, host.memory_mb, host.load) for host in cluster.hosts],
         )
         for cluster in clusters
-    ] or [Table("", [], [], "No Host entries; a provider publishes them with publish.hosts: true.")]
+    ] or [Table("", [], [], "No such cluster has Host entries. Ours publishes them under publish.hosts.")]

@@ -42,6 +42,8 @@ class Login:
     def check(self, url: LdapUrl) -> None:
         if self.starttls and url.scheme != "ldap":
             raise UsageError("--starttls goes with an ldap:// URL only")
+        if self.ca_file and not (self.starttls or url.scheme == "ldaps"):
+            raise UsageError("--ca-file needs an ldaps:// URL, or --starttls")
         is_exposed = self.password and url.scheme == "ldap" and not (self.starttls or self.allow_cleartext)
         if is_exposed and not _is_loopback(url.host):
             raise UsageError(

@@ -1,6 +1,7 @@
 """A GRIS: our own slapd, kept current."""
 
 import ipaddress
+import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -36,15 +37,18 @@ class Gris:
         self._served: Optional[Tree] = None  # None: ask the server
 
     def run(self, interval: float) -> NoReturn:
+        if interval > self._collector.config.publish.validity:
+            self._log("warning: GLUE 2 entries will expire between refreshes; raise publish.validity")
         with Slapd(self._listen, self._suffixes, self._log) as slapd:
             due = time.monotonic() + interval
             entries = self._look()
             self._served = {**self._branches, **tree(entries)}
-            slapd.start(list(self._served.values()))
+            slapd.start(self._served)
             self._log(f"serving {counted(len(entries), 'entry', 'entries')} on {self._listen.server}")
             while True:
                 time.sleep(max(due - time.monotonic(), min(interval, 1)))
                 due = time.monotonic() + interval
+                slapd.check()
                 try:
                     self._refresh(slapd)
                 except GlueProviderError as error:
@@ -53,10 +57,11 @@ class Gris:
     def _look(self) -> list[Entry]:
         publication = provide(self._collector)
         complaints = [publication.outage] if publication.outage else [f"warning: {w}" for w in publication.warnings]
-        for complaint in complaints:
-            if complaint not in self._complaints:
+        kinds = {re.sub(r"\d+ s ago", "", complaint): complaint for complaint in complaints}
+        for kind, complaint in kinds.items():
+            if kind not in self._complaints:
                 self._log(complaint)
-        self._complaints = complaints
+        self._complaints = list(kinds)
         return publication.entries
 
     def _refresh(self, slapd: Slapd) -> None:

@@ -51,7 +51,12 @@ def plan(directory: Directory, entries: Sequence[Entry], config: Config) -> Plan
             branches.update(tree(_missing_branches(directory, base, suffixes)))
 
     wanted = tree(entries)
-    stale = ownership.Ownership(config, wanted).among(existing) - wanted.keys()
+    owner = ownership.Ownership(config, wanted, existing)
+    warnings = [
+        f"another provider publishes {existing[key].dn}, so we do not" for key in owner.contested & wanted.keys()
+    ]
+    wanted = {key: entry for key, entry in wanted.items() if owner.may_write(key)}
+    stale = owner.stale()
     pinned = _with_others_below(stale, existing)
     wanted.update({key: ownership.closed(existing[key]) for key in pinned})
     changes = differences(existing, {**branches, **wanted}, stale - pinned)
@@ -64,7 +69,7 @@ def plan(directory: Directory, entries: Sequence[Entry], config: Config) -> Plan
             return True
         return not recent[0] < existing[catalogue().dn_key(change.dn)].first(_CREATED) <= recent[1]
 
-    warnings = [f"others have entries below {existing[key].dn}, so it is not deleted" for key in sorted(pinned)]
+    warnings += [f"others have entries below {existing[key].dn}, so it is not deleted" for key in sorted(pinned)]
     return Plan(list(filter(is_needed, changes)), warnings)
 
 
@@ -76,7 +81,8 @@ def _missing_branches(directory: Directory, base: str, suffixes: Sequence[DnKey]
     held = [dn for dn in ancestry(base) if any(_is_within(catalogue().dn_key(dn), suffix) for suffix in suffixes)]
     if suffixes and not held:
         raise DirectoryError(
-            f"{directory.url.server} has no database for {base}; give a base DN in the URL, or set publish.glue"
+            f"{directory.url.server} has no database for {base}, only for {'; '.join(directory.suffixes())}; "
+            "name a base under one of those in the URL"
         )
     try:
         yield from (branch(dn) for dn in held or ancestry(base) if not directory.read(dn))

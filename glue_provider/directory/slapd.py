@@ -14,9 +14,9 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from glue_provider.directory.changes import Tree
 from glue_provider.errors import DirectoryError
 from glue_provider.glue.catalogue import GLUE, LOAD_MIN, ROOTS, catalogue
-from glue_provider.ldif.entry import Entry
 from glue_provider.ldif.url import LdapUrl
 from glue_provider.ldif.writer import format_entries
 
@@ -72,10 +72,11 @@ class Slapd:
         shutil.rmtree(self._folder, ignore_errors=True)
         os.close(self._lock)
 
-    def start(self, entries: Sequence[Entry]) -> None:
+    def start(self, entries: Tree) -> None:
         """Filled before it listens, so that no reader finds it half empty."""
         for suffix in self._suffixes:
-            ldif = format_entries(entry for entry in entries if f",{entry.dn}".lower().endswith(f",{suffix.lower()}"))
+            top = catalogue().dn_key(suffix)
+            ldif = format_entries(entry for key, entry in entries.items() if key[-1:] == top)
             command = [self._program, "-T", "add", "-q", "-f", "slapd.conf", "-b", suffix]
             done = subprocess.run(command, input=ldif.encode(), cwd=self._folder, capture_output=True, check=False)
             if done.returncode:
@@ -85,6 +86,11 @@ class Slapd:
         while not self._answers():
             if self._has_exited.wait(0.02) or time.monotonic() > end:
                 raise DirectoryError(f"slapd did not start on {self._listen.server}: {self._said()}")
+
+    def check(self) -> None:
+        """Raises DirectoryError if we can no longer keep it current: old data must not go on being served."""
+        if not (self._supervisor.is_alive() and (self._folder / "slapd.conf").exists()):
+            raise DirectoryError(f"{self._folder} was removed; keep cleaners out of it, or set TMPDIR")
 
     def _answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
@@ -97,7 +103,7 @@ class Slapd:
         command = [self._program, "-d", "none", "-f", "slapd.conf", "-h"]
         command.append(f"{self._listen.server} {self.private_url.server}")
         pause = 0.0
-        while not self._stopping.wait(pause):
+        while not self._stopping.wait(pause) and self._folder.exists():
             started = time.monotonic()
             with (self._folder / "log").open("wb") as log:
                 process = subprocess.Popen(
@@ -116,8 +122,8 @@ class Slapd:
                     return
             self._has_exited.set()
             pause = min(2 * pause + 0.2, 30) if time.monotonic() - started < 10 else 0.2
-            if not self._stopping.wait(0.1):
-                self._log(f"slapd ended with status {process.returncode}; starting it again")
+            if not self._stopping.wait(0.1) and self._folder.exists():
+                self._log(f"slapd ended with status {process.returncode} ({self._said()}); starting it again")
 
     def _write_configuration(self) -> None:
         (self._folder / "glue.schema").write_text(catalogue().ldap_schema(ROOTS, GLUE, LOAD_MIN))

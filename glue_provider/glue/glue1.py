@@ -7,6 +7,7 @@ from glue_provider.config import Config, NodeFacts
 from glue_provider.glue.naming import Naming, information_service_url, logical_cpus, physical_cpus
 from glue_provider.glue.values import (
     LARGEST_INTEGER,
+    PROVIDER_MARK,
     UNKNOWN_RESPONSE_TIME,
     UNKNOWN_WAITING_JOBS,
     Id,
@@ -137,6 +138,7 @@ class Glue1:
                 *([f"CPUScalingReferenceSI00={reference}"] if reference else []),
                 *memory_capability(queue.offer),
                 *shares,
+                PROVIDER_MARK,
             ],
             "GlueCEAccessControlBaseRule": [*self._rules(list(queue.vos)), *config.queues.override(queue.name).rules],
             "GlueCEInfoHostName": config.ce.host,

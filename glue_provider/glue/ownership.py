@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from glue_provider.config import Config
 from glue_provider.glue.catalogue import DnKey, catalogue
 from glue_provider.glue.gateways import GATEWAYS
-from glue_provider.glue.glue2 import APPLICATION_ID, ENVIRONMENT_ID, PROVIDER_MARK
-from glue_provider.glue.values import Id
+from glue_provider.glue.glue2 import APPLICATION_ID, ENVIRONMENT_ID
+from glue_provider.glue.values import PROVIDER_MARK, Id
 from glue_provider.ldif.entry import Entry
 
 _CLOSED = {
@@ -28,9 +28,10 @@ def closed(entry: Entry) -> Entry:
 class Ownership:
     """IDs hold the CE's host, so they tell whose an entry is, whichever gateway was configured at the time."""
 
-    def __init__(self, config: Config, wanted: Collection[DnKey]) -> None:
+    def __init__(self, config: Config, wanted: Collection[DnKey], existing: Mapping[DnKey, Entry]) -> None:
         self._host = config.ce.host
-        self._wanted = wanted
+        self._wanted = frozenset(wanted)
+        self._existing = existing
         self._bases = [catalogue().dn_key(base) for base in (config.publish.base_dn, config.publish.glue2_base_dn)]
         ces = (key[0][0][1] for key in wanted if key[0][0][0] == "GlueCEUniqueID")
         self._ce_prefixes = tuple({match[0] for ce in ces if (match := re.match(r"[^/]*/\w+-\w+-", ce))})
@@ -43,31 +44,52 @@ class Ownership:
             "GLUE2ResourceID": self._pattern(ENVIRONMENT_ID),
             "GLUE2ApplicationEnvironmentID": self._pattern(APPLICATION_ID),
         }
+        # These have the IDs of ours, but another provider on this host publishes them.
+        self.contested = self._contested_clusters() | self._contested_services()
 
-    def among(self, entries: Mapping[DnKey, Entry]) -> set[DnKey]:
+    def may_write(self, key: DnKey) -> bool:
+        """Our SubClusters can stand beside another's in a cluster; a service is all one provider's."""
+        services = (top for top in self.contested if top[0][0][0] == "GLUE2ServiceID")
+        return key not in self.contested and not any(key[-len(top) :] == top for top in services)
+
+    def stale(self) -> set[DnKey]:
+        """Ours, and no longer wanted."""
         ours: set[DnKey] = set()
-        for key in sorted(entries, key=len):
+        for key in sorted(filter(self.may_write, self._existing), key=len):
             parent = key[1:]
             if (
                 key in self._wanted
-                or (parent in self._bases and self._is_our_top(key, entries[key]))
+                or (parent in self._bases and self._is_our_top(key))
                 or (parent in ours and self._is_our_child(key))
             ):
                 ours.add(key)
-        return ours
+        return ours - self._wanted
+
+    def _contested_clusters(self) -> set[DnKey]:
+        cluster = catalogue().rdn_key((("GlueClusterUniqueID", self._host),))
+        ces = (key for key in self._existing if key[0][0][0] == "GlueCEUniqueID" and not self._is_our_top(key))
+        return {(cluster, *ce[1:]) for ce in ces if self._names_our_cluster(self._existing[ce])} & self._existing.keys()
+
+    def _contested_services(self) -> set[DnKey]:
+        with_strangers = (
+            {key[1:] for key in self._existing.keys() - self._wanted} & self._existing.keys() & self._wanted
+        )
+        return {key for key in with_strangers if key[0][0][0] == "GLUE2ServiceID" and not self._is_our_top(key)}
+
+    def _names_our_cluster(self, ce: Entry) -> bool:
+        return f"glueclusteruniqueid={self._host.lower()}" in map(str.lower, ce.all("GlueForeignKey"))
 
     def _pattern(self, *templates: str) -> "re.Pattern[str]":
         texts = (Id(template.replace("{host}", self._host)) for template in templates)
         return re.compile("|".join(".+".join(map(re.escape, re.split(r"\{\w+\}", text))) for text in texts))
 
-    def _is_our_top(self, key: DnKey, entry: Entry) -> bool:
+    def _is_our_top(self, key: DnKey) -> bool:
+        entry = self._existing[key]
         name, value = key[0][0]
         host = self._host.lower()
         if name == "GlueCEUniqueID":
-            clusters = [each.lower() for each in entry.all("GlueForeignKey") if each.lower().startswith("gluecluster")]
-            if clusters:
-                return value.startswith(f"{host}:") and clusters == [f"glueclusteruniqueid={host}"]
-            return value.startswith(self._ce_prefixes)
+            is_marked = value.startswith(f"{host}:") and PROVIDER_MARK in entry.all("GlueCECapability")
+            return is_marked or value.startswith(self._ce_prefixes)
         if name == "GLUE2ServiceID":  # the gateway's own provider can use the same ID
             return bool(self._services.fullmatch(value)) and PROVIDER_MARK in entry.all("GLUE2EntityOtherInfo")
         return (name, value) == ("GlueClusterUniqueID", host)

@@ -18,6 +18,7 @@ UNDEFINED_TEXT = "UNDEFINEDVALUE"
 UNDEFINED_NUMBER = 999_999_999_999_999_999
 UNDEFINED_BOOLEAN = "UNDEFINED"
 LARGEST_INTEGER = 2**31 - 1
+PROVIDER_MARK = "InfoProviderName=glue-provider"  # tells our entries from those of another provider on the same host
 
 Value = Union[None, bool, int, float, str, Iterable[str]]
 Key = TypeVar("Key", bound=Hashable)

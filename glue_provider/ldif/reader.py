@@ -73,7 +73,7 @@ def _unfolded(raw_lines: list[str], first_number: int) -> Iterator[Block]:
     numbers: list[int] = []
     joined = False
     for number, parts in logical:
-        line = "".join(parts)
+        line = "".join(parts).removeprefix("\ufeff")  # where files were joined
         if line.startswith("#") or (not lines and re.fullmatch(r"(?i)version: *1 *", line)):
             continue
         if lines and line[:1] in "dD" and _FURTHER_DN.match("\n" + line):

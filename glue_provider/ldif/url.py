@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote
 from glue_provider.ldif.dn import parse_dn
 
 _URL = re.compile(
-    r"(?P<scheme>ldap[si]?)://(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.%-]*)(?::(?P<port>[0-9]{1,5}))?"
+    r"(?P<scheme>ldap[si]?)://(?![^/?]*(?:\.\.|:::))(?P<host>\[[0-9A-Fa-f:.]+\]|[\w.%-]*)(?::(?P<port>[0-9]{1,5}))?"
     r"(?:/(?P<base>[^?]*)(?:\?[^?]*(?:\?(?:base|one|sub)?(?:\?[^?]*){0,2})?)?)?",
     re.IGNORECASE | re.ASCII,
 )

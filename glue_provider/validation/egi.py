@@ -1,5 +1,6 @@
 """The further demands of EGI's profile, with today's schedulers, systems and benchmarks accepted."""
 
+import difflib
 import re
 import time
 from collections.abc import Collection, Iterator
@@ -71,6 +72,17 @@ def _not_zero(_name: str, _value: str, number: Optional[int]) -> Complaints:
         yield "egi-value", ", so no job can run; for no limit, leave it out"
 
 
+def _near_miss(_name: str, value: str, _number: Optional[int]) -> Complaints:
+    """The registry is open, so only a slip in one of the usual names can be told."""
+    for known in _USUAL_TYPES if value not in _USUAL_TYPES else ():
+        if difflib.SequenceMatcher(None, value.lower()[:100], known.lower()).ratio() > 0.92:
+            yield "egi-value", f"; did you mean '{known}'?"
+
+
+_USUAL_TYPES = (
+    "org.glite.ce.CREAM", "org.nordugrid.arex", "org.nordugrid.gridftpjob", "org.opensciencegrid.htcondorce",
+    "org.globus.gram", "org.ogf.glue.emies.activitycreation",
+)  # fmt: skip
 _listed = partial(one_of, code="egi-value")
 _BATCH_SYSTEMS = (
     "slurm pbs pbspro openpbs torque torquemaui lsf openlava condor htcondor sge sungridengine ge uge loadleveler bqs "
@@ -100,6 +112,7 @@ _RULES: dict[str, Rule] = {
         "a registered name, such as org.nordugrid.arex",
         "egi-value",
     ),
+    r"GLUE2(ServiceType|EndpointInterfaceName)": _near_miss,
     r"GLUE2[A-Za-z]+ID": shaped(r"[^_].*", "an ID that does not start with _; is a host name missing?", "egi-value"),
     r"Glue(CE|Host|SubCluster)(?!Host(Local|Remote|File|Storage)).*": _within(-(2**31), LARGEST_INTEGER, "egi-value"),
     r"GLUE2ComputingShareMax(TotalJobs|UserRunningJobs|SlotsPerJob)": _not_zero,

@@ -50,7 +50,9 @@ CODES = {
     "no-access-rule": Code("glue", INFO, "A CE or view admits no VO"),
     "expired": Code("glue", ERROR, "CreationTime plus Validity has passed"),
     "future-time": Code("glue", ERROR, "CreationTime is more than 120 s ahead"),
-    "dangling-key": Code("glue", ERROR, "A key names no entry of the right class in the inputs"),
+    "dangling-key": Code(
+        "glue", ERROR, "A key names no entry of the right class in the inputs, or a chunk key is not the parent's"
+    ),
     "missing-parent": Code("glue", ERROR, "An entry's parent is not in the inputs"),
     "duplicate-id": Code("glue", ERROR, "Two entries have the same global ID"),
     "domain-mismatch": Code("glue", ERROR, "A service names another domain than the one that it is under"),

@@ -26,6 +26,7 @@ _ELSEWHERE = frozenset({
 _is_global = re.compile(
     r"Glue(CE|Cluster|SubCluster|Host|SE|SL|Service|Site)UniqueID|GLUE2(?!Group|Extension).*"
 ).fullmatch
+_TOTAL_SLOTS, _FREE_SLOTS = "GLUE2ComputingManagerTotalSlots", "GLUE2ComputingShareFreeSlots"
 _DOMAIN_KEY = "GLUE2ServiceAdminDomainForeignKey"
 
 
@@ -47,28 +48,42 @@ class Links:
         self._nodes: dict[DnKey, _Node] = {}
         self._by_id: dict[str, list[_Node]] = {}  # GLUE 2 IDs as they are; GLUE 1 IDs as keys, in lower case
         self._keys: list[_Key] = []
+        self._total_slots: dict[DnKey, list[Optional[int]]] = {}  # of each service's managers
+        self._free_slots: list[tuple[Place, DnKey, int]] = []  # of shares, with their service
 
     def add(self, entity: Entity, dn: DnKey, keys: Sequence[str]) -> None:
         node = _Node(entity.place, entity.classes, dn)
         if self._nodes.setdefault(dn, node) is node:
             for identifier in _identifiers(entity, dn):
                 self._by_id.setdefault(identifier, []).append(node)
+        if _TOTAL_SLOTS in entity.positions:
+            self._total_slots.setdefault(dn[1:], []).append(entity.figure(_TOTAL_SLOTS))
+        if _FREE_SLOTS in entity.positions and (free := entity.figure(_FREE_SLOTS)):
+            self._free_slots.append((entity.place_of(entity.positions[_FREE_SLOTS][0]), dn[1:], free))
         for name in keys:
             for index in entity.positions[name]:
                 self._keys.append(_Key(name, entity.values[index].strip(), entity.line_numbers[index], node))
 
-    def problems(self) -> Iterator[Located]:
+    def problems(self, is_whole: bool) -> Iterator[Located]:
+        """Nothing is missing from inputs that are not whole, but changes to a directory."""
+        yield from self._duplicate_ids()
+        yield from self._slots_above_total()
+        if not is_whole:
+            return
         tops = [node for dn, node in self._nodes.items() if dn[1:] not in self._nodes]
         per_file = Counter(node.place.file for node in tops)
         # The only top of an input is where its search began: what lies above was not asked for.
         sole_tops = {node.dn for node in tops if per_file[node.place.file] == 1}
         yield from self._missing_parents([node for node in tops if node.dn not in sole_tops])
-        yield from self._duplicate_ids()
+        # A search from one entity down leaves the rest of the site on the server.
+        cut_off = {
+            n.place.file for n in tops if n.dn in sole_tops and not n.place.line and n.dn[0][0][0] not in _ROOT_NAMES
+        }
         above = {_as_key(name, value) for dn in sole_tops for rdn in dn[1:] for name, value in rdn}
         has_sites = any("GlueSite" in node.classes for node in self._nodes.values())
         for key in self._keys:
             problem = self._glue2_key(key, above) if key.attribute[4] == "2" else self._key(key, above, has_sites)
-            if problem:
+            if problem and key.owner.place.file not in cut_off:
                 yield key.owner.place._replace(line=key.line), problem
         yield from self._missing_companions()
 
@@ -82,6 +97,13 @@ class Links:
                 message = f"the parent ({name} {excerpt(value)}) is missing, and slapd refuses an orphan; {remedy}"
                 yield node.place, Problem("missing-parent", message)
 
+    def _slots_above_total(self) -> Iterator[Located]:
+        for place, service, free in self._free_slots:
+            totals = self._total_slots.get(service, [None])
+            if None not in totals and free > sum(filter(None, totals)):
+                message = f"{_FREE_SLOTS} is {free}, above the manager's {_TOTAL_SLOTS}; count both over the same nodes"
+                yield place, Problem("above-total", message, _FREE_SLOTS)
+
     def _duplicate_ids(self) -> Iterator[Located]:
         for identifier, nodes in self._by_id.items():
             if len(nodes) == 1:
@@ -92,16 +114,22 @@ class Links:
                 # A site BDII has its own entries twice: under `resource`, and in the site's branch.
                 earlier = first.setdefault((name, len(node.dn) > 2 and node.dn[-2][0][1] == "resource"), node)
                 if earlier is not node and _is_global(name):
-                    where = f"line {earlier.place.line}" if earlier.place.line else earlier.place.dn
+                    where = f"{earlier.place.file}:{earlier.place.line}" if earlier.place.line else earlier.place.dn
                     message = f"{excerpt(identifier, 120)} is also the ID of the entry at {where}; make it unique"
                     yield node.place, Problem("duplicate-id", message, name)
 
     def _key(self, key: _Key, above: set[str], has_sites: bool) -> Optional[Problem]:
-        name, _, value = key.value.partition("=")
+        is_service = key.attribute == "GlueClusterService"  # a CE's ID, without the attribute's name
+        name, _, value = (f"GlueCEUniqueID={key.value}" if is_service else key.value).partition("=")
         target = catalogue().attribute(name.strip())
         if target is None or (target.name == "GlueSiteUniqueID" and not has_sites):
             return None
+        if is_service and "/" not in value:  # some providers give the host
+            return None
         wanted = _as_key(target.name, target.normalise(value))
+        parent = next((_as_key(*rdn[0]) for rdn in key.owner.dn[1:] if rdn[0][0] == target.name), wanted)
+        if key.attribute == "GlueChunkKey" and parent != wanted and parent in self._by_id and wanted in self._by_id:
+            return Problem("dangling-key", f"the DN has another {target.name}; correct the key", key.attribute)
         if wanted in self._by_id or wanted in above:
             return None
         message = f"no entry has {target.name} {excerpt(value, 120)}; correct the key, or add that entry"

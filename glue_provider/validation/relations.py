@@ -32,18 +32,24 @@ def at_most(prefix: str, smaller: str, larger: str, code: str, advice: str, fact
 
 
 def _job_total(prefix: str, further: Sequence[str] = ()) -> Relation:
-    total, *required = (f"{prefix}{kind}Jobs" for kind in ("Total", "Running", "Waiting"))
-    names = [*required, *(f"{prefix}{kind}Jobs" for kind in further)]
+    total, *names = (f"{prefix}{kind}Jobs" for kind in ("Total", "Running", "Waiting", *further))
 
     def check(entity: Entity) -> Optional[Problem]:
         parts = {name: entity.number(name) for name in names if name in entity.positions}
         given, expected = entity.number(total), sum(filter(None, parts.values()))
-        if given in (expected, None) or None in parts.values():
+        is_complete = names[0] in parts and names[1] in parts
+        if (
+            given is None
+            or not parts
+            or None in parts.values()
+            or given == expected
+            or (given > expected and not is_complete)
+        ):
             return None
         terms = " + ".join(name.removeprefix(prefix) for name in parts)
         return entity.problem("wrong-sum", total, f"{total} is {given}, but {terms} is {expected}; publish the sum")
 
-    return Relation((total, *required), check)
+    return Relation((total,), check)
 
 
 def _cores(entity: Entity) -> Optional[Problem]:

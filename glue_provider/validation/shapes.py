@@ -24,7 +24,7 @@ class Shape:
         self.partial = partial or self._looks_like_plugin_output(rdn_names)
         self.classes = frozenset(() if self.partial else self._classes)
         self.repeatable = [name for name, places in self.positions.items() if len(places) > 1 and _takes_many(name)]
-        self.keys = [name for name in self.positions if name.endswith(("ForeignKey", "ChunkKey"))]
+        self.keys = [name for name in self.positions if name.endswith(("ForeignKey", "ChunkKey", "ClusterService"))]
         self.checks = relations.checks_for(self.positions, egi.RELATIONS)
         self.problems = list(self._single_values())
         if not self.partial:

@@ -11,6 +11,8 @@ from glue_provider.ldif.reader import MAX_BYTES, Block, LdifError, read_blocks
 from glue_provider.ldif.url import LdapUrl
 from glue_provider.ldif.writer import format_entries
 
+_BRANCHES = ("o=", "ou=", "dc=", "mds-vo-name=", "glue2groupid=")
+
 
 def open_source(source: str, timeout: float) -> Iterator[Block]:
     """Raises UsageError at once for a source that is named wrongly; other failures come as it is read."""
@@ -52,8 +54,12 @@ def _from_stream(stream: IO[bytes]) -> Iterator[Block]:
 def _from_server(url: LdapUrl, timeout: float) -> Iterator[Block]:
     from glue_provider.directory.client import Budget, Directory  # ldap3 takes as long to import as a file to check
 
+    has_content = False
     with Directory(url, Budget(timeout, MAX_BYTES)) as directory:
         for base in [url.base] if url.base else directory.glue_bases():
             for entry in directory.search(base):
                 lines = format_entries([entry]).splitlines()[:-1]
+                has_content = has_content or not entry.dn.lower().startswith(_BRANCHES)
                 yield Block(lines, [None] * len(lines))
+    if not has_content:
+        raise LdifError("the server has no entry below its roots; see whether its providers run")

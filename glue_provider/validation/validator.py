@@ -29,6 +29,8 @@ class Validator:
         self._lines = Lines(self._is_wanted)
         self._shape = lru_cache(maxsize=10_000)(self._new_shape)
         self._links = Links()
+        self._taken_for_partial: list[Place] = []
+        self._has_changes = False
         self._files: dict[str, int] = {}
         self._findings: list[Finding] = []
         self.entries = 0
@@ -37,6 +39,7 @@ class Validator:
         self._files.setdefault(file, len(self._files))
         entries_before = self.entries
         seen: dict[DnKey, Optional[int]] = {}
+        self._taken_for_partial = []
         try:
             for block in blocks:
                 record = read_record(block)
@@ -47,6 +50,8 @@ class Validator:
                     self._check(record, Place(file, block.numbers[0], record.dn), seen)
                 if len(self._findings) > MAX_FINDINGS:
                     raise LdifError(f"there are over {MAX_FINDINGS:,} findings, so the rest was not read")
+            for place in self._taken_for_partial if seen else ():  # plugins print no whole entries
+                self._report(place, Problem("class-structure", "the entry has no objectClass; add its classes"))
             if self.entries == entries_before:
                 raise LdifError("there is no entry here; BDII would delete all that this provider had published")
         except (LdifError, DirectoryError) as error:
@@ -54,7 +59,7 @@ class Validator:
 
     def finish(self) -> list[Finding]:
         """In the order of the inputs and their lines."""
-        for place, problem in self._links.problems():
+        for place, problem in self._links.problems(is_whole=not self._has_changes):
             self._report(place, problem)
         return sorted(self._findings, key=lambda finding: (self._files[finding.file], finding.line or 0))
 
@@ -90,6 +95,9 @@ class Validator:
         for name in shape.repeatable:
             problems += _repeats(entity, name)
         problems += [problem for check in shape.checks if (problem := check(entity))]
+        self._has_changes |= record.is_change
+        if shape.partial and not (self._partial or record.is_change):
+            self._taken_for_partial.append(place)
         if dn and not shape.partial:
             if dn in seen:
                 where = f" on line {seen[dn]}" if seen[dn] else ""

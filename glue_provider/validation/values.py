@@ -144,6 +144,7 @@ _RULES: dict[str, Rule] = {
     rf"GLUE2.*({_BOOLEAN_NAMES})": one_of("TRUE FALSE UNDEFINED"),
     r"GLUE2(Service|Endpoint)Capability": shaped(r"[\w.:-]+", "one name such as executionmanagement.jobexecution"),
     r"GLUE2PolicyUserDomainForeignKey": shaped(r"[^,]+", "one VO; give each its own line"),
+    r"GLUE2PolicyRule": shaped(r"\S+|[\w.-]+:.+|[/<].+", "a rule such as vo:atlas"),
     r"GLUE2EndpointURL": shaped(r"[A-Za-z][\w+.-]*:\S+", "a URL such as https://ce.example.org:443/arex"),
     r"GLUE2EntityValidity": shaped(r"\d{1,20}", "a whole number of seconds"),
     r"GLUE2BenchmarkValue|GLUE2.*ScalingFactor": shaped(r"\d+(\.\d*)?([eE][-+]?\d+)?", "a number, 0 or more"),

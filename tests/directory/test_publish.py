@@ -196,3 +196,14 @@ def test_the_password_stays_off_the_network_and_out_of_messages(slurm, slapd, lo
     assert "wrong-secret" not in result.stderr
     (tmp_path / "password").write_text("\n")
     assert slurm.run("publish", slapd.url, *login).status == 2
+
+
+@pytest.mark.parametrize(("name", "gateway"), [("glue1.ldif", "none"), ("glue2.ldif", "arc")])
+def test_a_cluster_or_service_of_our_id_is_left_to_its_provider(slurm, slapd, name, gateway):
+    slapd.ldapadd((REFERENCE / name).read_text())
+    theirs = slapd.entries().content()
+    result = slurm.run("publish", slapd.ldapi_uri, ce={"gateway": gateway})
+    assert (result.status, result.stderr.count("another provider publishes")) == (0, 1)
+    assert theirs.items() <= slapd.entries().content().items()
+    assert "gpu" in slapd.entries().ces
+    assert slurm.run("publish", slapd.ldapi_uri, ce={"gateway": gateway}).stdout == NOTHING

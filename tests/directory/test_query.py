@@ -178,3 +178,28 @@ def test_a_clusters_counts_come_from_its_host_entries(cluster, slapd):
 def test_control_characters_from_a_directory_are_spelled_out(slapd):
     slapd.ldapadd(ce("a\x1b[2J[red]"))
     assert "a\\x1b[2J[red]" in run("query", slapd.url).stdout
+
+
+def test_denials_without_a_prefix_and_in_a_vos_own_view(slapd):
+    slapd.ldapadd(ce("role", AccessControlBaseRule=["VO:atlas", "DENY:/atlas/Role=pilot"]) + ce("view"))
+    slapd.ldapadd(ce("bare", AccessControlBaseRule="/atlas/Role=pilot"))
+    slapd.ldapadd(view("atlas", "view", AccessControlBaseRule="DENY:VO:atlas"))
+    assert (list(query(slapd, "--vo", "atlas")), list(query(slapd, "--vo", "/atlas/Role=pilot"))) == (
+        ["role"],
+        ["bare"],
+    )
+
+
+def test_a_site_with_only_glue_2_is_found_beside_those_with_both(cluster, slapd):
+    slurm = cluster("slurm26.05-a")
+    for host, versions in (("both.example.org", [1, 2]), ("new.example.org", [2])):
+        settings = {"ce": {"host": host, "gateway": "htcondor-ce"}, "publish": {"glue": versions}}
+        slapd.ldapadd(slurm.run("ldif", queues={"include": ["gpu"]}, **settings).stdout)
+    found = query(slapd, "--vo", "cms", "--no-follow")
+    assert set(found) == {"both.example.org:9619/htcondorce-slurm-gpu", "new.example.org_gpu_cms_share"}
+
+
+@pytest.mark.parametrize("arguments", [{"wall_minutes": "60"}, {"index_timeout": None}, {"timeout": 0}, {"vo": ""}])
+def test_the_api_refuses_a_malformed_argument(slapd, arguments):
+    with pytest.raises(api.UsageError):
+        api.find_ces(slapd.url, **arguments)

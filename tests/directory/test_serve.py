@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -94,3 +95,15 @@ def test_the_searches_of_a_site_bdii_find_both_trees():
         ):
             found = subprocess.run(["ldapsearch", "-xLLL", "-H", gris.url, "-b", base, query], capture_output=True)
             assert expected in found.stdout.decode()
+
+
+def test_a_base_as_people_type_it(tmp_path):
+    with Gris(*DEMO, "-c", write_config(tmp_path, publish={"base_dn": "Mds-Vo-name=site, O=Grid"})) as gris:
+        assert len(gris.entries().ces) == 6
+
+
+def test_it_ends_rather_than_serve_what_it_cannot_refresh():
+    with Gris(*DEMO) as gris:
+        shutil.rmtree(os.readlink(f"/proc/{gris.slapd_pid()}/cwd"))
+        assert (gris.process.wait(30), listens(gris.port)) == (1, False)
+        assert "was removed" in gris.log.splitlines()[-1]

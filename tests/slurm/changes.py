@@ -35,7 +35,7 @@ def reservation(nodes, start=-3600, cores=""):
 
 
 def figures(record, *names):
-    return tuple(record[name] for name in names)
+    return tuple(record.all(name)[0] if name == "Capability" else record[name] for name in names)
 
 
 class Site(Cluster):

@@ -166,3 +166,23 @@ def test_a_failed_search_is_a_failure(slapd):
             result = run("validate", url)
             assert result.status == 1
             assert "[unreadable]" in result.stdout
+
+
+def test_a_server_with_only_its_roots_is_empty_and_one_entity_lacks_nothing(slapd):
+    assert run("validate", slapd.url, "--format", "nagios").status == 3
+    slapd.ldapadd(glue1())
+    assert (
+        run("validate", f"{slapd.url}/{slapd.entries().ces['grid'].dn}").stdout == "0 errors, 0 warnings in 2 entries\n"
+    )
+
+
+def test_what_publish_would_change_is_valid(cluster, slapd):
+    slurm = cluster("slurm26.05-a")
+    slurm.run("publish", slapd.ldapi_uri, vos={"cms": {}})
+    changes = slurm.run("publish", slapd.ldapi_uri, "--dry-run").stdout
+    assert ("changetype: add" in changes, codes(changes)) == (True, [])
+
+
+def test_joined_files_and_an_entry_without_classes_among_whole_ones():
+    assert codes(f"\ufeff{glue1()}\n\ufeff{glue2()}") == []
+    assert codes(f"{glue2()}\ndn: GLUE2GroupID=x,o=glue\nGLUE2EntityName: y\n") == ["class-structure"]
