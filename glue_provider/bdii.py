@@ -47,6 +47,9 @@ class Bdii:
             return self.gip_dir / kind
         return Path(self.settings.get(f"BDII_{kind.upper()}_DIR", DEFAULT_GIP_DIR / kind))
 
+    def static_folder(self, config: Config) -> Path:
+        return Path(config.static_dir or self.folder("ldif"))
+
     def wrappers(self) -> list[Path]:
         """Those of ours that are in place."""
         return [path for kind in ("provider", "plugin") if _is_ours(path := self.folder(kind) / WRAPPER_NAME)]
@@ -84,7 +87,12 @@ class Bdii:
             check=False,
         )
 
-    def install(self, config: Config, plugin: bool) -> Path:
+    def user_may(self, right: str, path: Path) -> bool:
+        """`right` is r or w."""
+        return self.run_as_user(["test", f"-{right}", os.path.abspath(path)], timeout=30).returncode == 0
+
+    def install(self, config: Config, plugin: bool, alone: bool) -> Path:
+        """`alone` removes our wrapper of the other kind."""
         target = self.folder("plugin" if plugin else "provider") / WRAPPER_NAME
         if not self.gip_dir and not target.parent.is_dir():
             raise UsageError(f"{target.parent} does not exist; install BDII, or give --gip-dir")
@@ -99,7 +107,7 @@ class Bdii:
                 file.write(os.fsencode(self._wrapper_text(config, plugin)))
             temporary.chmod(0o755)
             temporary.replace(target)
-            for other in set(self.wrappers()) - {target}:
+            for other in set(self.wrappers()) - {target} if alone else ():
                 other.unlink()
         except OSError as error:
             raise UsageError(f"cannot write {target}: {error.strerror}; run this as root") from error
@@ -112,7 +120,7 @@ class Bdii:
             return
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.lstat()
-        only_ours = all(name.lstrip(".").startswith("state-") for name in os.listdir(folder))
+        only_ours = all(name.lstrip(".").startswith(("state-", "lost+found")) for name in os.listdir(folder))
         if status.st_uid == 0 and not status.st_mode & 0o002 and only_ours:
             os.chown(folder, account.pw_uid, account.pw_gid, follow_symlinks=False)
 

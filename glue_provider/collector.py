@@ -14,11 +14,10 @@ from glue_provider.errors import SchedulerError, UsageError
 from glue_provider.model import Detail, Snapshot
 from glue_provider.runner import Runner
 from glue_provider.runner.live import Deadline, LiveRunner
-from glue_provider.site import outage
+from glue_provider.site import outage, subclusters
 from glue_provider.site.builder import build_view
 from glue_provider.site.queues import misnamed_queues
 from glue_provider.site.state import State, StateFile
-from glue_provider.site.subclusters import with_remembered_hardware
 from glue_provider.site.view import SiteView
 
 JOBS_HIDDEN = "this account cannot see all jobs"  # how `doctor` learns it from a run as another user
@@ -117,11 +116,13 @@ class Collector:
                 failures.append(failure)
                 continue
             earlier = own.view if own else None
-            snapshot = with_remembered_hardware(snapshot, earlier)
+            snapshot = subclusters.with_remembered_hardware(snapshot, earlier)
+            view = build_view(snapshot, self.config, read_at, earlier)
             warnings = (*snapshot.warnings, *misnamed_queues(snapshot, self.config.queues))
+            warnings += tuple(subclusters.unused(self.config.subclusters, view))
             if snapshot.jobs_hidden and self._read_only:
                 warnings += (JOBS_HIDDEN,)
-            return Reading(backend, snapshot, build_view(snapshot, self.config, read_at, earlier), warnings)
+            return Reading(backend, snapshot, view, warnings)
         if failures:
             raise failures[0]
         raise NoScheduler("found no commands of Slurm, PBS or LSF; put them on PATH, or set batch.bin_dir")

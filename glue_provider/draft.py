@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Optional
 
@@ -42,7 +42,7 @@ _NO_VOS = frozenset(
     }
 )
 _WELL_KNOWN_VOS = ("alice", "atlas", "cms", "lhcb", "belle", "dune", "dteam", "ops")
-_ROLES = "prd|prod|sgm|pil|plt|pilot"  # pool accounts for a VO's roles have groups of their own
+_ROLES = "pilot|prod|prd|sgm|pil|plt"  # pool accounts for a VO's roles have groups of their own
 
 
 def draft(reading: Reading, config: Config, is_live: bool) -> str:
@@ -124,33 +124,36 @@ def guess_vos(snapshot: Snapshot) -> dict[str, dict[str, set[str]]]:
     def note(key: str, name: str, vo: str) -> None:
         found.setdefault(vo, {}).setdefault(key, set()).add(name)
 
-    without_group = []
+    users = {owner.user for owner in people}
+    bases = {name.lower() for owner in people for name in (owner.group, owner.account)}.union(_WELL_KNOWN_VOS)
+
+    def vo_of(name: str) -> Optional[str]:
+        # A group or account of one person would put that person's name into the grid's index.
+        return None if name in users and name not in _WELL_KNOWN_VOS else _vo_name(name, bases)
+
+    without_group = {owner for owner in people if not vo_of(owner.group)}
+    for owner in people - without_group:
+        note("groups", owner.group, vo_of(owner.group) or "")
     for owner in people:
-        is_private = owner.group == owner.user and owner.group not in _WELL_KNOWN_VOS
-        vo = None if is_private else _vo_name(owner.group)
-        if vo:
-            note("groups", owner.group, vo)
-        else:
-            without_group.append(owner)
-    for owner in people:
-        vo = _vo_name(owner.account)
+        vo = vo_of(owner.account)
         if vo and (vo in found or vo in _WELL_KNOWN_VOS or owner in without_group):
             note("accounts", owner.account, vo)
     # Where the scheduler names no group, pool accounts still show theirs: atlas001.
     for owner in without_group:
         pool = re.fullmatch(r"([a-z]+?)\d+", owner.user)
-        vo = _vo_name(pool[1]) if pool else None
-        if pool and vo and vo in _WELL_KNOWN_VOS and not _vo_name(owner.account):
+        vo = vo_of(pool[1]) if pool else None
+        if pool and vo and vo in _WELL_KNOWN_VOS and not vo_of(owner.account):
             note("users", f"{pool[1]}*", vo)
     return {
         vo: {key: keys[key] for key in ("groups", "accounts", "users") if key in keys} for vo, keys in found.items()
     }
 
 
-def _vo_name(name: str) -> Optional[str]:
+def _vo_name(name: str, bases: Collection[str]) -> Optional[str]:
     if name.lower() in _NO_VOS or not re.fullmatch(r"[A-Za-z][A-Za-z0-9._-]*", name):
         return None
-    return re.sub(rf"^({_ROLES})[-_]?(?=\w{{3}})|(?<=\w{{3}})[-_]?({_ROLES})$", "", name.lower())
+    base = re.sub(rf"^({_ROLES})[-_]?|[-_]?({_ROLES})$", "", name.lower())
+    return base if base and base in bases else name.lower()
 
 
 def _quoted(text: str) -> str:

@@ -293,6 +293,7 @@ class Snapshot:
     jobs: tuple[JobTally, ...]
     terms: Callable[[Queue, Owner], Terms]
     qos_terms: Optional[Callable[[Queue, Owner, str], Terms]] = None  # for jobs that name a QOS themselves
+    queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
     jobs_hidden: bool = False
     members: tuple[Owner, ...] = ()  # people whom the scheduler knows, with jobs or without
     members_complete: bool = False  # nobody else can submit

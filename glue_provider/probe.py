@@ -23,6 +23,7 @@ class Probe:
         environment = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
         self._runner = LiveRunner(environment, Deadline(min(config.batch.timeout, _LONGEST_SECONDS)))
         wanted = config.ce.probe and config.ce.gateway != "none" and 2 in config.publish.versions
+        self.warnings: tuple[str, ...] = ()
         self._output = self._runner.start(*config.ce.probe) if wanted else None
 
     def health(self) -> Health:
@@ -32,7 +33,8 @@ class Probe:
         try:
             for chunk in self._output.chunks():
                 said = (said + chunk)[:200]
-        except CommandFailed:
+        except CommandFailed as failure:
+            self.warnings = (f"ce.probe: {failure}",)
             return Health("unknown", "the probe did not start, or did not end in time")
         remark = said.decode(errors="replace").partition("\n")[0].partition("|")[0]
         return Health(_STATES.get(self._output.status or 0, "unknown"), remark or None)

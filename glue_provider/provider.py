@@ -21,7 +21,7 @@ def provide(collector: Collector) -> Publication:
     with Probe(collector.config) as probe:
         outcome = collector.outcome()
         entries = entries_for(outcome.view, collector.config, probe.health()) if outcome.view else []
-    return Publication(entries, outcome.warnings, outcome.outage)
+    return Publication(entries, (*outcome.warnings, *probe.warnings), outcome.outage)
 
 
 def entries_for(view: SiteView, config: Config, health: Health) -> list[Entry]:

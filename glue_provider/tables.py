@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Optional, Union
 
 import rich.table
+from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
@@ -12,7 +13,7 @@ from glue_provider.text import printable
 
 UNKNOWN = "unknown"
 _BAR_WIDTH = 10
-_LONGEST_WHOLE_NAME = 32
+_GAP = 2
 
 
 class Bar(NamedTuple):
@@ -76,20 +77,31 @@ def as_text(tables: Iterable[Table], width: int, colour: bool) -> str:
             console.print()
         if table.title:
             console.print(Text(printable(table.title), "bold"))
-        console.print(_grid(table, colour) if table.rows else Text(table.if_empty, "dim"))
+        console.print(_grid(table, width, colour) if table.rows else Text(table.if_empty, "dim"))
     return "".join(f"{line.rstrip()}\n" for line in buffer.getvalue().splitlines())
 
 
-def _grid(table: Table, colour: bool) -> rich.table.Table:
+def _grid(table: Table, width: int, colour: bool) -> rich.table.Table:
     grid = rich.table.Table(box=None, pad_edge=False, header_style="bold cyan")
-    for column, (header, numeric) in enumerate(zip(table.headers, table.numeric_columns())):
-        cells = [row[column] for row in table.rows]
-        is_name = column == 0 and max(len(cell_text(cell)) for cell in cells) <= _LONGEST_WHOLE_NAME
-        is_whole = numeric or is_name or any(isinstance(cell, Bar) for cell in cells)
-        grid.add_column(Text(header), justify="right" if numeric else "left", no_wrap=is_whole, overflow="fold")
+    for header, numeric, own in zip(table.headers, table.numeric_columns(), _widths(table, width)):
+        grid.add_column(Text(header), justify="right" if numeric else "left", max_width=own, overflow="fold")
     for row in table.rows:
         grid.add_row(*(_shown(cell, colour) for cell in row))
     return grid
+
+
+def _widths(table: Table, width: int) -> list[int]:
+    """rich would narrow all columns alike. We wrap at spaces first, and then break only the longest words."""
+    widths, floors = [], []
+    for header, cells in zip(table.headers, zip(*table.rows)):
+        texts = {_shown(cell, False).plain: type(cell) is str for cell in cells}
+        words = [word for text, wraps in texts.items() for word in (text.split() if wraps else [text])]
+        widths.append(min(max(map(cell_len, (header, *texts))), width))
+        floors.append(max(map(cell_len, (*header.split(), *words))))
+    for _ in range(sum(widths) + _GAP * (len(widths) - 1) - width):
+        wrappable = [column for column, own in enumerate(widths) if own > floors[column]]
+        widths[max(wrappable or range(len(widths)), key=widths.__getitem__)] -= 1
+    return [max(own, 1) for own in widths]
 
 
 def _shown(cell: Cell, colour: bool) -> Text:

@@ -69,6 +69,8 @@ def test_an_empty_file_gives_the_defaults(publish, empty):
         ("vos:\n  a: {share: 60}\n  b: {share: 60}\n", 1, "more than 100"),
         (b"site:\n  name: Z\xfcrich\n", 2, "UTF-8"),
         ("site:\n  name:\xa0A\n", 1, "line 2 has a no-break space"),
+        ("vos:\n  a: {groups: atlas atlasprd}\n", 2, "write several values as [a, b]"),
+        ('state_dir: "/tmp/\\ud800"\n', 1, "not a character"),
         ("- site\n", 1, "key: value"),
     ],
 )

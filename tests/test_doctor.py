@@ -9,7 +9,7 @@ import pytest
 from glue_provider.doctor import CHECKS
 from glue_provider.resources import ETC_DIR, SCHEMA_DIR
 from tests.support.command import run
-from tests.support.recordings import write_config
+from tests.support.recordings import REFERENCE, write_config
 from tests.support.services import free_port, need
 from tests.support.slapd import DEBIAN_SCHEMA
 from tests.support.synthetic import large_slurm
@@ -65,6 +65,7 @@ def test_a_sound_site_passes_everything_and_nothing_is_written(site, slapd, monk
     shutil.copy(ETC_DIR / "ldap-host-port.sh", tmp_path / "ldapadd")
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     site.config["information_service"] = {"url": slapd.url}
+    site.config["ce"] = {"gateway": "arc", "probe": ["true"]}
     slapd.ldapadd(run("ldif", "--read-only", *site.arguments()).stdout)
     run("install", *site.arguments(), "--user", "root")
     result = site.run()
@@ -88,6 +89,7 @@ def test_a_sound_site_passes_everything_and_nothing_is_written(site, slapd, monk
         ("undefined-policy", {"ce": {"gateway": "cream"}}, "warning"),
         ("undefined-policy", {"ce": {"gateway": "gram"}, "publish": {"undefined": 999999999}}, "ok"),
         ("validation", {"node_defaults": {"cpu": {"sockets": 99}}}, "failed: .*PhysicalCPUs"),
+        ("probe", {"ce": {"gateway": "arc", "probe": ["no-such-probe"]}}, "warning: .*did not start"),
         ("placeholders", {"site": None}, "warning"),
         ("state-dir", {"state_dir": "/dev/null/state"}, "failed"),
         ("wrapper", {}, "failed: there is no wrapper"),
@@ -206,3 +208,15 @@ def test_a_crowded_folder_is_only_sampled(site):
     for number in range(2500):
         script_in(site.folder, f"SlurmdSpoolDir/job{number}/slurm_script", 0o700, 0o700)
     assert "the 2,000 stored job files seen" in site.check("job-scripts")
+
+
+def test_a_plugin_is_judged_by_the_static_entries(site, slapd):
+    static = (REFERENCE / "glue1.ldif").read_text()
+    (site.folder / "ldif").mkdir()
+    (site.folder / "ldif/ce.ldif").write_text(static)
+    slapd.ldapadd(static)
+    site.config.update(information_service={"url": slapd.url}, queues={"exclude": ["grid"]})
+    run("install", "--plugin", *site.arguments(), "--user", "root")
+    assert re.match("warning: .*no queue 'grid' is published", site.check("wrapper"))
+    assert re.match("warning: .*Production .* but it is Closed", site.check("url"))
+    assert site.check("undefined-policy").startswith("warning: old brokers for cream")

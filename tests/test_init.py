@@ -49,3 +49,13 @@ def test_it_overwrites_nothing_and_writes_nothing_in_an_outage(cluster, tmp_path
     assert (tmp_path / "mine").read_text() == "mine"
     assert run("init", "--replay", cluster("torque-down").recording, "-o", tmp_path / "new").status == 1
     assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize(
+    ("owner", "vos"),
+    [("user1|users|user1", []), ("user1|user1|(null)", []), ("u|pilotatlas|(null)", []), ("u|pileup|x", ["pileup"])],
+)
+def test_no_vo_is_made_of_a_person_or_half_a_word(cluster, owner, vos):
+    slurm = cluster("slurm26.05-a").answer("squeue", f"1|RUNNING|grid|{owner}|normal|1|1|1|1|1:00|9|(null)|None\n")
+    guessed = yaml.safe_load(run("init", "--replay", slurm.recording).stdout)["vos"]
+    assert list(guessed) == ["atlas", "cms", "lhcb", "ops", *vos]

@@ -64,7 +64,7 @@ def test_a_vo_needs_no_configuration_if_its_group_has_its_name(bdii, cluster):
 
 
 @pytest.mark.parametrize(
-    ("recording", "status", "words"), [("volclava-a", 0, "no queue 'grid'"), ("torque-down", 1, "qstat")]
+    ("recording", "status", "words"), [("volclava-a", 0, "no queue 'grid' is published"), ("torque-down", 1, "qstat")]
 )
 def test_without_a_queue_or_a_scheduler_entries_are_closed(bdii, cluster, recording, status, words):
     entries, result = merged(bdii, cluster(recording), queues={"exclude": ["grid"]})
@@ -95,3 +95,33 @@ def test_no_static_entries_is_a_clear_error(cluster, tmp_path):
     result = cluster("slurm26.05-a").run("ldif", "--plugin", plugin={"static_dir": tmp_path})
     assert result.status == 2
     assert "plugin.static_dir" in result.stderr
+
+
+def test_a_mistake_or_a_stray_file_does_not_let_static_values_through(bdii, cluster):
+    (bdii.gip / "ldif/gone.ldif").symlink_to("nowhere")
+    slurm = cluster("slurm26.05-a")
+    result = slurm.run("ldif", "--plugin", "--gip-dir", bdii.gip)
+    assert (result.status, result.stdout.count("dn: "), result.stderr.count("gone.ldif")) == (0, 3, 1)
+    result = slurm.run("ldif", "--plugin", "--gip-dir", bdii.gip, outag={"grace": 1})
+    assert (result.status, result.stdout.lower().count(": closed\n")) == (2, 3)
+
+
+def test_a_role_gets_its_own_counts_or_a_warning(bdii, cluster):
+    edit(bdii.gip / "ldif/glue1.ldif", lambda text: text.replace("VO:atlas", "VOMS:/atlas/Role=production"))
+    edit(bdii.gip / "ldif/glue2.ldif", lambda text: text.replace("vo:atlas", "atlas"))
+    slurm = cluster("slurm26.05-a")
+    assert "gets the counts of all atlas" in slurm.run("ldif", "--plugin", "--gip-dir", bdii.gip).stderr
+    entries, _ = merged(
+        bdii, slurm, vos={"/atlas/Role=production": {"accounts": ["atlasprd"]}, "atlas": {"accounts": ["atlas"]}}
+    )
+    assert (
+        entries.views("grid")["atlas"]["StateRunningJobs"],
+        entries.shares("grid")["atlas"]["ShareRunningJobs"],
+    ) == (1, 3)
+
+
+def test_a_provider_stays_while_there_is_nothing_to_fill_in(tmp_path):
+    run("install", "--gip-dir", tmp_path, "--user", "root", "-c", write_config(tmp_path, state_dir=tmp_path / "state"))
+    result = run("install", "--gip-dir", tmp_path, "--user", "root", "-c", tmp_path / "site.yaml", "--plugin")
+    assert "plugin.static_dir" in result.stderr
+    assert (tmp_path / "provider/glue-provider").exists()

@@ -150,7 +150,7 @@ def test_against_a_live_slurm(tmp_path):
 def test_tables_are_plain_and_fit_80_columns(cluster, name):
     text = cluster(name).run("report").stdout
     assert max(map(len, text.splitlines())) <= 80
-    assert not re.search("[\x1b…]", text)
+    assert not re.search(r"[\x1b…]|Producti(?!on)|Preemptab(?!le)", text)
 
 
 @pytest.mark.parametrize(("environment", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])

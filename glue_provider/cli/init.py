@@ -4,7 +4,7 @@ from pathlib import Path
 
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
-from glue_provider.collector import Collector
+from glue_provider.collector import Collector, NoScheduler
 from glue_provider.config import Config
 from glue_provider.draft import draft
 from glue_provider.errors import UsageError
@@ -24,7 +24,10 @@ def run(arguments: argparse.Namespace) -> int:
     if path and os.path.lexists(path):
         raise UsageError(f"{path} exists, and stays as it is; name a new file, or leave -o out")
     collector = Collector(Config.from_mapping({}), options.recording(arguments))
-    reading = collector.read()
+    try:
+        reading = collector.read()
+    except NoScheduler as error:
+        raise UsageError("found no commands of Slurm, PBS or LSF; put them on PATH, which sudo resets") from error
     text = draft(reading, collector.config, is_live=collector.replay is None)
     if path:
         _create(path, text)
@@ -35,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _create(path: Path, text: str) -> None:
+    os.umask(0o022)  # BDII's user reads it
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         file = path.open("x")
@@ -43,7 +47,6 @@ def _create(path: Path, text: str) -> None:
     try:
         with file:
             file.write(text)
-        path.chmod(0o644)  # BDII's user reads it
     except OSError as error:
         path.unlink()
         raise UsageError(f"cannot write {path}: {error.strerror}") from error

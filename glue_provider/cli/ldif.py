@@ -1,10 +1,10 @@
 import argparse
-from pathlib import Path
-from typing import Optional
+import contextlib
 
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
-from glue_provider.collector import Collector
+from glue_provider.config import Config
+from glue_provider.errors import UsageError
 from glue_provider.ldif.writer import format_entries
 from glue_provider.provider import provide
 
@@ -22,21 +22,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    collector = options.collector(arguments, arguments.read_only)
     if arguments.plugin:
-        return _run_as_plugin(collector, arguments.gip_dir)
-    publication = provide(collector)
+        return _run_as_plugin(arguments)
+    publication = provide(options.collector(arguments, arguments.read_only))
     write(format_entries(publication.entries))
     return conclude(publication.warnings, publication.outage)
 
 
-def _run_as_plugin(collector: Collector, gip_dir: Optional[str]) -> int:
+def _run_as_plugin(arguments: argparse.Namespace) -> int:
     from glue_provider.bdii import Bdii
     from glue_provider.glue import plugin, static
 
-    targets = static.read_targets(Path(collector.config.static_dir or Bdii(gip_dir=gip_dir).folder("ldif")))
-    config = plugin.extended(collector.config, targets)
-    outcome = collector.configured(config).outcome()
-    text, warnings = plugin.modifications(targets, outcome.view, config)
+    bdii = Bdii(gip_dir=arguments.gip_dir)
+    config = Config.from_mapping({})
+    warnings: list[str] = []
+    try:
+        collector = options.collector(arguments, arguments.read_only)
+        config = collector.config
+        targets = static.read_targets(bdii.static_folder(config), warnings.append)
+        config = plugin.extended(config, targets)
+        outcome = collector.configured(config).outcome()
+    except UsageError:
+        # If we printed nothing, the static values would pass for the truth.
+        with contextlib.suppress(UsageError):
+            targets = static.read_targets(bdii.static_folder(config), warnings.append)
+            write(plugin.modifications(targets, None, config)[0])
+        raise
+    text, unmatched = plugin.modifications(targets, outcome.view, config)
     write(text)
-    return conclude([*outcome.warnings, *warnings], outcome.outage)
+    return conclude([*warnings, *outcome.warnings, *unmatched], outcome.outage)

@@ -52,10 +52,14 @@ class Document:
                 raise self.mistake(path, "expected `key: value` lines here, with a space after the colon")
             return self._convert_mapping(node, schema, path)
         if schema.get("type") == "array":
+            if isinstance(node, yaml.ScalarNode) and len(node.value.split()) > 1:
+                raise self.mistake(path, "write several values as [a, b], and one that has a space as ['a b']")
             items = node.value if isinstance(node, yaml.SequenceNode) else [node]
             return [self._convert(item, schema["items"], (*path, index)) for index, item in enumerate(items)]
         if not isinstance(node, yaml.ScalarNode):
             raise self.mistake(path, "expected one value; put it in quotes if it holds a colon or bracket")
+        if re.search("[\ud800-\udfff]", node.value):
+            raise self.mistake(path, "a \\u escape from D800 to DFFF is not a character; type the character itself")
         return _typed(node.value, schema)
 
     def _convert_mapping(self, node: yaml.MappingNode, schema: Schema, path: KeyPath) -> dict[str, Any]:

@@ -27,8 +27,10 @@ _TYPE_NAMES = {"integer": "a whole number", "number": "a number", "boolean": "tr
 
 def find_config(given: Union[str, Path, None]) -> Optional[Path]:
     named = given or os.environ.get("GLUE_PROVIDER_CONFIG")
-    if named:
-        return Path(named)
+    return Path(named) if named else default_config()
+
+
+def default_config() -> Optional[Path]:
     try:
         DEFAULT_PATH.lstat()
     except FileNotFoundError:

@@ -191,6 +191,8 @@ def _facts(*layers: Mapping[str, Any]) -> NodeFacts:
         for key, value in layer.items():
             if key in ("os", "cpu", "network"):
                 facts.update({f"{key}_{part}": fact for part, fact in value.items()})
+            elif key == "software":
+                facts[key] = list(dict.fromkeys([*facts.get(key, ()), *value]))
             else:
                 facts[key] = value
     return NodeFacts(**facts)

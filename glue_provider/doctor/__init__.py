@@ -15,6 +15,7 @@ CHECKS = {
     "jobs-without-vo": provider.jobs_without_vo,
     "queue-nodes": provider.queue_nodes,
     "undefined-policy": provider.undefined_policy,
+    "probe": provider.probe,
     "validation": provider.validation,
     "placeholders": provider.placeholders,
     "state-dir": provider.state_dir,

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from glue_provider.collector import JOBS_HIDDEN
 from glue_provider.doctor.patient import Patient, Unavailable
 from glue_provider.doctor.verdicts import Verdict, failed, ok, skipped, warning
 from glue_provider.glue.catalogue import catalogue
@@ -30,6 +31,10 @@ def wrapper(patient: Patient) -> Verdict:
             "that user must be able to run this installation and the scheduler's commands, and read the configuration"
         )
         return failed(f"{patient.wrapper} fails for {trial.user}: {said[:300]}", remedy)
+    own = () if patient.read_failure else patient.reading.warnings  # `scheduler` reports those
+    said_too = [each for each in re.findall(r": warning: (.*)", trial.stderr) if each not in (*own, JOBS_HIDDEN)]
+    if said_too:
+        return warning(f"{patient.wrapper} warns {trial.user}: {said_too[0]}", "BDII's log has all of its warnings")
     if patient.bdii.account() and not patient.bdii.can_be_user():
         return warning(f"{patient.wrapper} works for this user", f"run doctor as root to try it as {patient.bdii.user}")
     return ok(f"{patient.wrapper} works for {trial.user}")

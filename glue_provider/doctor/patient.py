@@ -1,5 +1,6 @@
 """The facts that checks share. Each is found once, when first needed."""
 
+import io
 import subprocess
 import time
 from collections.abc import Callable
@@ -14,6 +15,8 @@ from glue_provider.collector import Collector, Reading
 from glue_provider.config import Config
 from glue_provider.errors import GlueProviderError
 from glue_provider.ldif.entry import Entry
+from glue_provider.ldif.reader import read_entries
+from glue_provider.ldif.writer import format_entries
 from glue_provider.probe import Health
 from glue_provider.provider import entries_for
 
@@ -72,6 +75,12 @@ class Patient:
     @cached_property
     def entries(self) -> list[Entry]:
         return entries_for(self.reading.view, self.config, Health())
+
+    @cached_property
+    def published(self) -> list[Entry]:
+        """What BDII should have of ours, with names in lower case."""
+        text = self.trial.stdout if self.is_plugin and self.trial else format_entries(self.entries)
+        return list(read_entries(io.BytesIO(text.encode())))
 
     @cached_property
     def installation(self) -> Installation:

@@ -7,12 +7,14 @@ from collections import Counter
 from pathlib import Path
 
 from glue_provider.collector import JOBS_HIDDEN, NoScheduler
+from glue_provider.config.loader import default_config
 from glue_provider.config.settings import DEFAULT_STATE_DIR
 from glue_provider.doctor.patient import Patient
 from glue_provider.doctor.verdicts import Verdict, failed, ok, skipped, warning
 from glue_provider.glue.values import UNDEFINED_BOOLEAN, UNDEFINED_NUMBER, UNDEFINED_TEXT
 from glue_provider.ldif.reader import read_blocks
 from glue_provider.ldif.writer import format_entries
+from glue_provider.probe import Health, Probe
 from glue_provider.site.vos import VoMap
 from glue_provider.text import counted
 from glue_provider.validation.findings import INFO
@@ -31,9 +33,11 @@ _SETTINGS_FOR = {
 def configuration(patient: Patient) -> Verdict:
     if patient.config_failure:
         return failed(str(patient.config_failure), "correct the file; `glue-provider schema` describes every key")
-    path, wrapped = patient.config.path, patient.bdii.wrapped_config()
-    if wrapped and (path is None or Path(os.path.abspath(path)) != wrapped):
-        return warning(f"BDII uses {wrapped}, not {path or 'the defaults'}", "run `glue-provider install` with this -c")
+    path = patient.config.path and Path(os.path.abspath(patient.config.path))
+    wrapped = patient.bdii.wrapped_config() or default_config()
+    if patient.wrapper and path != wrapped:
+        message = f"BDII uses {wrapped or 'the defaults'}, not {path or 'the defaults'}"
+        return warning(message, "run `glue-provider install` with this -c")
     host = patient.config.ce.host
     if "." not in host or host.startswith("localhost"):
         return warning(
@@ -129,11 +133,26 @@ def queue_nodes(patient: Patient) -> Verdict:
 
 
 def undefined_policy(patient: Patient) -> Verdict:
-    config = patient.config
-    if config.ce.gateway in ("gram", "cream") and config.publish.undefined == -1 and 1 in config.publish.versions:
-        message = f"old brokers for {config.ce.gateway} take -1 for a limit, and never match a queue that has none"
+    publish, gateway = patient.config.publish, patient.config.ce.gateway
+    if patient.is_plugin:  # the static IDs tell
+        ids = " ".join(entry.dn for entry in patient.published)
+        gateway = "cream" if "/cream-" in ids else "gram" if "/jobmanager-" in ids else gateway
+    if gateway in ("gram", "cream") and publish.undefined == -1 and 1 in publish.versions:
+        message = f"old brokers for {gateway} take -1 for a limit, and never match a queue that has none"
         return warning(message, "set publish.undefined: 999999999")
-    return ok(f"{config.publish.undefined} for no limit suits gateway {config.ce.gateway}")
+    return ok(f"{publish.undefined} for no limit suits gateway {gateway}")
+
+
+def probe(patient: Patient) -> Verdict:
+    with Probe(patient.config) as running:
+        health = running.health()
+    if health == Health():
+        return skipped("no ce.probe applies, so an endpoint's health is published as unknown")
+    if health.state != "ok":
+        return warning(
+            f"the endpoint's health is {health.state}: {health.remark or 'no remark'}", "run ce.probe by hand"
+        )
+    return ok("the probe finds the gateway healthy")
 
 
 def validation(patient: Patient) -> Verdict:
@@ -165,13 +184,9 @@ def state_dir(patient: Patient) -> Verdict:
     existing = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
     as_bdii = patient.wrapper is not None and patient.bdii.can_be_user()
     user = patient.bdii.user if as_bdii else "this user"
-    may_write = os.access(existing, os.W_OK | os.X_OK)
-    if as_bdii:
-        may_write = not patient.bdii.run_as_user(
-            ["test", "-w", str(existing), "-a", "-x", str(existing)], 10
-        ).returncode
+    may_write = patient.bdii.user_may("w", existing) if as_bdii else os.access(existing, os.W_OK | os.X_OK)
     if not (os.path.isdir(existing) and may_write):
-        remedy = "run `glue-provider install` as root, or set state_dir"
+        remedy = "make that folder and chown it to that user, or set state_dir"
         return failed(f"{user} cannot write {folder}, so a scheduler outage would remove the site", remedy)
     if not os.statvfs(existing).f_bavail:
         return failed(f"the disk of {folder} is full", "free some space, or set state_dir")

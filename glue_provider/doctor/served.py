@@ -15,8 +15,9 @@ from glue_provider.text import counted
 _BUDGET = Budget(10, 64 << 20)
 _STALE_SECONDS = 600  # five of BDII's cycles
 _CREATED = "GLUE2EntityCreationTime"
+_TOPS = ("glueceuniqueid=", "glue2serviceid=")
 _COUNTS = ("GlueCEStateRunningJobs", "GlueCEStateWaitingJobs", "GlueCEStateFreeCPUs")
-_ASKED = ("GlueCEUniqueID", "GlueCEStateStatus", "GLUE2ServiceID", _CREATED, "modifyTimestamp", *_COUNTS)
+_ASKED = ("GlueCEStateStatus", _CREATED, "modifyTimestamp", *_COUNTS)
 _LOOK_AT_BDII = "see whether BDII (or `serve`) runs, and what its log says; it updates every two minutes"
 
 
@@ -25,7 +26,7 @@ def published_url(patient: Patient) -> Verdict:
     if patient.collector.replay and not config.information_service_url:
         return skipped("a replay has no server of its own")
     url = information_service_url(config)
-    ours = [] if patient.read_failure or patient.is_plugin else _tops(patient.entries)
+    ours = [] if patient.read_failure else [entry for entry in patient.published if entry.dn.lower().startswith(_TOPS)]
     try:
         with Directory(url, _BUDGET) as directory:
             served: list[Entry] = []
@@ -44,13 +45,8 @@ def published_url(patient: Patient) -> Verdict:
     return _currency(url.server, [(entry, by_id[_id(entry)]) for entry in ours])
 
 
-def _tops(entries: Sequence[Entry]) -> list[Entry]:
-    tops = (entry for entry in entries if entry.dn.startswith(("GlueCEUniqueID=", "GLUE2ServiceID=")))
-    return [Entry(dn, {name.lower(): values for name, values in attributes.items()}) for dn, attributes in tops]
-
-
 def _id(entry: Entry) -> str:
-    return entry.first("GlueCEUniqueID") or entry.first("GLUE2ServiceID")
+    return entry.dn.partition(",")[0].partition("=")[2].strip().lower()
 
 
 def _currency(server: str, pairs: Sequence[tuple[Entry, Entry]]) -> Verdict:

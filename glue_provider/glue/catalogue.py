@@ -9,8 +9,8 @@ from typing import NamedTuple, Optional
 from glue_provider.ldif.dn import Rdn, parse_dn, split_dn
 from glue_provider.resources import SCHEMA_DIR
 
-# The catalogue's parts. slapd has the first in itself.
-BUILT_IN, ROOTS, GLUE, LOAD_MIN = "built-in", "roots", "glue", "load-min"
+# The catalogue's parts, beside the one that slapd has built in.
+ROOTS, GLUE, LOAD_MIN = "roots", "glue", "load-min"
 
 _SYNTAX = "1.3.6.1.4.1.1466.115.121.1."
 TYPES = {  # the syntax, then the equality, ordering and substring rules

@@ -8,6 +8,7 @@ from glue_provider.config import Config
 from glue_provider.glue.gateways import GRIDFTP, Interface
 from glue_provider.glue.naming import Naming, logical_cpus, physical_cpus
 from glue_provider.glue.values import (
+    PROVIDER_MARK,
     UNDEFINED_BOOLEAN,
     UNDEFINED_NUMBER,
     UNDEFINED_TEXT,
@@ -26,7 +27,6 @@ from glue_provider.site.view import JobCounts, Offer, QueueView, SiteView, Statu
 
 Attributes = dict[str, Value]
 
-PROVIDER_MARK = "InfoProviderName=glue-provider"
 ENVIRONMENT_ID = "urn:ogf:ExecutionEnvironment:{host}:{name}"
 APPLICATION_ID = "urn:ogf:ApplicationEnvironment:{host}:{name}"
 
@@ -193,7 +193,6 @@ class Glue2:
         physical = [physical_cpus(subcluster, self._config) or 0 for subcluster in seen]
         hosts = [host for subcluster in self._view.subclusters for host in subcluster.hosts]
         gpus = sum(host.hardware.gpus or 0 for host in hosts)
-        used, by_vos = self._view.jobs.used_slots, self._view.vo_slots
         attributes: Attributes = {
             "GLUE2EntityOtherInfo": [
                 *([f"TotalGPUs={gpus}"] if gpus else []),
@@ -207,8 +206,8 @@ class Glue2:
                 TotalPhysicalCPUs=sum(physical) if physical and all(physical) else None,
                 TotalLogicalCPUs=sum(logical_cpus(subcluster) or 0 for subcluster in seen) or None,
                 TotalSlots=sum(host.slots for host in hosts),
-                SlotsUsedByGridJobs=by_vos,
-                SlotsUsedByLocalJobs=None if used is None or by_vos is None else used - by_vos,
+                SlotsUsedByGridJobs=self._view.vo_slots,
+                SlotsUsedByLocalJobs=self._view.local_slots,
                 Homogeneous=len(seen) == 1 if seen else None,
                 ComputingServiceForeignKey=self._service,
             ),

@@ -38,13 +38,15 @@ def modifications(targets: Sequence[Target], view: Optional[SiteView], config: C
         offer = queue and (queue.vos.get(vo) if vo else queue.offer)
         if view and queue and offer:
             attributes = _dynamic(target, offer, queue, view, config)
+            if vo and target.vos[0].startswith("/") and not vo.startswith("/"):
+                warnings.append(f"the role {target.vos[0]} is not under vos, so it gets the counts of all {vo}")
         else:
             attributes = glue1.state_attributes(_CLOSED, 0) if target.version == 1 else glue2.share_state(_CLOSED)
             wanted = next(iter(target.queues), "")
-            cause = f"queue '{queue.name}' does not admit {vo}" if queue else f"there is no queue '{wanted}'"
+            cause = f"queue '{queue.name}' does not admit {vo}" if queue else f"no queue '{wanted}' is published"
             warnings.append(f"{cause}, so this static entry is closed: {target.entry.dn}")
         records.append(format_modification(target.entry.dn, _steps(target.entry, attributes)))
-    return "".join(records), warnings
+    return "".join(records), list(dict.fromkeys(warnings))
 
 
 def _find(candidates: Sequence[str], names: Iterable[str]) -> Optional[str]:

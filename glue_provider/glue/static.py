@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,13 +19,15 @@ class Target(NamedTuple):
     vos: tuple[str, ...]  # likewise; none for a whole queue
 
 
-def read_targets(folder: Path) -> list[Target]:
-    entries = dict(_static_entries(folder))
+def read_targets(folder: Path, warn: Callable[[str], None]) -> list[Target]:
+    entries = dict(_static_entries(folder, warn))
     ces = {key: entry for key, entry in entries.items() if _is(entry, "GlueCE", "GlueCEUniqueID")}
     share_rules: dict[str, list[str]] = defaultdict(list)
     for entry in entries.values():
         for share in entry.all("GLUE2MappingPolicyShareForeignKey"):
-            share_rules[share.strip()] += entry.all("GLUE2PolicyRule")
+            rules = entry.all("GLUE2PolicyRule")
+            domains = [f"VO:{name.strip()}" for name in entry.all("GLUE2PolicyUserDomainForeignKey")]
+            share_rules[share.strip()] += rules if any(":" in rule for rule in rules) else domains
 
     targets = []
     for key, entry in entries.items():
@@ -46,23 +48,28 @@ def read_targets(folder: Path) -> list[Target]:
     return targets
 
 
-def _static_entries(folder: Path) -> Iterator[tuple[DnKey, Entry]]:
-    path = folder
+def _static_entries(folder: Path, warn: Callable[[str], None]) -> Iterator[tuple[DnKey, Entry]]:
     try:
         # The files that BDII reads.
-        for path in sorted(each for each in folder.iterdir() if re.fullmatch(r"[^#.].*\.ldif", each.name)):
-            with path.open("rb") as file:
-                for entry in read_entries(file):
-                    try:
-                        key = catalogue().dn_key(entry.dn)
-                    except ValueError:
-                        continue  # no server will take it; `validate` says why
-                    if key:
-                        yield key, entry
+        paths = sorted(each for each in folder.iterdir() if re.fullmatch(r"[^#.].*\.ldif", each.name))
     except OSError as error:
-        raise UsageError(f"cannot read the static LDIF {path}: {error.strerror}; see plugin.static_dir") from error
-    except LdifError as error:
-        raise UsageError(f"cannot read the static LDIF {path}: {error}") from error
+        raise UsageError(f"cannot read the static LDIF in {folder}: {error.strerror}; see plugin.static_dir") from error
+    for path in paths:
+        try:
+            with path.open("rb") as file:
+                yield from _keyed(read_entries(file))
+        except (OSError, LdifError) as error:
+            warn(f"cannot read the static LDIF {path}: {getattr(error, 'strerror', error)}")
+
+
+def _keyed(entries: Iterator[Entry]) -> Iterator[tuple[DnKey, Entry]]:
+    for entry in entries:
+        try:
+            key = catalogue().dn_key(entry.dn)
+        except ValueError:
+            continue  # no server will take it; `validate` says why
+        if key:
+            yield key, entry
 
 
 def _is(entry: Entry, object_class: str, id_attribute: str) -> bool:

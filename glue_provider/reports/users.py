@@ -70,8 +70,8 @@ def _used(subject: Subject, cap: Cap, user: str) -> Optional[int]:
 
 
 def _counts(cap: Cap) -> str:
-    what = cap.measure.label
-    return f"{what} in {', '.join(sorted(cap.queues))}" if cap.queues else what
+    whose = f" of {', '.join(sorted(cap.owners.groups))}" if cap.owners and cap.owners.groups else ""
+    return cap.measure.label + whose + (f" in {', '.join(sorted(cap.queues))}" if cap.queues else "")
 
 
 def _limit(source: str, scope: str, counts: str, limit: int, used: Optional[int]) -> Row:

@@ -1,10 +1,10 @@
 """From a Snapshot and the configuration to the site view."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Optional
 
 from glue_provider.config import Config
-from glue_provider.model import Queue, Snapshot
+from glue_provider.model import JobTally, Queue, Snapshot
 from glue_provider.site import subclusters
 from glue_provider.site.ledger import Ledger, count_jobs
 from glue_provider.site.offers import QueueOffers
@@ -43,10 +43,24 @@ def build_view(snapshot: Snapshot, config: Config, read_at: float, earlier: Opti
     names = {name for queue in queues for name in (queue.name, *queue.routes_to)}
     tallies = [tally for tally in ledger.tallies if not names.isdisjoint(tally.kind.queues)]
     jobs = _from_totals(queues) if snapshot.jobs_hidden else count_jobs(tallies)
-    vo_slots = None
+    vo_slots = local_slots = None
     if config.vos and not snapshot.jobs_hidden:
         vo_slots = count_jobs(tally for tally in tallies if vos.vo_of(tally.kind.owner)).used_slots
-    return SiteView(snapshot.product, snapshot.version, read_at, tuple(views), tuple(groups), jobs, vo_slots)
+        others = [each for each in snapshot.queues if each.name not in names and nodes.keys() & each.nodes]
+        local_slots = _local_slots([t for t in tallies if not vos.vo_of(t.kind.owner)], others, nodes.keys(), ledger)
+    return SiteView(
+        snapshot.product, snapshot.version, read_at, tuple(views), tuple(groups), jobs, vo_slots, local_slots
+    )
+
+
+def _local_slots(
+    without_vo: Sequence[JobTally], unpublished: Sequence[Queue], nodes: Set[str], ledger: Ledger
+) -> Optional[int]:
+    used = [count_jobs(without_vo).used_slots]
+    for queue in unpublished:
+        slots = count_jobs(ledger.by_queue.get(queue.name, ())).used_slots
+        used.append(None if slots and not nodes >= queue.nodes.keys() else slots)  # tallies do not say where jobs run
+    return None if None in used else sum(filter(None, used))
 
 
 def _from_totals(queues: Sequence[Queue]) -> JobCounts:

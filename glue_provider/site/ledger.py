@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Optional
 
-from glue_provider.model import Cap, JobState, JobTally, Limits, Measure, Scope, Snapshot, Terms
+from glue_provider.model import Cap, JobState, JobTally, Limits, Measure, Obstacle, Queue, Scope, Snapshot, Terms
 from glue_provider.site.view import JobCounts
 from glue_provider.site.vos import VoMap
 
@@ -20,6 +20,7 @@ class Ledger:
         self.tallies: list[JobTally] = []
         self.by_queue: dict[str, list[JobTally]] = defaultdict(list)
         self.by_user: dict[str, list[JobTally]] = defaultdict(list)
+        self._waiting_for_nodes: dict[str, list[JobTally]] = defaultdict(list)
         self._by_group: dict[str, list[JobTally]] = defaultdict(list)
         self._by_account: dict[str, list[JobTally]] = defaultdict(list)
         for tally in snapshot.jobs:
@@ -32,6 +33,19 @@ class Ledger:
             self._by_account[owner.account].append(tally)
             for queue in tally.kind.queues:
                 self.by_queue[queue].append(tally)
+                if (tally.kind.state, tally.kind.obstacle) == (JobState.WAITING, Obstacle.RESOURCES):
+                    self._waiting_for_nodes[queue].append(tally)
+
+    def ahead_of(self, queue: Queue, free_nodes: set[str]) -> list[JobTally]:
+        """The jobs that wait in other queues, if they have first claim on all of these nodes."""
+        claims, unclaimed = [], free_nodes
+        for other in self._snapshot.queues if self._snapshot.queues_yield else ():
+            if other.name != queue.name and other.starts_jobs and (other.priority or 0) >= (queue.priority or 0):
+                waiting = self._waiting_for_nodes.get(other.name)
+                if waiting and not other.nodes.keys().isdisjoint(free_nodes):
+                    claims += waiting
+                    unclaimed = unclaimed.difference(other.nodes)
+        return [] if unclaimed else claims
 
     def used(self, cap: Cap, user: str = "") -> Optional[int]:
         """None where the jobs that count are hidden. `user` is whom a cap of Scope.USER is on."""

@@ -41,15 +41,21 @@ class QueueOffers:
         self._ledger = ledger
         names = (queue.name, *queue.routes_to)
         self._tallies = [tally for name in names for tally in ledger.by_queue.get(name, ())]
-        self._has_nodes = self._awake = False
+        self._has_nodes = False
+        ready = set()
         self._largest_memory = free_slots = 0
         for name, offer in queue.nodes.items():
             node = nodes[name]
             free_slots += offer.free_slots
             self._has_nodes = self._has_nodes or (offer.slots > 0 and node.state.in_service)
-            self._awake = self._awake or (offer.free_slots > 0 and node.state is NodeState.UP)
+            if offer.free_slots > 0 and node.state is NodeState.UP:
+                ready.add(name)
             if offer.slots and node.hardware.memory:
                 self._largest_memory = max(self._largest_memory, node.hardware.memory - node.hardware.system_memory)
+        self._awake = bool(ready)
+        self._competition = self._tallies
+        if not Backlog.of(self._tallies, [Obstacle.RESOURCES]).waiting:
+            self._competition = self._tallies + ledger.ahead_of(queue, ready)
         self._at_most = ledger.room(queue.caps, free_slots)
         counted = UNKNOWN not in (queue.limits.running_jobs, queue.limits.total_jobs)
         if self._at_most and not (counted and snapshot.terms(queue, Owner()).complete):
@@ -57,7 +63,7 @@ class QueueOffers:
         self._free_slots = free_slots
 
     def for_everyone(self) -> Offer:
-        jobs, backlog = count_jobs(self._tallies), Backlog.of(self._tallies, _DUE)
+        jobs, backlog = count_jobs(self._tallies), Backlog.of(self._competition, _DUE)
         if self._snapshot.jobs_hidden:
             totals = self._queue.totals
             jobs = JobCounts(totals.running, totals.waiting) if totals else JobCounts()
@@ -68,7 +74,7 @@ class QueueOffers:
         by_vo: dict[str, list[JobTally]] = defaultdict(list)
         for tally in self._tallies if rosters else ():
             by_vo[vos.vo_of(tally.kind.owner)].append(tally)
-        contested = Backlog.of(self._tallies, [Obstacle.RESOURCES])
+        contested = Backlog.of(self._competition, [Obstacle.RESOURCES])
         return {
             vo: self._for_vo(roster, by_vo[vo], contested)
             for vo, roster in sorted(rosters.items())

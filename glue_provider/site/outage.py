@@ -36,4 +36,6 @@ def closed(view: SiteView, now: float) -> SiteView:
         )
         for subcluster in view.subclusters
     )
-    return replace(view, read_at=now, queues=queues, subclusters=subclusters, jobs=JobCounts(), vo_slots=None)
+    return replace(
+        view, read_at=now, queues=queues, subclusters=subclusters, jobs=JobCounts(), vo_slots=None, local_slots=None
+    )

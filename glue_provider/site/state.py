@@ -19,6 +19,7 @@ from glue_provider.site.view import SiteView
 # any other change needs a new format number and a migration.
 FORMAT = 1
 _ABANDONED_SECONDS = 3600
+_UNUSED_SECONDS = 90 * 86400  # for the state of a configuration that no longer runs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,10 +69,11 @@ class StateFile:
         return json.dumps(header).encode() + b"\n"
 
     def _remove_abandoned(self) -> None:
-        for path in self.path.parent.glob(".state-*"):
-            with contextlib.suppress(OSError):
-                if abs(time.time() - path.stat().st_mtime) > _ABANDONED_SECONDS:
-                    path.unlink()
+        for pattern, seconds in ((".state-*", _ABANDONED_SECONDS), (f"state-{'[0-9a-f]' * 16}.json", _UNUSED_SECONDS)):
+            for path in set(self.path.parent.glob(pattern)) - {self.path}:
+                with contextlib.suppress(OSError):
+                    if abs(time.time() - path.stat().st_mtime) > seconds:
+                        path.unlink()
 
 
 def _same(value: Any) -> Any:

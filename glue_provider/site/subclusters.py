@@ -1,7 +1,8 @@
 """Sorting nodes into subclusters whose names stay the same from run to run."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Optional
 
@@ -9,6 +10,7 @@ from glue_provider.config import NodeFacts
 from glue_provider.model import Hardware, Node, Snapshot
 from glue_provider.nodesets import NodeMatcher
 from glue_provider.site.view import Host, SiteView, Subcluster
+from glue_provider.text import did_you_mean
 
 UNSEEN = "unknown"
 _MEMORY_TOLERANCE = 0.05  # firmware and kernels keep different amounts of like memory for themselves
@@ -52,7 +54,7 @@ def group(nodes: Iterable[Node], configured: Mapping[str, NodeFacts], earlier: O
     taken = {UNSEEN, *matchers}
     alike = list(_alike(others))
     for members, former in zip(alike, _former_names(alike, earlier, taken)):
-        name = former or _free_name(_describe(members), taken)
+        name = former or _free_name(_as_configured(_describe(members), configured.keys() - taken), taken)
         taken.add(name)
         groups[name] = members
     return [_subcluster(name, members) for name, members in sorted(groups.items())]
@@ -120,6 +122,26 @@ def _describe(members: Sequence[Node]) -> str:
         models = (f"{number}x{'_'.join(model.lower().split())}" for model, number in hardware.gpu_models)
         parts += list(models) or [f"{hardware.gpus}gpu"]
     return "-".join(parts)
+
+
+def _as_configured(name: str, configured: Collection[str]) -> str:
+    """The configured name that differs only by a little memory, so that its facts outlive a firmware update."""
+    if name in configured:
+        return name
+    before, size, after = [*re.split(r"-(\d{1,9})gb", name, maxsplit=1), "0", ""][:3]
+    for other in sorted(configured):
+        match = re.fullmatch(rf"{re.escape(before)}-(\d{{1,9}})gb{re.escape(after)}", other)
+        if match and _similar_memory(Hardware(memory=int(size)), Hardware(memory=int(match[1]))):
+            return other
+    return name
+
+
+def unused(configured: Iterable[str], view: SiteView) -> Iterator[str]:
+    """A warning for each configured subcluster that no node is in."""
+    known = [subcluster.name for subcluster in view.subclusters]
+    for name in configured:
+        if name not in known:
+            yield f"no published node is in subclusters.{name}, so its facts are not used{did_you_mean(name, known)}"
 
 
 def _free_name(wanted: str, taken: set[str]) -> str:

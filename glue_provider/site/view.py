@@ -90,3 +90,4 @@ class SiteView:
     subclusters: tuple[Subcluster, ...]
     jobs: JobCounts  # each job once
     vo_slots: Optional[int]  # of the used slots, those that VOs have
+    local_slots: Optional[int] = None  # those that other jobs, of any queue, have on the published nodes

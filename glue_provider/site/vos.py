@@ -95,14 +95,25 @@ class VoMap:
         for owner in map(self.with_group, job_owners):
             if self.vo_of(owner) not in found:
                 people.setdefault(self.vo_of(owner), {})[owner] = None
-        return {vo: self._roster(vo, tuple(people.get(vo, ())), snapshot.members_complete) for vo in self._patterns}
+        # A VO that is given by patterns, and has no job now, is still known by the names on access lists.
+        lists = {gate.allow for queue in snapshot.queues for gate in queue.gates if gate.allow}
+        admitted: dict[str, list[Owner]] = {}
+        groups = (Owner(group=name) for names in lists for name in names.groups)
+        for owner in sorted({*groups, *(Owner(account=name) for names in lists for name in names.accounts)}):
+            admitted.setdefault(self.vo_of(owner), []).append(owner)
+        return {
+            vo: self._roster(vo, tuple(people.get(vo, ())), admitted.get(vo, ()), snapshot.members_complete)
+            for vo in self._patterns
+        }
 
-    def _roster(self, vo: str, members: tuple[Owner, ...], members_complete: bool) -> Roster:
+    def _roster(self, vo: str, members: tuple[Owner, ...], admitted: Sequence[Owner], members_complete: bool) -> Roster:
         patterns = self._patterns[vo]
-        groups = _present(patterns["groups"].literals, (member.group for member in members)) or [vo]
+        groups = _present(patterns["groups"].literals, (each.group for each in (*members, *admitted))) or [vo]
         accounts = _present(member.account for member in members)
         if not (members_complete and accounts):
-            accounts = _present(accounts, patterns["accounts"].literals, [vo], groups)
+            accounts = _present(
+                accounts, patterns["accounts"].literals, (each.account for each in admitted), [vo], groups
+            )
         users = _present(patterns["users"].literals, (member.user for member in members))
         named_one_by_one = not any(patterns[key].literals for key in ("groups", "accounts")) and not any(
             of.open_ended for of in patterns.values()

@@ -86,6 +86,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         jobs=() if jobs_hidden else tallies,
         terms=policy.terms,
         qos_terms=policy.terms,
+        queues_yield=True,
         jobs_hidden=jobs_hidden,
         members=people or listed_users(queues, runner),
         members_complete=policy.members_complete,
