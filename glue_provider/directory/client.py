@@ -6,10 +6,12 @@ import re
 import socket
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Optional
 
 import ldap3
 from ldap3.core.exceptions import LDAPException
+from ldap3.protocol import rfc4511
 from ldap3.utils.conv import escape_bytes
 
 from glue_provider.directory.transport import Budget, Meter, MeteredSocket, VerifiedTls
@@ -120,7 +122,7 @@ class Directory:
         connection = self._connection
         with self._failing_as(f"cannot {change.action} {change.dn}"):
             if change.action == "add":
-                connection.add(change.dn, attributes=change.attributes)
+                connection.post_send_single_response(connection.send("addRequest", _add_request(change)))
             elif change.action == "modify":
                 steps = {name: [(ldap3.MODIFY_REPLACE, values)] for name, values in change.attributes.items()}
                 connection.modify(change.dn, steps)
@@ -189,6 +191,22 @@ class Directory:
             system = re.search(r"\[Errno -?\d+\] ([^'\"]+)|(timed out)", str(error))
             said = (system[1] or system[2]) if system else str(error) if known else "the answer is not LDAP"
             raise DirectoryError(f"{self.url.server}: {what}: {self._meter.failure or said[:200]}") from error
+
+
+def _add_request(change: Change) -> Any:
+    """ldap3's own `add` spends half its time on building attributes, most of which thousands of entries share."""
+    request = rfc4511.AddRequest()
+    request["entry"] = change.dn.encode()
+    request["attributes"].extend(_attribute(name, tuple(values)) for name, values in change.attributes.items())
+    return request
+
+
+@lru_cache(maxsize=1024)
+def _attribute(name: str, values: tuple[str, ...]) -> Any:
+    attribute = rfc4511.Attribute()
+    attribute["type"] = name
+    attribute["vals"].extend(value.encode() for value in values)
+    return attribute
 
 
 def _text(raw: bytes) -> str:

@@ -11,8 +11,9 @@ MAX_RDN_BYTES = 245  # slapd's database refuses a longer `name=value`
 
 _SPECIAL = re.compile(r'[\\,=+;"<>]|^[ #]| $')
 _PAIR = re.compile(
-    r"""[ ]* ([A-Za-z][A-Za-z0-9-]*|\d+(?:\.\d+)+) [ ]*=[ ]*
-        (?: "((?:[^"\\]|\\.)*)" [ ]* | ((?:[^\\,+;"<>\0]|\\[\\,=+;"<>\#\ ]|\\[0-9A-Fa-f]{2})*) )
+    r"""[ ]* ([A-Za-z][A-Za-z0-9-]*|\d+(?:\.\d+)+) [ ]*=[ ]*(?![ ])
+        (?: "((?:[^"\\]|\\.)*)" [ ]*
+          | ( [^\\,+;"<>\0]* (?: \\(?:[\\,=+;"<>\#\ ]|[0-9A-Fa-f]{2}) [^\\,+;"<>\0]* )* ) )
         ([,;+]|\Z)""",
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
@@ -26,7 +27,8 @@ def child_dn(attribute: str, value: str, parent: str) -> str:
 
 def rdn_bytes(value: str) -> int:
     """As slapd stores it, with three bytes for an escaped character."""
-    return len(value.encode(errors="replace")) + 2 * len(_SPECIAL.findall(value))
+    encoded = value.encode(errors="replace")
+    return 3 * len(encoded) - 2 * len(encoded.translate(None, b'\\,=+;"<>'))
 
 
 def split_dn(dn: str) -> tuple[Rdn, str]:

@@ -108,6 +108,7 @@ class Validator:
             self._report(entity.place_of(problem.position), problem)
 
 
+@lru_cache(maxsize=4096)  # a parent is usually an entry that was just read
 def _dn_key(dn: str) -> DnKey:
     """Raises ValueError for a DN that slapd would refuse."""
     if dn.count(",") > _DEEPEST_DN:
@@ -122,10 +123,7 @@ def _dn_key(dn: str) -> DnKey:
         fault = attribute and syntax_fault(attribute, value)
         if fault:
             raise ValueError(f"{name} in the DN is {excerpt(value)}, but {fault}")
-    return (catalogue().rdn_key(rdn), *(_parent_key(parent) if parent else ()))
-
-
-_parent_key = lru_cache(maxsize=4096)(_dn_key)
+    return (catalogue().rdn_key(rdn), *(_dn_key(parent) if parent else ()))
 
 
 def _rdn_problems(entity: Entity, rdn: Rdn) -> Iterator[Problem]:

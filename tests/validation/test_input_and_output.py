@@ -186,3 +186,7 @@ def test_what_publish_would_change_is_valid(cluster, slapd):
 def test_joined_files_and_an_entry_without_classes_among_whole_ones():
     assert codes(f"\ufeff{glue1()}\n\ufeff{glue2()}") == []
     assert codes(f"{glue2()}\ndn: GLUE2GroupID=x,o=glue\nGLUE2EntityName: y\n") == ["class-structure"]
+
+
+def test_a_dn_of_a_million_spaces_is_refused_without_a_search_through_them():
+    assert "bad-dn" in codes("dn: o=" + " " * 1_000_000 + '"\n')
