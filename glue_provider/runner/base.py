@@ -9,6 +9,7 @@ from typing import Any, Optional, TypeVar
 from glue_provider.common.errors import SchedulerError
 from glue_provider.runner.people import People
 
+CHUNK_BYTES = 1 << 15  # what is made of this much text still fits in the processor's cache
 MAX_LINE_BYTES = 4 << 20  # the rest of a longer line is dropped
 MAX_TEXT_CHARACTERS = 256 << 20  # for answers that are read whole
 

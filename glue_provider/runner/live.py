@@ -14,15 +14,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
 from typing import Optional
 
-from glue_provider.runner.base import CommandFailed, Output, Redactor, Runner
+from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Redactor, Runner
 from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.people import People
 
 _log = logging.getLogger(__name__)
 
-_CHUNK_BYTES = 1 << 20
+_PIPE_BYTES = 1 << 20
 # A command writes 4 kB at a time, and waking for each write slows both of us down.
-_WORTHWHILE_BYTES, _GATHER_SECONDS = 1 << 15, 0.003
+_GATHER_SECONDS = 0.003
 _KEPT_STDERR_BYTES = 1 << 20
 _F_SETPIPE_SZ = 1031  # Linux; fcntl names it from Python 3.10
 _EXIT_CHECK_MILLISECONDS = 100
@@ -93,7 +93,7 @@ class LiveOutput(Output):
         assert self._process.stdout
         # A roomy pipe lets the command go on while we read another one.
         with contextlib.suppress(OSError):
-            fcntl.fcntl(self._process.stdout, _F_SETPIPE_SZ, _CHUNK_BYTES)
+            fcntl.fcntl(self._process.stdout, _F_SETPIPE_SZ, _PIPE_BYTES)
 
     def chunks(self) -> Iterator[bytes]:
         process = self._process
@@ -131,13 +131,13 @@ class LiveOutput(Output):
             for pipe, _ in ready:
                 if self._process is None:  # the pipes are closed, and their numbers can belong to other files by now
                     raise CommandFailed(f"{self.name} was stopped", None)
-                data = os.read(pipe, _CHUNK_BYTES)
+                data = os.read(pipe, CHUNK_BYTES)
                 if not data:
                     poller.unregister(pipe)
                     open_pipes.remove(pipe)
                 elif pipe == stdout:
                     yield data
-                    if len(data) < _WORTHWHILE_BYTES and not exited:
+                    if len(data) < CHUNK_BYTES and not exited:
                         time.sleep(_GATHER_SECONDS)
                 else:
                     stderr = (stderr + data)[-_KEPT_STDERR_BYTES:]

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, Optional
 
 from glue_provider.common.errors import UsageError
 from glue_provider.common.files import open_regular, read_regular
-from glue_provider.runner.base import CommandFailed, Output, Redactor, Runner
+from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Redactor, Runner
 from glue_provider.runner.people import People
 
 _log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class RecordedOutput(Output):
         started = time.monotonic()
         try:
             with self._answer.open_stdout() as file:
-                yield from iter(lambda: file.read(1 << 18), b"")
+                yield from iter(lambda: file.read(CHUNK_BYTES), b"")
         except OSError as error:
             raise CommandFailed(f"cannot read {error.filename}: {error.strerror}", None) from error
         self.status, self.stderr = self._answer.status, self._answer.stderr

@@ -1,13 +1,14 @@
 """Adding up squeue's rows. This runs once for every job, so it looks up all that it can and builds little."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from operator import itemgetter
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import gres
 from glue_provider.backends.slurm.arrays import Throttles, array_size
+from glue_provider.backends.slurm.job_rows import Form, Row
 from glue_provider.backends.slurm.reasons import STATES, situation, waits_for_budget
 from glue_provider.backends.tally import Counter, Counters
 from glue_provider.model import JobKind, JobState, Obstacle, Owner
@@ -19,10 +20,7 @@ MOST_KINDS = 2500
 _RECENT_SECONDS = 3600
 _MOST_SORTS = 10_000  # reasons are free text
 
-_LARGEST_NUMBER, _LATEST_TIME = 2**32 - 1, 2**40 - 1
-
-_RUNNING = JobState.RUNNING
-_SortKey = tuple[str, str, str, str, bool]  # the state, partitions, QOS and reason, and whether there is a priority
+_SortKey = tuple[str, str, str, bool]  # the state and partitions, the QOS, the reason, and whether there is a priority
 
 
 class Wanted(NamedTuple):
@@ -61,124 +59,132 @@ class _Sort:
     """Jobs that differ only in their owner and their figures."""
 
     queues: tuple[str, ...]
+    capped_queues: tuple[str, ...]
     state: JobState
     qos: str
     reason: str
     obstacle: Obstacle
     has_started: bool
+    is_running: bool
     may_have_gpus: bool
     can_fold: bool
-    people: dict[tuple[str, str, str], PersonalUse]  # by the columns that name them
+    people: dict[str, PersonalUse]  # by the columns that name them
+    own: dict[Owner, Counter]
     folded: dict[Owner, Counter]  # by stand-in
 
 
 class Listing:
-    def __init__(self, columns: Sequence[str], runner: Runner, wanted: Wanted) -> None:
-        place = {column: number for number, column in enumerate(columns)}
-        state, group = place.get("%t", place.get("%T")), place.get("%G", place.get("%g"))
+    def __init__(self, form: Form, runner: Runner, wanted: Wanted, note_odd: Callable[[str], None]) -> None:
         self.counters = Counters(runner.now)
         self.throttles = Throttles()
-        self.allocations: Optional[dict[Allocation, int]] = {} if wanted.allocations and "%N" in place else None
+        lists_nodes = "%N" in form.columns
+        self.allocations: Optional[dict[Allocation, int]] = {} if wanted.allocations and lists_nodes else None
         self.unknown_states: dict[str, str] = {}  # with a job that has it
         self.is_folded = False
-        self._place = place
+        self._separator = form.separator
+        self._has_group_numbers = "%G" in form.columns
         self._unix = runner.people
         self._wanted = wanted
-        self._details = wanted.details
+        self._note_odd = note_odd
         self._recent = runner.now - _RECENT_SECONDS
-        self._columns_of = itemgetter(
-            place["%i"], state, place["%P"], place["%q"], place["%r"], place["%u"], group, place["%a"],
-            place["%C"], place["%V"], place["%S"], place["%Q"],
-        )  # fmt: skip
         self._folds_until = -math.inf  # jobs of up to this time are tallied by VO
-        self._sorts: dict[_SortKey, Optional[_Sort]] = {}
-        self._people: dict[tuple[str, tuple[str, ...]], dict[tuple[str, str, str], PersonalUse]] = {}
+        self._sorts: dict[_SortKey, _Sort] = {}
+        self._people: dict[tuple[str, tuple[str, ...]], dict[str, PersonalUse]] = {}
 
-    def add(self, fields: Sequence[str], jobs: int) -> bool:
-        """Count so many jobs. False, with nothing counted, if these are not a job's fields."""
-        try:
-            job, state, partitions, qos, reason, user, group, account, cpus, submitted, started, priority = (
-                self._columns_of(fields)
-            )
-            cpus, submitted = int(cpus), int(submitted)
-            if "[" in job:
-                jobs = array_size(job)
-        except (IndexError, ValueError):
-            return False
-        if not (0 <= cpus <= _LARGEST_NUMBER and 0 <= submitted <= _LATEST_TIME and priority.isdecimal()):
-            return False
-        key = (state, partitions, qos, reason, priority != "0")
-        sort = self._sorts.get(key) or self._new_sort(key, job)
-        if sort is None:
-            return True
-        person = sort.people.get((user, group, account)) or self._new_person(user, group, account, sort)
-        person.jobs += jobs
-        is_running = sort.state is _RUNNING
-        if sort.has_started:
-            person.started_jobs += jobs
-            person.started_cpus += jobs * cpus
-            if self.allocations is not None:
-                nodes = fields[self._place["%N"]]
-                allocation = Allocation(person.owner, sort.qos, sort.queues[0], is_running, nodes, cpus)
-                self.allocations[allocation] = self.allocations.get(allocation, 0) + jobs
+    def add(self, rows: Iterable[Row]) -> None:
+        details = self._wanted.details
+        for row in rows:
+            (
+                job, rest, state_and_queues, names, qos, cpus_text, node_count, submitted_text, started, priority,
+                nodes, gpu_columns, reason, further_lines,
+            ) = row  # fmt: skip
+            jobs = self._array_size(job, rest) if "[" in job else 1
+            if further_lines:
+                jobs += further_lines.count("\n")
+            key = (state_and_queues, qos, reason, priority != "0")
+            sort = self._sorts.get(key) or self._new_sort(key, job)
+            if sort is None or not jobs:
+                continue
+            cpus, submitted = int(cpus_text), int(submitted_text)
 
-        start = int(started) if is_running and started.isdecimal() else None
-        if sort.can_fold and (start or submitted) <= self._folds_until:
-            counter = sort.folded.get(person.stand_in) or self._new_folded(sort, person.stand_in)
-        else:
-            counter = self._own_counter(sort, person.owner)
-        counter.add(jobs, cpus, _gpus(fields, self._place) if sort.may_have_gpus else 0)
-        if is_running:
-            counter.add_start(submitted, start, jobs)
-        else:
-            counter.add_waiting_since(submitted, jobs)
-        if self._details:
-            counter.add_priority(int(priority))
-            self.throttles.add(job, user, is_running)
-        return True
+            person = sort.people.get(names) or self._new_person(names, sort)
+            person.jobs += jobs
+            if sort.has_started:
+                person.started_jobs += jobs
+                person.started_cpus += jobs * cpus
+                if self.allocations is not None:
+                    allocation = Allocation(person.owner, qos, sort.queues[0], sort.is_running, nodes, cpus)
+                    self.allocations[allocation] = self.allocations.get(allocation, 0) + jobs
 
-    def _own_counter(self, sort: _Sort, owner: Owner) -> Counter:
-        counter = self.counters[JobKind(sort.queues, owner, sort.state, sort.qos, sort.reason, sort.obstacle)]
-        if len(self.counters) >= MOST_KINDS:
-            self._folds_until = self._recent if len(self.counters) < 2 * MOST_KINDS else math.inf
-        return counter
+            start = int(started) if sort.is_running and started.isdecimal() else None
+            if sort.can_fold and (start or submitted) <= self._folds_until:
+                counter = sort.folded.get(person.stand_in) or self._new_folded(sort, person.stand_in)
+            else:
+                counter = sort.own.get(person.owner) or self._new_own(sort, person.owner)
+            counter.add(jobs, cpus, _gpus(gpu_columns, self._separator, node_count) if sort.may_have_gpus else 0)
+            if sort.is_running:
+                counter.add_start(submitted, start, jobs)
+            else:
+                counter.add_waiting_since(submitted, jobs)
+            if details:
+                counter.add_priority(int(priority))
+                self.throttles.add(job, person.owner.user, sort.is_running)
 
     def personal_use(self) -> list[PersonalUse]:
         return [person for people in self._people.values() for person in people.values()]
 
+    def _array_size(self, job: str, rest_of_line: str) -> int:
+        try:
+            return array_size(job)
+        except ValueError:
+            self._note_odd(job + rest_of_line.rstrip())
+            return 0
+
     def _new_sort(self, key: _SortKey, job: str) -> Optional[_Sort]:
         """None for jobs that have ended."""
-        state_name, partitions, qos, reason, has_priority = key
+        state_and_queues, qos, reason, has_priority = key
+        state_name, partitions = state_and_queues.split(self._separator)
         if state_name not in STATES:
             self.unknown_states.setdefault(state_name, job)
         found = situation(state_name, reason, has_priority)
         if found is None:
             return None
         queues = tuple(dict.fromkeys(partitions.split(",")))
+        capped_queues = tuple(queue for queue in queues if queue in self._wanted.capped_partitions)
         if len(self._sorts) > _MOST_SORTS:
             self._sorts.clear()
         sort = self._sorts[key] = _Sort(
             queues=queues,
+            capped_queues=capped_queues,
             state=found.state,
             qos=qos,
             reason=found.reason,
             obstacle=found.obstacle,
             has_started=found.state in (JobState.RUNNING, JobState.SUSPENDED),
+            is_running=found.state is JobState.RUNNING,
             may_have_gpus=not self._wanted.gpu_partitions.isdisjoint(queues),
             can_fold=self._wanted.stand_in is not None and not waits_for_budget(found.reason),
-            people=self._people.setdefault((qos, self._capped(queues)), {}),
+            people=self._people.setdefault((qos, capped_queues), {}),
+            own={},
             folded={},
         )
         return sort
 
-    def _new_person(self, user: str, group: str, account: str, sort: _Sort) -> PersonalUse:
-        names = (user, group, account)
-        if "%G" in self._place and group.isdecimal():
+    def _new_person(self, names: str, sort: _Sort) -> PersonalUse:
+        user, group, account = names.split(self._separator, 2)
+        if self._has_group_numbers and group.isdecimal():
             group = self._unix.group_name(int(group))
         owner = Owner(user, group, "" if account == "(null)" else account)
         stand_in = self._wanted.stand_in(owner) if self._wanted.stand_in else owner
-        person = sort.people[names] = PersonalUse(owner, stand_in, sort.qos, self._capped(sort.queues))
+        person = sort.people[names] = PersonalUse(owner, stand_in, sort.qos, sort.capped_queues)
         return person
+
+    def _new_own(self, sort: _Sort, owner: Owner) -> Counter:
+        kind = JobKind(sort.queues, owner, sort.state, sort.qos, sort.reason, sort.obstacle)
+        counter = sort.own[owner] = self.counters[kind]
+        if len(self.counters) >= MOST_KINDS:
+            self._folds_until = self._recent if len(self.counters) < 2 * MOST_KINDS else math.inf
+        return counter
 
     def _new_folded(self, sort: _Sort, stand_in: Owner) -> Counter:
         self.is_folded = True
@@ -186,19 +192,17 @@ class Listing:
         counter = sort.folded[stand_in] = self.counters[kind]
         return counter
 
-    def _capped(self, queues: tuple[str, ...]) -> tuple[str, ...]:
-        capped = self._wanted.capped_partitions
-        return tuple(filter(capped.__contains__, queues)) if capped else ()
 
-
-def _gpus(fields: Sequence[str], place: Mapping[str, int]) -> Optional[int]:
-    """None if the listing has no column for them."""
-    if "all" not in place:
+@lru_cache(maxsize=1024)
+def _gpus(columns: str, separator: str, node_count: str) -> Optional[int]:
+    """None if the listing has no columns for them."""
+    if not columns:
         return None
     # The first column has GPUs only if AccountingStorageTRES names them. The others have the request.
-    in_all = gres.gpus_of_job(fields[place["all"]]) or gres.gpus_of_job(fields[place["job"]])
-    on_nodes = gres.gpus_of_job(fields[place["node"]]) * _leading_number(fields[place["%D"]])
-    return in_all or on_nodes or gres.gpus_of_job(fields[place["task"]]) * _leading_number(fields[place["tasks"]])
+    allocated, per_job, per_node, per_task, tasks = columns.split(separator)
+    in_all = gres.gpus_of_job(allocated) or gres.gpus_of_job(per_job)
+    on_nodes = gres.gpus_of_job(per_node) * _leading_number(node_count)
+    return in_all or on_nodes or gres.gpus_of_job(per_task) * _leading_number(tasks)
 
 
 def _leading_number(text: str) -> int:

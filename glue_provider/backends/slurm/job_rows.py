@@ -1,0 +1,114 @@
+"""Cutting squeue's answer into rows. One regular expression does a block of lines at a time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
+from typing import NamedTuple
+
+from glue_provider.backends.slurm.commands import Argv
+
+_LONGEST_ROW = 8192  # Slurm takes an account name of 1024 characters
+_FLAGS = re.ASCII | re.MULTILINE
+_LONGEST_RUN = 1000  # the matcher needs memory for each line of a run
+
+# The groups of `_job_pattern`. Columns that are only looked up together stay in one text, with their separators.
+#   ID, rest of the line, state and partitions, user and group and account, QOS, CPUs, number of nodes, submission,
+#   start, priority, nodes, GPU columns, reason, further lines
+# A column that the form lacks is empty. The further lines differ only in their ID: bursts and arrays make many.
+Row = tuple[str, ...]
+_FURTHER_LINES = itemgetter(-1)
+
+
+class Form(NamedTuple):
+    """One way to ask squeue."""
+
+    argv: Argv
+    columns: Sequence[str]
+    separator: str
+
+
+class RowCutter:
+    """Also joins the lines of a job whose account contains a newline. Unless Slurm checks accounts, users choose them.
+
+    A reason can go on over further lines too, with a script's message. The job is counted, and those lines are odd.
+    """
+
+    def __init__(self, form: Form, joins_runs: bool) -> None:
+        self.odd_lines = 0
+        self.example = ""
+        self.saw_job_start = False
+        self._form = form
+        self._unfinished = ""
+        # [^|] is much quicker than [^|\n]. If it runs over a line's end, `rows` sees that a line is missing.
+        further_lines = rf"(?:\d[\d_+]*\2){{0,{_LONGEST_RUN}}}" if joins_runs else ""
+        self._plain_jobs = re.compile(f"^{_job_pattern(form, '[^|]*', '[^|]*')}({further_lines})", _FLAGS)
+
+    def rows(self, block: str) -> Sequence[Row]:
+        """The jobs that are complete with this block of whole lines."""
+        rows = self._plain_jobs.findall(block)
+        lines_found = len(rows) + "".join(map(_FURTHER_LINES, rows)).count("\n")
+        if self._unfinished or lines_found != block.count("\n"):
+            return list(self._line_by_line(block))
+        return rows
+
+    def finish(self) -> None:
+        if self._unfinished:
+            self.note_odd(self._unfinished)
+        self._unfinished = ""
+
+    def note_odd(self, text: str) -> None:
+        self.odd_lines += 1
+        self.example = self.example or text
+
+    def _line_by_line(self, block: str) -> Iterator[Row]:
+        separator = re.escape(self._form.separator)
+        job_start = re.compile(rf"\d[^|\n]*{separator}[A-Z_]+{separator}")  # 4117|PENDING|
+        odd_job = re.compile(_job_pattern(self._form, rf"(?:(?!{separator}).)*", "(?s:.*)"), _FLAGS)
+        for line in block[:-1].split("\n"):
+            if plain := self._plain_jobs.match(f"{line}\n"):
+                self.finish()
+                yield plain.groups()
+                continue
+            text = f"{self._unfinished}\n{line}" if self._unfinished else line
+            self._unfinished = ""
+            if not job_start.match(text):
+                self.note_odd(text)
+                continue
+            self.saw_job_start = True
+            if match := odd_job.fullmatch(f"{text}\n"):
+                yield (*match.groups(), "")
+            elif len(text) > _LONGEST_ROW:
+                self.note_odd(text)
+            else:
+                self._unfinished = text
+
+
+def _job_pattern(form: Form, text: str, account: str) -> str:
+    """For a line such as `4117|PENDING|grid|cms001|cms|cms|normal|8|1|1798161083|N/A|16:00:00|2533|(null)|Priority`.
+
+    `text` and `account` are the patterns of an ordinary column and of the account.
+    """
+    bar = re.escape(form.separator)
+
+    def kept(column: str, pattern: str = text) -> str:
+        return f"({pattern}){bar}" if column in form.columns else "()"
+
+    def skipped(column: str) -> str:
+        return f"{text}{bar}" if column in form.columns else ""
+
+    after_id = (
+        f"{bar}({text}{bar}{text}){bar}",  # the state and the partitions
+        f"({text}{bar}{text}{bar}{account}){bar}",  # the user, the group and the account
+        kept("%q"),
+        kept("%C", r"\d{1,10}"),
+        kept("%D"),
+        kept("%V", r"\d{1,12}"),
+        kept("%S"),
+        skipped("%l"),
+        kept("%Q", r"\d{1,10}"),
+        skipped("%v"),
+        kept("%N"),
+        kept("all", bar.join([text] * 5)),  # all that says something about GPUs
+        r"(.*)\n",
+    )
+    return rf"(\d[^|\n]*)({''.join(after_id)})"
