@@ -55,7 +55,7 @@ def draft(reading: Reading, config: Config, notices: Sequence[Notice], is_live: 
     kept = reading.survey
     if local:  # their nodes are not published either, which changes the subclusters
         queues = replace(config.queues, exclude=[glob.escape(name) for name in local])
-        kept = survey(snapshot, replace(config, queues=queues), reading.view.read_at)
+        kept = survey(snapshot, config._replace(queues=queues), reading.view.read_at)
     lines = [
         _INTRODUCTION,
         *(line for notice in notices for line in _paragraph(f"TODO: {notice}.")),

@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Optional
 
@@ -88,7 +87,7 @@ def _is_same_cluster(wrapper: Wrapper, its_config: Optional[Config], config: Con
     if _whereabouts(its_config, wrapper.variables) != _whereabouts(config, wrappers.variables_for(config)):
         return False
     # Both look for commands in the same places, so `auto` finds the same scheduler for both.
-    found = [backend.name for backend in backends.installed(replace(config.batch, system="auto"))]
+    found = [backend.name for backend in backends.installed(config.batch._replace(system="auto"))]
     systems = {each.batch.system for each in (its_config, config)}
     return len(systems) == 1 or systems == {"auto", *found[:1]}
 

@@ -3,10 +3,9 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from glue_provider import backends
 from glue_provider.app import memory
@@ -39,8 +38,7 @@ class NoScheduler(UsageError):
     pass
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     backend: Backend
     snapshot: Snapshot
     survey: Survey
@@ -54,8 +52,7 @@ class Reading:
         return self.survey.notices
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What to publish now."""
 
     view: Optional[SiteView]  # None: nothing

@@ -4,7 +4,6 @@ import ipaddress
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NoReturn, Optional
 
 from glue_provider.app.collector import OTHER_CLUSTER, Collector
@@ -122,7 +121,7 @@ class Gris:
         except ValueError:
             is_every_address = False
         url = self._listen._replace(host=config.ce.host) if is_every_address else self._listen
-        return replace(config, information_service_url=url.server)
+        return config._replace(information_service_url=url.server)
 
 
 def _branches(config: Config) -> Tree:

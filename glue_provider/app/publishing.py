@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from glue_provider.common.errors import DirectoryError
@@ -31,12 +30,12 @@ def under_base(config: Config, base: str) -> Config:
     dn = catalogue().canonical_dn(base)
     publish = config.publish
     if dn.top.rdn == Rdn("o", "glue") or any(rdn.attribute.startswith("GLUE2") for rdn in dn):
-        publish = replace(publish, glue=[2], glue2_base_dn=base, base_dn="")
+        publish = publish._replace(glue=[2], glue2_base_dn=base, base_dn="")
     elif dn.top.rdn == Rdn("o", "grid") or dn.value_of("Mds-Vo-name"):
-        publish = replace(publish, glue=[1], base_dn=base, glue2_base_dn="")
+        publish = publish._replace(glue=[1], base_dn=base, glue2_base_dn="")
     else:
-        publish = replace(publish, base_dn=base, glue2_base_dn=base)
-    return replace(config, publish=publish, information_service_url=str(information_service_url(config)))
+        publish = publish._replace(base_dn=base, glue2_base_dn=base)
+    return config._replace(publish=publish, information_service_url=str(information_service_url(config)))
 
 
 def plan(directory: Directory, entries: Sequence[Entry], config: Config) -> Plan:

@@ -1,8 +1,7 @@
 """What a backend is: a description of its commands, and two functions that read their output."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from glue_provider.backends.installation import Installation
 from glue_provider.config.settings import Batch, Queues
@@ -14,13 +13,12 @@ def _same_owner(owner: Owner) -> Owner:
     return owner
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     details: Detail = Detail.NONE
-    batch: Batch = field(default_factory=Batch)
-    queues: Queues = field(default_factory=Queues)
+    batch: Batch = Batch()
+    queues: Queues = Queues()
     submit_hosts: Sequence[str] = ()  # the gateways
-    memo: Mapping[str, str] = field(default_factory=dict)  # the last Snapshot's
+    memo: Mapping[str, str] = {}  # the last Snapshot's
     # One owner for all the people of a VO, under whom a backend can tally their jobs where it need not tell them apart.
     stand_in: Callable[[Owner], Owner] = _same_owner
 
@@ -38,8 +36,7 @@ class Inspect(Protocol):
         """Find out how the scheduler is set up on this machine, for `doctor`. It may be down."""
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(NamedTuple):
     """`read` and `inspect` import their modules when called, so a run loads one scheduler's code only."""
 
     name: str
@@ -49,7 +46,7 @@ class Backend:
     products: tuple[str, ...]  # what recordings call it
     commands: tuple[str, ...]  # all of these are installed where it is
     inherited: tuple[str, ...]  # variables that say where the scheduler is; a name can end in *
-    settings: Mapping[str, str] = field(default_factory=dict)  # variables that fix the output's form
+    settings: Mapping[str, str] = {}  # variables that fix the output's form
     usual_folders: tuple[str, ...] = ()  # searched after PATH
     cluster_variable: str = ""
 

@@ -4,6 +4,7 @@ import re
 from typing import Optional
 
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?(?:e\+?\d{1,2})?) ?([kmgtpe]?)([bw]?)", re.ASCII)
+_LOAD = re.compile(r"\d{1,7}(?:\.\d+)?(?:e\+?0?[0-6])?", re.ASCII)  # 0.52 or 1e+02
 _WORD_BYTES = 8
 
 
@@ -25,4 +26,4 @@ def megabytes(text: str, bare_unit: str = "m") -> int:
 
 def load_average(text: str) -> Optional[float]:
     """None for the various ways to say that there is no figure."""
-    return float(text) if re.fullmatch(r"\d{1,7}(\.\d+)?(e\+?0?[0-6])?", text, re.ASCII) else None
+    return float(text) if _LOAD.fullmatch(text) else None

@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `EXAMPLES`, `add_arguments` and `run`, imported when used."""
 
 import argparse
+import atexit
 import contextlib
 import gc
 import importlib
@@ -49,6 +50,7 @@ def main(arguments: Optional[Sequence[str]] = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # A run builds many small objects that live to its end; the default would search them for cycles all the time.
     gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)  # and again when the process ends
     if signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:  # inherited; it would hide every command's exit status
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     try:

@@ -1,6 +1,5 @@
 import argparse
 import time
-from dataclasses import replace
 from typing import Optional
 
 from glue_provider.app.collector import Collector
@@ -65,7 +64,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _as_published(survey: Survey, config: Config) -> Survey:
     """With the downtimes and the probe of the first gateway."""
     first = gateway_views(survey.view, config)[0].view
-    return replace(survey, queue_views={**survey.queue_views, **{queue.name: queue for queue in first.queues}})
+    return survey._replace(queue_views={**survey.queue_views, **{queue.name: queue for queue in first.queues}})
 
 
 def _write_metrics(collector: Collector) -> int:

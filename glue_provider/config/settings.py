@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -44,8 +44,7 @@ class Downtime(NamedTuple):
     announced: Optional[float] = None
 
 
-@dataclass(frozen=True)
-class Ce:
+class Ce(NamedTuple):
     """One gateway."""
 
     host: str
@@ -57,23 +56,21 @@ class Ce:
     probe: Sequence[str] = ()
     scaling_reference_si00: Optional[int] = None
     queue: Optional[str] = None
-    vo_queues: Mapping[str, str] = field(default_factory=dict)
+    vo_queues: Mapping[str, str] = {}
     downtimes: Sequence[Downtime] = ()  # its own; Config.downtimes apply to it too
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     system: str = "auto"
     timeout: float = 60
     bin_dir: Optional[str] = None
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     cluster: Optional[str] = None
     sees_all_jobs: bool = False
-    htcondor: Mapping[str, Any] = field(default_factory=dict)  # its backend reads these keys
+    htcondor: Mapping[str, Any] = {}  # its backend reads these keys
 
 
-@dataclass(frozen=True)
-class Vo:
+class Vo(NamedTuple):
     name: str
     groups: Sequence[str] = ()
     accounts: Sequence[str] = ()
@@ -82,15 +79,14 @@ class Vo:
     share: Optional[int] = None
 
 
-@dataclass(frozen=True)
-class QueueOverride:
-    limits: Mapping[str, Limit] = field(default_factory=dict)  # by field of Limits
+class QueueOverride(NamedTuple):
+    limits: Mapping[str, Limit] = {}  # by field of Limits
     status: Optional[str] = None
     vos: Optional[Sequence[str]] = None
     rules: Sequence[str] = ()
     nodes: Sequence[str] = ()
     node_properties: Sequence[str] = ()
-    job: JobRequest = field(default=JobRequest())
+    job: JobRequest = JobRequest()
     harmless_settings: Sequence[str] = ()
     guaranteed_memory_mb: Optional[int] = None
     status_from: str = ""  # the name or pattern under which `status` is set
@@ -98,10 +94,10 @@ class QueueOverride:
     def on_top_of(self, earlier: "QueueOverride") -> "QueueOverride":
         """What is set here replaces the earlier setting. Limits and the parts of the job do so one by one."""
         unset = QueueOverride()
-        changes = {name: value for name, value in vars(self).items() if value != getattr(unset, name)}
+        changes = {name: value for name, value in self._asdict().items() if value != getattr(unset, name)}
         job = {name: value for name, value in self.job._asdict().items() if value is not None}
         changes.update(limits={**earlier.limits, **self.limits}, job=earlier.job._replace(**job))
-        return replace(earlier, **changes)
+        return earlier._replace(**changes)
 
 
 @dataclass(frozen=True)
@@ -124,8 +120,7 @@ class Queues:
         return [name for name in self.overrides if any(char in name for char in "*?[")]
 
 
-@dataclass(frozen=True)
-class NodeFacts:
+class NodeFacts(NamedTuple):
     nodes: Sequence[str] = ()
     os_family: Optional[str] = None
     os_name: Optional[str] = None
@@ -138,7 +133,7 @@ class NodeFacts:
     cpu_sockets: Optional[int] = None
     network_inbound: Optional[bool] = None
     network_outbound: Optional[bool] = None
-    benchmarks: Mapping[str, float] = field(default_factory=dict)
+    benchmarks: Mapping[str, float] = {}
     software: Sequence[str] = ()
     virtual_memory_mb: Optional[int] = None
     time_scaling_cpu: Optional[float] = None
@@ -157,8 +152,7 @@ class NodeFacts:
         return round(self.benchmarks.get("si00") or hep_score * _SI00_PER_HEP_SPEC06) or None
 
 
-@dataclass(frozen=True)
-class Publish:
+class Publish(NamedTuple):
     glue: Sequence[float] = (1, 2)
     hosts: Union[bool, str] = "auto"
     undefined: int = -1
@@ -178,8 +172,7 @@ class Publish:
         return [base for version, base in ((1, self.base_dn), (2, self.glue2_base_dn)) if version in self.versions]
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     path: Optional[Path]
     fingerprint: str  # finds a state that version 1.0 stored for this configuration
     data: Mapping[str, Any]  # what it was made from

@@ -49,7 +49,7 @@ def _glue1_texts(config: Config) -> Iterator[tuple[str, str]]:
 
 
 def _node_texts(facts: NodeFacts) -> list[str]:
-    return [*(fact for fact in vars(facts).values() if isinstance(fact, str)), *facts.software]
+    return [*(fact for fact in facts if isinstance(fact, str)), *facts.software]
 
 
 def _unusable_submission_queues(view: SiteView, ce: Ce) -> Iterator[Notice]:

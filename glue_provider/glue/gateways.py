@@ -1,14 +1,12 @@
 """The IDs and endpoints of each kind of gateway. Brokers recognise a CE by the form of its IDs."""
 
 import re
-from dataclasses import dataclass, replace
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from glue_provider.config import Ce
 
 
-@dataclass(frozen=True)
-class Interface:
+class Interface(NamedTuple):
     """The ID and the URL are templates, which can use {host}, {port} and {lrms}."""
 
     id: str
@@ -17,8 +15,7 @@ class Interface:
     port: int
 
 
-@dataclass(frozen=True)
-class Gateway:
+class Gateway(NamedTuple):
     implementation: Optional[str]
     service_type: str
     ce_port: int
@@ -94,13 +91,13 @@ GATEWAYS = {
 def interfaces(ce: Ce) -> list[Interface]:
     """Those that this gateway has, each with its configured port."""
     if ce.gateway != "arc":
-        return [replace(each, port=ce.port or each.port) for each in GATEWAYS[ce.gateway].interfaces]
+        return [each._replace(port=ce.port or each.port) for each in GATEWAYS[ce.gateway].interfaces]
     version = major_version(ce)
     if version is not None and version >= 7:
         # ARC 7 has only REST, but DIRAC looks for "emies" in the ID of an endpoint.
-        return [replace(_REST, id=_EMI_ES.id, port=ce.port or _REST.port)]
+        return [_REST._replace(id=_EMI_ES.id, port=ce.port or _REST.port)]
     web = [_EMI_ES] if version is not None and version < 6 else [_EMI_ES, _REST]
-    web = [replace(each, port=ce.port or each.port) for each in web]
+    web = [each._replace(port=ce.port or each.port) for each in web]
     return [*web, _GRIDFTP] if ce.gridftp else web
 
 

@@ -1,6 +1,6 @@
 """GLUE 1.3: CE, VOView, Cluster, SubCluster and Host."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
 from glue_provider.config import Ce, Config, NodeFacts
@@ -20,7 +20,7 @@ from glue_provider.glue.values import (
 )
 from glue_provider.ldif.dn import child_dn
 from glue_provider.ldif.entry import Entry
-from glue_provider.model import UNKNOWN, Limit, Limits
+from glue_provider.model import UNKNOWN, Hardware, Limit, Limits
 from glue_provider.site.gateways import GatewayView
 from glue_provider.site.view import Host, Offer, QueueView, Subcluster
 
@@ -112,9 +112,7 @@ class Glue1:
             entry = self._subcluster(subcluster, subcluster_id, cluster.dn)
             yield entry
             if host_ids:
-                facts, key = self._config.facts(subcluster.name), Id(f"GlueSubClusterUniqueID={subcluster_id}")
-                for host in subcluster.hosts:
-                    yield self._host(host, facts, Id(host_ids[host.name]), key, entry.dn)
+                yield from self._hosts(subcluster, subcluster_id, host_ids, entry.dn)
 
     def _publishes_hosts(self) -> bool:
         if self._config.publish.hosts == "auto":
@@ -217,22 +215,26 @@ class Glue1:
         classes = ("GlueClusterTop", "GlueSubCluster")
         return self._entry(classes, "GlueSubClusterUniqueID", subcluster_id, parent, _render(attributes))
 
-    def _host(self, host: Host, facts: NodeFacts, host_id: Id, subcluster_key: Id, parent: str) -> Entry:
-        hardware = host.hardware
-        attributes: Attributes = {"GlueHostName": host.name}
-        if hardware.logical_cpus or hardware.architecture:
-            attributes["GlueHostArchitecturePlatformType"] = hardware.architecture or facts.cpu_architecture
-            attributes["GlueHostArchitectureSMPSize"] = hardware.logical_cpus
-        if hardware.memory:
-            attributes["GlueHostMainMemoryRAMSize"] = hardware.memory
-            attributes["GlueHostMainMemoryVirtualSize"] = hardware.virtual_memory or facts.virtual_memory(hardware)
-        if host.free_memory is not None:
-            attributes["GlueHostMainMemoryRAMAvailable"] = min(host.free_memory, hardware.memory or host.free_memory)
-        attributes.update(self._loads(host), GlueChunkKey=subcluster_key, GlueInformationServiceURL=self._url)
-        return self._entry(("GlueClusterTop", "GlueHost"), "GlueHostUniqueID", host_id, parent, _render(attributes))
+    def _hosts(
+        self, subcluster: Subcluster, subcluster_id: Id, host_ids: Mapping[str, str], parent: str
+    ) -> Iterator[Entry]:
+        """What the hosts have in common is rendered once."""
+        facts = self._config.facts(subcluster.name)
+        kinds = {host.hardware for host in subcluster.hosts}
+        of_kind = {hardware: _render(_host_hardware(hardware, facts)) for hardware in kinds}
+        key = Id(f"GlueSubClusterUniqueID={subcluster_id}")
+        links = _render({"GlueChunkKey": key, "GlueInformationServiceURL": self._url})
+        for host in subcluster.hosts:
+            name = _render({"GlueHostName": host.name})
+            attributes = {**name, **of_kind[host.hardware], **_render(self._use(host)), **links}
+            host_id = Id(host_ids[host.name])
+            yield self._entry(("GlueClusterTop", "GlueHost"), "GlueHostUniqueID", host_id, parent, attributes)
 
-    def _loads(self, host: Host) -> Attributes:
+    def _use(self, host: Host) -> Attributes:
         attributes: Attributes = {}
+        if host.free_memory is not None:
+            memory = host.hardware.memory or host.free_memory
+            attributes["GlueHostMainMemoryRAMAvailable"] = min(host.free_memory, memory)
         for minutes, load in zip((1, 5, 15), host.load):
             if load is None:
                 continue
@@ -246,6 +248,17 @@ class Glue1:
 
 def _render(attributes: Attributes) -> Rendered:
     return render(attributes, ascii_text)
+
+
+def _host_hardware(hardware: Hardware, facts: NodeFacts) -> Attributes:
+    attributes: Attributes = {}
+    if hardware.logical_cpus or hardware.architecture:
+        attributes["GlueHostArchitecturePlatformType"] = hardware.architecture or facts.cpu_architecture
+        attributes["GlueHostArchitectureSMPSize"] = hardware.logical_cpus
+    if hardware.memory:
+        attributes["GlueHostMainMemoryRAMSize"] = hardware.memory
+        attributes["GlueHostMainMemoryVirtualSize"] = hardware.virtual_memory or facts.virtual_memory(hardware)
+    return attributes
 
 
 def _processor_description(logical: Optional[int], physical: Optional[int], facts: NodeFacts) -> str:

@@ -35,7 +35,7 @@ def extended(config: Config, targets: Sequence[Target]) -> Config:
         if target.vos and _find(target.vos, (vo.name for vo in vos)) is None:
             vos.append(vo_named(next((name for name in target.vos if "/" not in name), target.vos[0])))
     queues = replace(config.queues, static=[name for target in targets for name in target.queues])
-    return replace(config, vos=tuple(vos), queues=queues, fingerprint=f"{config.fingerprint} plugin")
+    return config._replace(vos=tuple(vos), queues=queues, fingerprint=f"{config.fingerprint} plugin")
 
 
 def changes(targets: Sequence[Target], gateways: Sequence[GatewayView], config: Config) -> tuple[str, list[Notice]]:

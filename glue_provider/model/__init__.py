@@ -3,7 +3,17 @@
 from glue_provider.model.caps import Cap, Counted, Measure, Scope
 from glue_provider.model.details import Detail, Details, FairShare, Throttle
 from glue_provider.model.jobs import JobKind, JobState, JobTally, JobTotals, Obstacle
-from glue_provider.model.limits import LIMIT_NAMES, UNKNOWN, UNLIMITED, Bound, Limit, Limits, Sourced, tightest
+from glue_provider.model.limits import (
+    LIMIT_NAMES,
+    UNKNOWN,
+    UNLIMITED,
+    Bound,
+    Limit,
+    Limits,
+    Sourced,
+    is_tighter,
+    tightest,
+)
 from glue_provider.model.nodes import Capacity, Hardware, Load, Node, NodeState, Reservation
 from glue_provider.model.people import AccessList, Names, Owner
 from glue_provider.model.placement import Booking, Doubt, JobRequest, Place, ReferenceJob
@@ -15,5 +25,5 @@ __all__ = [
     "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "Detail", "Details", "Doubt", "FairShare", "Hardware",
     "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure", "Names", "Node",
     "NodeState", "Obstacle", "Owner", "Place", "Profile", "Queue", "ReferenceJob", "Reservation", "Scope", "Snapshot",
-    "Sourced", "Terms", "Throttle", "tightest",
+    "Sourced", "Terms", "Throttle", "is_tighter", "tightest",
 ]  # fmt: skip

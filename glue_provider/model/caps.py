@@ -55,7 +55,7 @@ class Scope(str, Enum):
     USER = "user"  # each user has the cap to themselves
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)  # never changed; `frozen` would make building one for each user four times slower
 class Cap:
     """A limit on one resource, for the jobs of `owners` that are in one of `queues` or have `qos`.
 

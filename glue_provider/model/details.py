@@ -1,7 +1,6 @@
 """What only reports show."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import Flag
 from typing import NamedTuple, Optional
 
@@ -32,9 +31,8 @@ class Detail(Flag):
     ALL = ARRAYS | WAITING | USE
 
 
-@dataclass(frozen=True)
-class Details:
+class Details(NamedTuple):
     throttles: tuple[Throttle, ...] = ()
     fair_shares: tuple[FairShare, ...] = ()
     # The lowest and highest value of each priority factor, by user and factor.
-    priority_factors: Mapping[str, Mapping[str, tuple[float, float]]] = field(default_factory=dict)
+    priority_factors: Mapping[str, Mapping[str, tuple[float, float]]] = {}

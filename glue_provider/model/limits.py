@@ -1,7 +1,7 @@
 """A queue's policy. A limit is a number, unlimited or unknown."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from enum import Enum
 from typing import Any, NamedTuple, Union
 
@@ -21,6 +21,13 @@ def tightest(*limits: Limit) -> Limit:
     if UNKNOWN in limits:
         return UNKNOWN
     return min((limit for limit in limits if isinstance(limit, int)), default=UNLIMITED)
+
+
+def is_tighter(limit: Limit, other: Limit) -> bool:
+    """Whether `limit` changes the result, if it applies on top of `other`."""
+    if isinstance(limit, int) and isinstance(other, int):
+        return limit < other
+    return limit is not UNLIMITED and other is not UNKNOWN
 
 
 class Sourced(NamedTuple):
@@ -55,16 +62,16 @@ class Limits:
     def updated(self, changes: Mapping[str, tuple[Limit, str]]) -> "Limits":
         if not changes:
             return self
-        values: dict[str, Any] = {name: value for name, (value, _) in changes.items()}
-        sources = {name: source for name, (_, source) in changes.items()}
-        return replace(self, **values, sources={**self.sources, **sources})
+        values: dict[str, Any] = {**vars(self), "sources": dict(self.sources)}
+        for name, (value, source) in changes.items():
+            values[name], values["sources"][name] = value, source
+        return Limits(**values)
 
     def tightened(self, bounds: Mapping[str, tuple[Limit, str]]) -> "Limits":
         """With those of `bounds` that are tighter than the limits here."""
         changes = {}
         for name, (bound, source) in bounds.items():
-            own = getattr(self, name)
-            if tightest(own, bound) != own:
+            if is_tighter(bound, getattr(self, name)):
                 changes[name] = (bound, source)
         return self.updated(changes)
 

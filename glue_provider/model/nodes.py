@@ -1,6 +1,5 @@
 """Nodes, and the reservations on them."""
 
-from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Optional
 
@@ -44,8 +43,7 @@ class NodeState(str, Enum):
         return self in (NodeState.UP, NodeState.ASLEEP)
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     name: str
     state: NodeState
     capacity: Capacity
@@ -54,14 +52,13 @@ class Node:
     reserved_cpus: int = 0  # idle, on a node that is in service
     used_gpus: Optional[int] = None
     hostname: str = ""
-    load: Load = field(default=Load())
+    load: Load = Load()
     free_memory: Optional[int] = None
     properties: frozenset[str] = frozenset()
     reason: str = ""
 
 
-@dataclass(frozen=True)
-class Reservation:
+class Reservation(NamedTuple):
     name: str
     active: bool
     start: Optional[float]

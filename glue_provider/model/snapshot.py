@@ -76,7 +76,7 @@ class Snapshot:
     members: tuple[Owner, ...] = ()  # people whom the scheduler knows, with jobs or without
     members_complete: bool = False  # nobody else can submit
     reservations: Optional[tuple[Reservation, ...]] = None  # None: not known
-    details: Details = field(default_factory=Details)
+    details: Details = field(default=Details())
     notices: tuple[Notice, ...] = ()
     memo: Mapping[str, str] = field(default_factory=dict)  # handed back to the backend on its next run
 

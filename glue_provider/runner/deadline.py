@@ -1,6 +1,5 @@
 """One time limit for everything that can hang: commands, user look-ups, DNS and network file systems."""
 
-import socket
 import threading
 import time
 from collections.abc import Callable
@@ -57,4 +56,6 @@ class Deadline:
 
 def local_host_name(timeout: float) -> str:
     """This machine's full name. Raises TimedOut."""
+    import socket  # most sites configure the name
+
     return Deadline(timeout).for_optional_step().run("the DNS look-up of this machine's name", socket.getfqdn)

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from glue_provider.common.figures import total
 from glue_provider.common.notices import Notice
@@ -21,8 +20,7 @@ from glue_provider.site.vos import VoMap
 from glue_provider.site.waits import Estimator, History
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """The site view, and what reports need beside it."""
 
     view: SiteView
@@ -65,7 +63,9 @@ def survey(
     nodes = published_nodes(snapshot, published_queues)
     groups = subclusters.group(nodes, config.subclusters, earlier)
     subcluster_of = {host.name: subcluster.name for subcluster in groups for host in subcluster.hosts}
-    offers = {name: QueueOffers(queue, config.queues.override(name), cluster) for name, queue in queues.items()}
+    # The count for a queue with much room often answers for those with less.
+    largest_first = sorted(queues.values(), key=_free_slots, reverse=True)
+    offers = {queue.name: QueueOffers(queue, config.queues.override(queue.name), cluster) for queue in largest_first}
     views = {name: _queue_view(queue, offers[name], cluster, subcluster_of) for name, queue in queues.items()}
 
     covered = {name for queue in published_queues for name in (queue.name, *queue.routes_to)}
@@ -94,6 +94,10 @@ def survey(
     )
     refusals = {name: each.refusal for name, each in offers.items() if each.refusal}
     return Survey(view, queues, views, refusals, vos, ledger, notices, cluster.estimator.history())
+
+
+def _free_slots(queue: Queue) -> int:
+    return sum(capacity.free_slots for capacity in queue.nodes.values())
 
 
 def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_of: Mapping[str, str]) -> QueueView:

@@ -31,7 +31,7 @@ def for_next_run(view: SiteView, old: Config, new: Config) -> SiteView:
 
 def _queue(queue: QueueView, old: Config, new: Config) -> QueueView:
     before, after = old.queues.override(queue.name), new.queues.override(queue.name)
-    is_altered = replace(before, vos=after.vos, rules=after.rules) != after
+    is_altered = before._replace(vos=after.vos, rules=after.rules) != after
     old_members = {vo.name: _members(vo) for vo in old.vos}
     new_members = {vo.name: _members(vo) for vo in new.vos}
     vos = {}

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 from glue_provider.model import (
@@ -17,7 +18,7 @@ from glue_provider.model import (
     Limits,
     Scope,
     Sourced,
-    tightest,
+    is_tighter,
 )
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.sharing import Applicant
@@ -26,6 +27,7 @@ CONFIGURATION = "configuration"
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
 _SIZE_LIMITS = {CPUS: "job_slots", MEMORY: "memory"}
+_SETTING_AND_LIMIT = attrgetter("setting", "limit")
 
 Bounds = Mapping[str, Sourced]  # by the names of Limits
 
@@ -43,7 +45,7 @@ def bounds_of(caps: Iterable[Cap]) -> dict[str, Sourced]:
         if resource in _SIZE_LIMITS:
             names.append(_SIZE_LIMITS[resource])
         for name in names:
-            if name not in found or tightest(cap.limit, found[name].value) != found[name].value:
+            if name not in found or is_tighter(cap.limit, found[name].value):
                 found[name] = Sourced(cap.limit, cap.source)
     return found
 
@@ -107,15 +109,17 @@ class VoLimits:
 def _most_common_bounds(applicant: Applicant) -> _Typical:
     conditions = applicant.conditions
     # Thousands of members can have the same few numbers, so each set of numbers is worked out once.
-    members: Counter[object] = Counter()
+    members: dict[object, int] = {}
     examples: dict[object, list[Cap]] = {}
     for team in applicant.cohort.teams:
         shared = [cap for cap in conditions.in_force(team.shared_caps) if bounds_of([cap])]
-        shared_numbers = tuple((cap.setting, cap.limit) for cap in shared)
+        shared_numbers = tuple(map(_SETTING_AND_LIMIT, shared))
         for _, own_caps in team.members:
-            numbers = (shared_numbers, *[(cap.setting, cap.limit) for cap in own_caps])
-            members[numbers] += 1
-            if numbers not in examples:
+            numbers = (shared_numbers, *map(_SETTING_AND_LIMIT, own_caps))
+            if numbers in members:
+                members[numbers] += 1
+            else:
+                members[numbers] = 1
                 examples[numbers] = [*shared, *conditions.in_force(own_caps)]
     votes: Counter[tuple[tuple[str, Limit], ...]] = Counter()
     bounds_with = {}
@@ -172,7 +176,7 @@ def settled(limits: Limits, queue_limits: Limits, configured: Mapping[str, Limit
     changes: dict[str, Sourced] = {}
     for default, ceiling in (("default_wall_time", "wall_time"), ("default_cpu_time", "cpu_time")):
         own, most = limits.sourced(default), limits.sourced(ceiling)
-        if own.value is UNKNOWN or tightest(own.value, most.value) != own.value:
+        if own.value is UNKNOWN or is_tighter(most.value, own.value):
             changes[default] = Sourced(most.value, _derived("the maximum", most))
     for inner, outer, words in (
         ("running_jobs", "total_jobs", "the limit on all jobs"),
@@ -182,7 +186,7 @@ def settled(limits: Limits, queue_limits: Limits, configured: Mapping[str, Limit
         if isinstance(own.value, int) and isinstance(most.value, int) and most.value < own.value:
             changes[inner] = Sourced(most.value, _derived(words, most))
     total = limits.sourced("total_jobs")
-    if tightest(limits.waiting_jobs, total.value) != limits.waiting_jobs:
+    if is_tighter(total.value, limits.waiting_jobs):
         changes["waiting_jobs"] = Sourced(total.value, _derived("the limit on all jobs", total))
     return limits.updated(changes)
 

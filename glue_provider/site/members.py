@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from operator import attrgetter
+from typing import NamedTuple
 
 from glue_provider.model import AccessList, Names, Owner, Snapshot
 from glue_provider.site.cohorts import Cohort, CohortSorter
@@ -13,8 +13,7 @@ from glue_provider.site.vos import Patterns, VoMap, VoPatterns
 _USER, _GROUP, _ACCOUNT = map(attrgetter, Owner._fields)
 
 
-@dataclass(frozen=True)
-class VoMembers:
+class VoMembers(NamedTuple):
     cohorts: Sequence[Cohort]
     stand_ins: Sequence[Cohort]  # for when we can name no member
     names: Names

@@ -1,8 +1,8 @@
 """What one queue offers, to everyone and to each VO."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Optional
+from dataclasses import replace
+from typing import NamedTuple, Optional
 
 from glue_provider.config import QueueOverride
 from glue_provider.model import UNKNOWN, Doubt, Limits, Node, Queue, ReferenceJob, Snapshot
@@ -19,8 +19,7 @@ from glue_provider.site.view import JobCounts, Offer, Reason, Reasons, Status
 from glue_provider.site.waits import Estimator, Prospect
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(NamedTuple):
     """What all queues share."""
 
     snapshot: Snapshot

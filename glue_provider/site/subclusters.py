@@ -1,7 +1,7 @@
 """Sorting nodes into subclusters whose names stay the same from run to run."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Optional
@@ -28,11 +28,11 @@ def with_remembered_hardware(snapshot: Snapshot, earlier: Optional[SiteView]) ->
         if host and host.hardware.memory and not node.hardware.memory and not node.state.in_service:
             cpus[node.name] = host.cpus
             capacity = node.capacity._replace(cpus=host.cpus, slots=node.capacity.slots or host.slots)
-            node = replace(node, hardware=host.hardware, capacity=capacity)
+            node = node._replace(hardware=host.hardware, capacity=capacity)
         elif host and host.hardware.architecture and not node.hardware.architecture:
             seen = host.hardware
             hardware = node.hardware._replace(architecture=seen.architecture, os_family=seen.os_family)
-            node = replace(node, hardware=hardware)
+            node = node._replace(hardware=hardware)
         nodes.append(node)
     queues = tuple(
         replace(queue, nodes={n: o._replace(cpus=cpus[n]) if n in cpus else o for n, o in queue.nodes.items()})
@@ -48,7 +48,7 @@ def group(nodes: Iterable[Node], configured: Mapping[str, NodeFacts], earlier: O
     groups: dict[str, list[Node]] = {}
     others: list[Node] = []
     for node in nodes:
-        name = next((name for name, matches in matchers.items() if matches(node.name)), None)
+        name = next((name for name, matches in matchers.items() if matches(node.name)), None) if matchers else None
         if name is None and not node.hardware.logical_cpus:
             name = UNSEEN
         (others if name is None else groups.setdefault(name, [])).append(node)
@@ -63,29 +63,29 @@ def group(nodes: Iterable[Node], configured: Mapping[str, NodeFacts], earlier: O
 
 
 def _alike(nodes: Sequence[Node]) -> Iterator[list[Node]]:
-    def shape(hardware: Hardware) -> tuple[Any, ...]:
-        return hardware.logical_cpus, hardware.gpus or 0, hardware.gpu_models
-
-    by_shape: dict[tuple[Any, ...], list[Node]] = {}
+    nodes_with: dict[Hardware, list[Node]] = defaultdict(list)
     for node in nodes:
-        by_shape.setdefault(shape(node.hardware), []).append(node)
+        nodes_with[node.hardware].append(node)
+    by_shape: dict[tuple[Any, ...], list[Hardware]] = defaultdict(list)
+    for hardware in nodes_with:
+        by_shape[hardware.logical_cpus, hardware.gpus or 0, hardware.gpu_models].append(hardware)
     for _, same_shape in sorted(by_shape.items()):
         for similar in _by_memory(same_shape):
             # Cloud nodes name no architecture until they boot: they go with their likes, if that is clear.
-            named = {node.hardware.architecture for node in similar} - {None}
-            by_architecture: dict[str, list[Node]] = {}
-            for node in similar:
-                key = (node.hardware.architecture or "") if len(named) > 1 else ""
-                by_architecture.setdefault(key, []).append(node)
+            named = {hardware.architecture for hardware in similar} - {None}
+            by_architecture: dict[str, list[Node]] = defaultdict(list)
+            for hardware in similar:
+                key = (hardware.architecture or "") if len(named) > 1 else ""
+                by_architecture[key] += nodes_with[hardware]
             yield from (members for _, members in sorted(by_architecture.items(), reverse=True))
 
 
-def _by_memory(nodes: Iterable[Node]) -> list[list[Node]]:
-    bands: list[list[Node]] = []
-    for node in sorted(nodes, key=lambda node: -(node.hardware.memory or 0)):
-        if not bands or not _similar_memory(bands[-1][0].hardware, node.hardware):
+def _by_memory(kinds: Iterable[Hardware]) -> list[list[Hardware]]:
+    bands: list[list[Hardware]] = []
+    for hardware in sorted(kinds, key=lambda each: -(each.memory or 0)):
+        if not bands or not _similar_memory(bands[-1][0], hardware):
             bands.append([])
-        bands[-1].append(node)
+        bands[-1].append(hardware)
     return bands
 
 
@@ -101,11 +101,10 @@ def _former_names(groups: Sequence[list[Node]], earlier: Optional[SiteView], tak
     }
     votes: Counter[tuple[int, str]] = Counter()
     for index, members in enumerate(groups):
-        for node in members:
-            name, old = before.get(node.name, (UNSEEN, Hardware()))
-            now = node.hardware
+        changes = Counter((*before[node.name], node.hardware) for node in members if node.name in before)
+        for (name, old, now), nodes in changes.items():
             if (old.logical_cpus, old.gpus) == (now.logical_cpus, now.gpus) and _similar_memory(old, now):
-                votes[index, name] += 1
+                votes[index, name] += nodes
     names = [""] * len(groups)
     for (index, name), _ in votes.most_common():
         if not names[index] and name not in taken:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Optional
 
 from glue_provider.backends.pbs import listing
@@ -110,7 +110,7 @@ def _combined(parts: Sequence[Node]) -> Capacity:
 
 def _merged(host: str, parts: list[Node]) -> Node:
     if len(parts) == 1:
-        return parts[0] if parts[0].name == host else replace(parts[0], name=host)
+        return parts[0] if parts[0].name == host else parts[0]._replace(name=host)
     # The parent vnode often has no CPUs, and then its state says nothing about the work that the host can do.
     working = [part for part in parts if part.capacity.cpus] or parts
     state = min((part.state for part in working), key=_BEST_FIRST.index)
@@ -118,8 +118,7 @@ def _merged(host: str, parts: list[Node]) -> Node:
     def total(figure: str) -> Optional[int]:
         return sum(getattr(part.hardware, figure) or 0 for part in parts) or None
 
-    return replace(
-        working[0],
+    return working[0]._replace(
         name=host,
         state=state,
         capacity=_combined(parts),

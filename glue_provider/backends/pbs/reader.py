@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from glue_provider.backends.base import Request, listed_users
@@ -150,7 +149,7 @@ def _job_notices(listed: _Listed, jobs_hidden: bool, runner: Runner) -> Iterator
 
 
 def _with_gpus_in_use(host: Node, occupancy: Occupancy) -> Node:
-    return replace(host, used_gpus=occupancy.used.get(host.name, Counter())[GPUS])
+    return host._replace(used_gpus=occupancy.used.get(host.name, Counter())[GPUS])
 
 
 def _refused_users(queues: Sequence[Queue]) -> set[str]:

@@ -1,10 +1,13 @@
 """The tree of accounts, and the rules that each user has from it."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.accounting import Association, Record, Setting
-from glue_provider.backends.slurm.rules import Holder, Rule
+from glue_provider.backends.slurm.holders import Holder
+from glue_provider.backends.slurm.rules import Rule
 from glue_provider.model import Names, Scope
 
 # Of a user who has one association only, and of any limit on one job. All such users share it.
@@ -26,17 +29,16 @@ class AccountTree:
         self.accounts: dict[str, Association] = {}
         # By user and account, then by partition. "" stands for all the other partitions.
         self.users: dict[tuple[str, str], dict[str, Record]] = {}
-        self.with_several: set[str] = set()  # the users who have more than one association
-        seen = set()
         for association in associations:
             account, user, partition, _, record = association
             if not user:
                 self.accounts[account] = association
-                continue
-            self.users.setdefault((user, account), {})[partition] = record
-            if user in seen:
-                self.with_several.add(user)
-            seen.add(user)
+            elif (user, account) in self.users:
+                self.users[user, account][partition] = record
+            else:
+                self.users[user, account] = {partition: record}
+        counts = Counter(association.user for association in associations)
+        self.with_several = {user for user, count in counts.items() if user and count > 1}  # several associations
 
         lineages = {account: self._lineage(account) for account in self.accounts}
         self._below: dict[str, list[str]] = {}
@@ -83,19 +85,26 @@ def own_holder(user: str, account: str, partition: str, queues: Optional[frozens
     return Holder("association", Scope.USER, (account, partition), user, queues, owners=owners)
 
 
+@lru_cache(maxsize=1024)
 def needs_own_holder(record: Record) -> bool:
     """Only the controller knows the use of these limits, and it lists that by association."""
     return any(_is_shared(limit) and limit.name not in ("GrpJobs", "GrpSubmit") for limit in record.limits)
 
 
-def own_rules(holder: Holder, record: Record, defaults: Sequence[Setting]) -> list[Rule]:
-    limits: dict[tuple[str, str], Setting] = {}
-    for limit in (*record.limits, *defaults):
-        limits.setdefault((limit.name, limit.resource), limit)
+def own_rules(holder: Holder, record: Record, defaults: tuple[Setting, ...]) -> list[Rule]:
     return [
-        Rule(holder if _is_shared(limit) or limit.name in _ON_JOBS_OF_ONE_USER else THE_ASSOCIATION, *limit)
-        for limit in limits.values()
+        Rule(holder if is_on_all_jobs else THE_ASSOCIATION, *limit)
+        for limit, is_on_all_jobs in _own_limits(record.limits + defaults)
     ]
+
+
+@lru_cache(maxsize=1024)
+def _own_limits(nearest_first: tuple[Setting, ...]) -> list[tuple[Setting, bool]]:
+    """Each with whether it is on all the user's jobs together."""
+    limits: dict[tuple[str, str], Setting] = {}
+    for limit in nearest_first:
+        limits.setdefault((limit.name, limit.resource), limit)
+    return [(limit, _is_shared(limit) or limit.name in _ON_JOBS_OF_ONE_USER) for limit in limits.values()]
 
 
 def _is_shared(limit: Setting) -> bool:

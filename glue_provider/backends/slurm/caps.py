@@ -4,8 +4,9 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import tres
 from glue_provider.backends.slurm.headcount import Headcount
+from glue_provider.backends.slurm.holders import SOME_ASSOCIATION
 from glue_provider.backends.slurm.occupancy import Occupancy
-from glue_provider.backends.slurm.rules import SOME_ASSOCIATION, Rule
+from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.usage import Usage
 from glue_provider.model import CPUS, JOBS, NODES, Cap, Counted, Measure, Scope
 

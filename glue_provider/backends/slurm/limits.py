@@ -6,10 +6,11 @@ from typing import NamedTuple
 from glue_provider.backends.slurm import tres
 from glue_provider.backends.slurm.partitions import Partition
 from glue_provider.backends.slurm.rules import Rule, Rules
-from glue_provider.model import UNKNOWN, UNLIMITED, Limit, Limits, Scope, Sourced, tightest
+from glue_provider.model import UNKNOWN, UNLIMITED, Limit, Limits, Scope, Sourced, is_tighter, tightest
 
 # One job cannot have more than all the jobs of its user, account or QOS together.
 _BOUND_ONE_JOB = ("MaxTRES", "GrpTRES", "MaxTRESPU", "MaxTRESPA")
+_NO_LIMIT = Sourced(UNLIMITED, "")
 
 
 class NodeSizes(NamedTuple):
@@ -108,8 +109,10 @@ def _sourced(rules: Iterable[Rule], unit: int = 1) -> list[Sourced]:
 
 
 def _tightest(options: Sequence[Sourced]) -> Sourced:
-    value = tightest(*(option.value for option in options))
-    if value is UNLIMITED:
-        return Sourced(UNLIMITED, "")
-    source = next(option.source for option in options if option.value == value)
-    return Sourced(value, f"{source} could not be read" if value is UNKNOWN else source)
+    found = _NO_LIMIT
+    for option in options:
+        if option.value is UNKNOWN:
+            return Sourced(UNKNOWN, f"{option.source} could not be read")
+        if is_tighter(option.value, found.value):
+            found = option
+    return found

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, Optional
 
+from glue_provider.backends.slurm.holders import ByHolder, Holder
 from glue_provider.backends.slurm.listing import Allocation
 from glue_provider.backends.slurm.nodes import SlurmNode
 from glue_provider.backends.slurm.partitions import Partition, Unit
-from glue_provider.backends.slurm.rules import Holder
 from glue_provider.common import nodesets
 from glue_provider.model import JobState, JobTally
 
@@ -42,6 +42,7 @@ class Occupancy:
         self._partitions = {partition.name: partition for partition in partitions}
         self._nodes = nodes
         self._allocations = allocations
+        self._jobs = ByHolder(allocations or ())
         self._tallies = tallies
         self._matters = any(map(placement_matters, partitions))
 
@@ -61,10 +62,9 @@ class Occupancy:
         if self._allocations is None:
             return None
         found: dict[str, set[str]] = defaultdict(set)
-        for account in self._by_account if holder.owners is None else holder.owners.accounts:
-            for job in self._by_account.get(account, ()):
-                if holder.covers(job.qos, [job.partition]):
-                    found[getattr(job.owner, each) if each else ""].update(_expand(job.nodes))
+        for job in self._jobs.of(holder):
+            if holder.covers(job.qos, [job.partition]):
+                found[getattr(job.owner, each) if each else ""].update(_expand(job.nodes))
         return {who: frozenset(nodes) for who, nodes in found.items()}
 
     @cached_property
@@ -77,13 +77,6 @@ class Occupancy:
         return frozenset(
             node.name for node, partitions, shape in self._nodes if all(shape.weight == lowest[n] for n in partitions)
         )
-
-    @cached_property
-    def _by_account(self) -> dict[str, list[Allocation]]:
-        index = defaultdict(list)
-        for job in self._allocations or ():
-            index[job.owner.account].append(job)
-        return dict(index)
 
     @cached_property
     def _cores_by_node(self) -> dict[str, dict[str, list[int]]]:

@@ -16,8 +16,9 @@ from glue_provider.backends.slurm.accounts import (
     own_rules,
 )
 from glue_provider.backends.slurm.caps import KINDS
+from glue_provider.backends.slurm.holders import SOME_ASSOCIATION
 from glue_provider.backends.slurm.partitions import Partition
-from glue_provider.backends.slurm.rules import SOME_ASSOCIATION, Rule
+from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.terms import Book, Standing
 from glue_provider.model import UNLIMITED, Cap, Doubt
 
@@ -36,6 +37,28 @@ class _Split(NamedTuple):
     caps: tuple[Cap, ...]
 
 
+class _Sorted(NamedTuple):
+    standings: Standings
+    caps: tuple[Cap, ...]  # the user's own
+
+
+class _Legacy(NamedTuple):
+    """What an account hands down to its users, except for caps. Many accounts hand down the same."""
+
+    shaping: tuple[Rule, ...]
+    defaults: tuple[Setting, ...]
+    allowed_qos: Optional[tuple[str, ...]]
+    default_qos: str
+    unreadable: str
+    doubt: Optional[Doubt]
+
+
+class _Account(NamedTuple):
+    caps: tuple[Cap, ...]
+    legacy: _Legacy
+    plain_users: dict[Record, _Sorted]  # accounts with the same legacy share this
+
+
 class PeopleSorter:
     def __init__(self, tree: AccountTree, book: Book, partitions: Sequence[Partition], hindrances: Hindrances) -> None:
         self._tree = tree
@@ -47,41 +70,52 @@ class PeopleSorter:
         self._has_limit_factor = any(qos.limit_factor is not None for qos in every_qos)
         self._budgets_set_times = denies_on_limit and any(each.default_time is UNLIMITED for each in partitions)
         self._tests_uncounted_memory = denies_on_limit and not all(each.sharing.counts_memory for each in partitions)
-        self._of_account = {name: self._split(heritage.shared) for name, heritage in tree.heritages.items()}
         self._holder = cache(own_holder)
-        self._of_user: dict[tuple[Record, tuple[Setting, ...]], Optional[_Split]] = {}
+        self._accounts: dict[str, _Account] = {}
+        self._plain_users: dict[_Legacy, dict[Record, _Sorted]] = {}
 
     def sort(self, user: str, account: str, records: Mapping[str, Record]) -> tuple[Standings, tuple[Cap, ...]]:
         """With the caps that hold in every partition. `records` are the user's associations, by partition."""
-        heritage = self._tree.heritages.get(account) or Heritage()
-        shaping, caps = self._of_account.get(account) or _Split((), ())
-        doubt = self._hindrances.doubts.get(account)
+        shared_caps, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
+        # A plain user has one association, for all partitions, so the name of neither user nor account matters.
+        only_record = None if user in self._tree.with_several else records.get("")
+        found = plain_users.get(only_record) if only_record else None
+        if found is None:
+            is_plain = only_record is not None and not needs_own_holder(only_record)
+            found = self._work_out(user, account, records, legacy, is_plain)
+            if only_record and is_plain:
+                plain_users[only_record] = found
+        return found.standings, found.caps + shared_caps
+
+    def _new_account(self, name: str) -> _Account:
+        heritage = self._tree.heritages.get(name) or Heritage()
+        shaping, caps = self._split(heritage.shared)
+        record, doubt = heritage.record, self._hindrances.doubts.get(name)
+        legacy = _Legacy(shaping, heritage.defaults, record.allowed_qos, record.default_qos, heritage.unreadable, doubt)
+        account = self._accounts[name] = _Account(caps, legacy, self._plain_users.setdefault(legacy, {}))
+        return account
+
+    def _work_out(
+        self, user: str, account: str, records: Mapping[str, Record], legacy: _Legacy, is_plain: bool
+    ) -> _Sorted:
         is_passed_over = (user, account) in self._hindrances.passed_over
         standings = []
+        caps: tuple[Cap, ...] = ()
         for partition, record in records.items():
-            own = None
-            if not partition and user not in self._tree.with_several:
-                own = self._shared_by_many(record, heritage.defaults)
-            if own is None:
-                own = self._of_one_user(user, account, partition, records, heritage.defaults)
+            if is_plain:
+                own = self._split(own_rules(THE_ASSOCIATION, record, legacy.defaults))
+            else:
+                own = self._of_one_user(user, account, partition, records, legacy.defaults)
             caps = own.caps + caps
-            lists = record if record.allowed_qos else heritage.record
-            unreadable = (record.unreadable or heritage.unreadable) if self._book.qos_rules else ""
-            standing = Standing(
-                lists.allowed_qos, lists.default_qos, own.shaping + shaping, unreadable, doubt, is_passed_over
-            )
+            lists = record if record.allowed_qos else legacy
+            unreadable = (record.unreadable or legacy.unreadable) if self._book.qos_rules else ""
+            rules = own.shaping + legacy.shaping
+            standing = Standing(lists.allowed_qos, lists.default_qos, rules, unreadable, legacy.doubt, is_passed_over)
             standings.append((partition, standing))
-        return tuple(standings), caps
-
-    def _shared_by_many(self, record: Record, defaults: tuple[Setting, ...]) -> Optional[_Split]:
-        key = (record, defaults)
-        if key not in self._of_user:
-            rules = own_rules(THE_ASSOCIATION, record, defaults)
-            self._of_user[key] = None if needs_own_holder(record) else self._split(rules)
-        return self._of_user[key]
+        return _Sorted(tuple(standings), caps)
 
     def _of_one_user(
-        self, user: str, account: str, partition: str, records: Mapping[str, Record], defaults: Sequence[Setting]
+        self, user: str, account: str, partition: str, records: Mapping[str, Record], defaults: tuple[Setting, ...]
     ) -> _Split:
         queues = None
         if partition or len(records) > 1:

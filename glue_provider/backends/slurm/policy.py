@@ -10,10 +10,11 @@ from glue_provider.backends.slurm.accounting import Accounting, Qos, Record
 from glue_provider.backends.slurm.accounts import AccountTree
 from glue_provider.backends.slurm.caps import KINDS, CapMaker
 from glue_provider.backends.slurm.config import Config
+from glue_provider.backends.slurm.holders import Holder
 from glue_provider.backends.slurm.partitions import Partition
 from glue_provider.backends.slurm.people import Hindrances, PeopleSorter, Standings
 from glue_provider.backends.slurm.places import Layout
-from glue_provider.backends.slurm.rules import Holder, Rule
+from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.terms import Book, PartitionTerms, Standing, refused_terms, unknown_terms
 from glue_provider.model import UNKNOWN, UNLIMITED, AccessList, JobKind, Names, Owner, Profile, Scope, Sourced, Terms
 

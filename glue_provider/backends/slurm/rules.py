@@ -5,38 +5,15 @@ a limit decides, not the smallest. The partition's own limits apply on top.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.slurm.usage import Key
-from glue_provider.model import Names, Scope
+from glue_provider.backends.slurm.holders import Holder
 
 # A QOS's limit on each user or account also replaces the association's own.
 _ALSO_REPLACES = {
     "MaxJobsPU": "MaxJobs", "MaxJobsPA": "MaxJobs", "MaxSubmitPU": "MaxSubmit", "MaxSubmitPA": "MaxSubmit",
 }  # fmt: skip
 _SCALED_BY_LIMIT_FACTOR = ("GrpTRES", "MaxTRES")
-
-
-@dataclass(frozen=True, eq=False)
-class Holder:
-    """A QOS or an association, and the jobs that its caps count."""
-
-    label: str
-    scope: Scope
-    key: Key = ()  # to look up its use
-    user: str = ""  # if it is one user's alone
-    queues: Optional[frozenset[str]] = None
-    qos: Optional[str] = None
-    owners: Optional[Names] = None
-
-    def covers(self, qos: str, queues: Iterable[str]) -> bool:
-        """Whether a job of its owners counts."""
-        return self.queues is None or qos == self.qos or not self.queues.isdisjoint(queues)
-
-
-# In place of the real holder, so that the users of many accounts can share their terms. It never makes a cap.
-SOME_ASSOCIATION = Holder("an association", Scope.ACCOUNT)
 
 
 class Rule(NamedTuple):

@@ -99,7 +99,7 @@ class PartitionTerms:
             refusal = f"a job that names no QOS gets {default}, which it may not use here (AllowQos)"
         if standing.is_passed_over and "DefaultAccount" not in self._harmless:
             refusal = "a job that names no account gets its user's default one (DefaultAccount)"
-        return self._under(usable[0], standing, refusal)
+        return self._under(usable[0], standing, refusal) if refusal else self.of(standing, usable[0].name)
 
     def _under(self, job_qos: Qos, standing: Standing, refusal: str = "") -> Terms:
         book, partition = self._book, self.partition

@@ -1,0 +1,70 @@
+"""QOS and associations as the holders of limits, and whose jobs count towards their caps."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, Optional, Protocol, TypeVar
+
+from glue_provider.backends.slurm.usage import Key
+from glue_provider.model import Names, Owner, Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Holder:
+    """A QOS or an association, and the jobs that its caps count."""
+
+    label: str
+    scope: Scope
+    key: Key = ()  # to look up its use
+    user: str = ""  # if it is one user's alone
+    queues: Optional[frozenset[str]] = None
+    qos: Optional[str] = None
+    owners: Optional[Names] = None
+
+    def covers(self, qos: str, queues: Iterable[str]) -> bool:
+        """Whether a job of its owners counts."""
+        return self.queues is None or qos == self.qos or not self.queues.isdisjoint(queues)
+
+
+# In place of the real holder, so that the users of many accounts can share their terms. It never makes a cap.
+SOME_ASSOCIATION = Holder("an association", Scope.ACCOUNT)
+
+
+class _Owned(Protocol):
+    @property
+    def owner(self) -> Owner: ...
+
+
+T = TypeVar("T", bound=_Owned)
+
+
+class ByHolder(Generic[T]):
+    """Finds what belongs to a holder's people, without going through everyone's."""
+
+    def __init__(self, items: Iterable[T]) -> None:
+        self._items = list(items)
+
+    def of(self, holder: Holder) -> Iterator[T]:
+        if holder.owners is None:
+            yield from self._items
+            return
+        for account in holder.owners.accounts:
+            if holder.user:
+                yield from self._by_user.get((account, holder.user), ())
+            else:
+                yield from self._by_account.get(account, ())
+
+    @cached_property
+    def _by_account(self) -> dict[str, list[T]]:
+        index = defaultdict(list)
+        for item in self._items:
+            index[item.owner.account].append(item)
+        return index
+
+    @cached_property
+    def _by_user(self) -> dict[tuple[str, str], list[T]]:
+        index = defaultdict(list)
+        for item in self._items:
+            index[item.owner.account, item.owner.user].append(item)
+        return index
