@@ -10,15 +10,14 @@ from glue_provider.model import Cap, Names, Owner, Queue, Scope, Snapshot, Terms
 _EACH_USER = Scope.USER  # looking an Enum's member up is slow, and this is done for every user
 
 
-class Member(NamedTuple):
-    owner: Owner
-    own_caps: Sequence[Cap]  # those of its profile that are on each user
+Member = tuple[Owner, Sequence[Cap]]  # with the caps of their profile that are on each user
 
 
 class Team(NamedTuple):
     """Members of one group and one account, who share the same caps."""
 
     shared_caps: Sequence[Cap]
+    example: Owner
     members: list[Member]
 
 
@@ -50,15 +49,16 @@ class CohortSorter:
             shared: list[Cap] = []
             for cap in caps:
                 (own if cap.scope is _EACH_USER else shared).append(cap)
-            treatment = (id(terms), self._lists_with_user.get(user))
-            key = (treatment, group, account, *map(id, shared))
-            if key not in teams:
-                teams[key] = Team(shared, [])
-                likeness = (treatment, self._lists_with_group.get(group), self._lists_with_account.get(account))
+            lists = self._lists_with_user.get(user)
+            key = (id(terms), lists, group, account, *map(id, shared))
+            team = teams.get(key)
+            if team is None:
+                team = teams[key] = Team(shared, owner, [])
+                likeness = (id(terms), lists, self._lists_with_group.get(group), self._lists_with_account.get(account))
                 if likeness not in cohorts:
                     cohorts[likeness] = Cohort(owner, terms)
-                cohorts[likeness].teams.append(teams[key])
-            teams[key].members.append(Member(owner, own))
+                cohorts[likeness].teams.append(team)
+            team.members.append((owner, own))
         return list(cohorts.values())
 
 

@@ -98,7 +98,7 @@ class VoLimits:
             for cohort, conditions, _ in applicants:
                 for team in cohort.teams:
                     caps = relevant([*conditions.caps, *conditions.in_force(team.shared_caps)])
-                    yield [(cap, cap.share_of(team.members[0].owner)) for cap in caps]
+                    yield [(cap, cap.share_of(team.example)) for cap in caps]
 
         key = (kinds, *((each.cohort, each.conditions.outranks, relevant(each.conditions.caps)) for each in applicants))
         if key not in self._joint:

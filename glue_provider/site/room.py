@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted, utc
@@ -184,29 +184,33 @@ def _opening(place: Place, bookings: Iterable[Booking], now: float, duration: fl
 
 
 def _lots(with_room: Iterable[tuple[Place, int]]) -> list[Lot]:
-    lots: dict[object, Lot] = {}
+    first_places: dict[object, Place] = {}
     nodes: dict[object, list[str]] = defaultdict(list)
-    for place, jobs in with_room:
-        takes = {**place.takes, JOBS: 1}
-        if place.caps or place.takes_once or place.one_user:
-            for node in place.nodes:
-                nodes[len(lots)].append(node)
-                lots[len(lots)] = Lot(jobs, takes, node, place.caps, place.pools, place.takes_once, place.one_user)
-        else:
-            key = (*place.takes.items(), place.pools)
-            so_far = lots[key].jobs if key in lots else 0
-            lots[key] = Lot(so_far + jobs * len(place.nodes), takes, pools=place.pools)
-            nodes[key] += place.nodes
-    spots = _spots(nodes[key] for key in lots)
-    return [replace(lot, spot=spot) for lot, spot in zip(lots.values(), spots)]
+    jobs: Counter[object] = Counter()
+    for place, jobs_each in with_room:
+        shares: list[tuple[object, Sequence[str]]] = [((*place.takes.items(), place.pools), place.nodes)]
+        if _has_own_rules(place):
+            shares = [((id(place), node), [node]) for node in place.nodes]
+        for key, names in shares:
+            first_places.setdefault(key, place)
+            nodes[key] += names
+            jobs[key] += jobs_each * len(names)
 
-
-def _spots(nodes_of_each_lot: Iterable[Sequence[str]]) -> Iterator[Spot]:
+    lots = []
     seen: Counter[str] = Counter()
-    for nodes in nodes_of_each_lot:
-        names = " ".join(sorted(nodes))
-        yield Spot(names, seen[names])
-        seen[names] += 1
+    for key, place in first_places.items():
+        where = " ".join(sorted(nodes[key]))
+        spot = Spot(where, seen[where])
+        seen[where] += 1
+        node = where if _has_own_rules(place) else ""
+        takes = {**place.takes, JOBS: 1}
+        lots.append(Lot(jobs[key], takes, node, place.caps, place.pools, place.takes_once, place.one_user, spot))
+    return lots
+
+
+def _has_own_rules(place: Place) -> bool:
+    """Whether each of its nodes must be counted apart."""
+    return bool(place.caps or place.takes_once or place.one_user)
 
 
 def _lots_for_pieces(with_room: Iterable[tuple[Place, int]], pieces: int) -> list[Lot]:

@@ -92,7 +92,7 @@ class _ShareOut:
         conditions, team = applicant.conditions, applicant.cohort.teams[0]
         caps = (*conditions.caps, *conditions.in_force(team.shared_caps))
         shared = [cap for cap in caps if cap.limit and cap.scope is not Scope.USER]
-        self._note_reached(each for each in self._allowances.of(shared, team.members[0].owner) if each.left <= 0)
+        self._note_reached(each for each in self._allowances.of(shared, team.example) if each.left <= 0)
 
     def _start_cohort(self, applicant: Applicant, wanted: int) -> int:
         room = applicant.room
@@ -113,7 +113,7 @@ class _ShareOut:
         """With the shared allowance that stopped them, if one did."""
         caps = [*conditions.caps, *conditions.in_force(team.shared_caps)]
         on_each_user = [cap for cap in caps if cap.scope is Scope.USER]
-        shared = self._allowances.of([cap for cap in caps if cap.scope is not Scope.USER], team.members[0].owner)
+        shared = self._allowances.of([cap for cap in caps if cap.scope is not Scope.USER], team.example)
         started, reached_own = 0, []
         for owner, own_caps in team.members:
             own = self._allowances.of([*on_each_user, *conditions.in_force(own_caps)], owner)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 from glue_provider.backends.slurm.commands import Argv
 
 _LONGEST_ROW = 8192  # Slurm takes an account name of 1024 characters
+_ID = r"\d[^|\n]*"  # 4117, 77_5, 77_[6-9%2] or 9+1
 _FLAGS = re.ASCII | re.MULTILINE
 _LONGEST_RUN = 1000  # the matcher needs memory for each line of a run
 
-# The groups of `_job_pattern`. Columns that are only looked up together stay in one text, with their separators.
-#   ID, rest of the line, state and partitions, user and group and account, QOS, CPUs, number of nodes, submission,
+# The groups of the patterns. Columns that are only looked up together stay in one text, with their separators.
+#   ID, (used by the pattern), state and partitions, user and group and account, QOS, CPUs, number of nodes, submission,
 #   start, priority, nodes, GPU columns, reason, further lines
 # A column that the form lacks is empty. The further lines differ only in their ID: bursts and arrays make many.
 Row = tuple[str, ...]
@@ -39,13 +40,16 @@ class RowCutter:
         self.saw_job_start = False
         self._form = form
         self._unfinished = ""
+        self._joins_runs = joins_runs
         # [^|] is much quicker than [^|\n]. If it runs over a line's end, `rows` sees that a line is missing.
-        further_lines = rf"(?:\d[\d_+]*\2){{0,{_LONGEST_RUN}}}" if joins_runs else ""
-        self._plain_jobs = re.compile(f"^{_job_pattern(form, '[^|]*', '[^|]*')}({further_lines})", _FLAGS)
+        columns = _after_id(form, "[^|]*", "[^|]*")
+        self._plain_job = re.compile(f"^({_ID})(){columns}()", _FLAGS)
+        self._run_of_jobs = re.compile(rf"^({_ID})({columns})((?:\d[\d_+]*\2){{0,{_LONGEST_RUN}}})", _FLAGS)
 
     def rows(self, block: str) -> Sequence[Row]:
         """The jobs that are complete with this block of whole lines."""
-        rows = self._plain_jobs.findall(block)
+        pattern = self._run_of_jobs if self._joins_runs and _has_repeats(block) else self._plain_job
+        rows = pattern.findall(block)
         lines_found = len(rows) + "".join(map(_FURTHER_LINES, rows)).count("\n")
         if self._unfinished or lines_found != block.count("\n"):
             return list(self._line_by_line(block))
@@ -62,10 +66,11 @@ class RowCutter:
 
     def _line_by_line(self, block: str) -> Iterator[Row]:
         separator = re.escape(self._form.separator)
-        job_start = re.compile(rf"\d[^|\n]*{separator}[A-Z_]+{separator}")  # 4117|PENDING|
-        odd_job = re.compile(_job_pattern(self._form, rf"(?:(?!{separator}).)*", "(?s:.*)"), _FLAGS)
+        job_start = re.compile(f"{_ID}{separator}[A-Z_]+{separator}")  # 4117|PENDING|
+        columns = _after_id(self._form, rf"(?:(?!{separator}).)*", "(?s:.*)")
+        odd_job = re.compile(f"({_ID})(){columns}()", _FLAGS)
         for line in block[:-1].split("\n"):
-            if plain := self._plain_jobs.match(f"{line}\n"):
+            if plain := self._plain_job.match(f"{line}\n"):
                 self.finish()
                 yield plain.groups()
                 continue
@@ -76,14 +81,20 @@ class RowCutter:
                 continue
             self.saw_job_start = True
             if match := odd_job.fullmatch(f"{text}\n"):
-                yield (*match.groups(), "")
+                yield match.groups()
             elif len(text) > _LONGEST_ROW:
                 self.note_odd(text)
             else:
                 self._unfinished = text
 
 
-def _job_pattern(form: Form, text: str, account: str) -> str:
+def _has_repeats(block: str) -> bool:
+    """Looking for runs takes time, so the first line decides whether it is worth it."""
+    after_id = block[block.find("|") : block.find("\n") + 1]
+    return block.count(after_id) > 1
+
+
+def _after_id(form: Form, text: str, account: str) -> str:
     """For a line such as `4117|PENDING|grid|cms001|cms|cms|normal|8|1|1798161083|N/A|16:00:00|2533|(null)|Priority`.
 
     `text` and `account` are the patterns of an ordinary column and of the account.
@@ -96,7 +107,7 @@ def _job_pattern(form: Form, text: str, account: str) -> str:
     def skipped(column: str) -> str:
         return f"{text}{bar}" if column in form.columns else ""
 
-    after_id = (
+    parts = (
         f"{bar}({text}{bar}{text}){bar}",  # the state and the partitions
         f"({text}{bar}{text}{bar}{account}){bar}",  # the user, the group and the account
         kept("%q"),
@@ -111,4 +122,4 @@ def _job_pattern(form: Form, text: str, account: str) -> str:
         kept("all", bar.join([text] * 5)),  # all that says something about GPUs
         r"(.*)\n",
     )
-    return rf"(\d[^|\n]*)({''.join(after_id)})"
+    return "".join(parts)

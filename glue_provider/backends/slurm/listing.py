@@ -95,10 +95,10 @@ class Listing:
         details = self._wanted.details
         for row in rows:
             (
-                job, rest, state_and_queues, names, qos, cpus_text, node_count, submitted_text, started, priority,
+                job, _, state_and_queues, names, qos, cpus_text, node_count, submitted_text, started, priority,
                 nodes, gpu_columns, reason, further_lines,
             ) = row  # fmt: skip
-            jobs = self._array_size(job, rest) if "[" in job else 1
+            jobs = self._array_size(job) if "[" in job else 1
             if further_lines:
                 jobs += further_lines.count("\n")
             key = (state_and_queues, qos, reason, priority != "0")
@@ -133,11 +133,11 @@ class Listing:
     def personal_use(self) -> list[PersonalUse]:
         return [person for people in self._people.values() for person in people.values()]
 
-    def _array_size(self, job: str, rest_of_line: str) -> int:
+    def _array_size(self, job: str) -> int:
         try:
             return array_size(job)
         except ValueError:
-            self._note_odd(job + rest_of_line.rstrip())
+            self._note_odd(job)
             return 0
 
     def _new_sort(self, key: _SortKey, job: str) -> Optional[_Sort]:

@@ -44,10 +44,10 @@ class Occupancy:
         self._allocations = allocations
         self._jobs = ByHolder(allocations or ())
         self._tallies = tallies
-        self._matters = any(map(placement_matters, partitions))
+        self.matters = any(map(placement_matters, partitions))
 
     def company(self, node: SlurmNode, partition: Partition) -> Company:
-        if not (self._matters and node.shape.used_cpus):
+        if not node.shape.used_cpus:
             return ALONE
         cores_by_partition = self._cores_by_node.get(node.node.name) or self._worst_case(node)
         others = [self._partitions[name] for name in cores_by_partition if name != partition.name]

@@ -10,7 +10,7 @@ from glue_provider.backends.slurm.occupancy import ALONE, Company, Occupancy
 from glue_provider.backends.slurm.partitions import Partition, Unit
 from glue_provider.backends.slurm.reference import Grant, Sizing
 from glue_provider.backends.slurm.reservations import Hold, Magnet
-from glue_provider.model import CPUS, GPUS, MEMORY, NODES, Booking, Capacity, Doubt, Names, Place
+from glue_provider.model import CPUS, GPUS, MEMORY, NODES, NOTHING, Booking, Capacity, Doubt, Names, Place
 
 CORES = "cores"
 ALLOWED_CPUS = "CPUs under the partition's limit"
@@ -167,7 +167,7 @@ class Layout:
         alike: dict[_Fit, list[str]] = {}
         for node in nodes:
             name = node.node.name
-            company = occupancy.company(node, partition) if node.shape.used_cpus else ALONE
+            company = occupancy.company(node, partition) if occupancy.matters else ALONE
             fit, self.capacities[name] = fitter.fit(node, company)
             alike.setdefault(fit, []).append(name)
         self._alike = alike
@@ -184,25 +184,30 @@ class Layout:
         key = minutes if budgeted else 0
         if key not in self._places:
             counts_nodes = tres.NODE in capped
+            # No one order is the worst for both a cap on nodes and a cap on CPUs, so each job pays the most.
+            charges = {
+                grant: _charges(self.grants if counts_nodes and self.grants else [grant], capped, budgeted, minutes)
+                for grant in self.all_grants
+            }
             places = []
             for fit in sorted(self._alike, key=lambda each: _filling_order(each, counts_nodes)):
-                # No one order is the worst for both a cap on nodes and a cap on CPUs, so each job pays the most.
-                grants = self.grants if counts_nodes and self.grants else [fit.room.grant]
-                charges = _charges(grants, capped, budgeted, minutes)
-                places.append(self._place(fit.room, self._alike[fit], charges, counts_nodes))
+                places.append(self._place(fit.room, self._alike[fit], charges[fit.room.grant], counts_nodes))
             self._places[key] = places
         return self._places[key]
 
     def _place(self, room: _Room, nodes: Sequence[str], charges: Mapping[str, int], counts_nodes: bool) -> Place:
+        takes, left, size = dict(charges), {}, {}
+        for space in room.spaces:
+            takes[space.resource], left[space.resource], size[space.resource] = space.taken, space.left, space.size
         return Place(
             nodes,
-            left={space.resource: space.left for space in room.spaces},
-            takes={**charges, **{space.resource: space.taken for space in room.spaces}},
-            size={space.resource: space.size for space in room.spaces},
+            left,
+            takes,
+            size,
             obstacle=room.obstacle,
             asleep=room.asleep,
             bookings=tuple(self._booking(hold, room) for hold in room.holds),
-            takes_once={NODES: 1} if counts_nodes else {},
+            takes_once={NODES: 1} if counts_nodes else NOTHING,
             one_user=self.sizing.sharing.one_user_per_node,
             doubts=room.doubts,
         )

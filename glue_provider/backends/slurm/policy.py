@@ -59,7 +59,6 @@ class Policy:
             for partition, layout in layouts.items()
         }
         self._groups: dict[Standings, _Group] = {}
-        self._group_of: dict[tuple[str, str], _Group] = {}  # by user and account
         self._profiles: dict[Owner, Profile] = {}
         self._sort_people(PeopleSorter(tree, self._book, list(layouts), hindrances))
 
@@ -69,8 +68,10 @@ class Policy:
             return {Owner(): Profile(dict.fromkeys(self._partitions, unknown_terms()))}
         if not (self._config.enforces_limits or (self._book.enforces_qos and self._is_known)):
             return {}
+        group_with = {id(group.terms): group for group in self._groups.values()}
         for kind in named_qos:
-            group = self._group_of.get((kind.owner.user, kind.owner.account))
+            profile = self._profiles.get(Owner(kind.owner.user, "", kind.owner.account))
+            group = group_with[id(profile.terms)] if profile else None
             for queue in kind.queues:
                 if group is None or queue not in self._partitions or (queue, kind.qos) in group.qos_terms:
                     continue
@@ -108,7 +109,6 @@ class Policy:
             standings, caps = sorter.sort(user, account, records)
             group = self._groups.get(standings) or self._new_group(standings)
             group.accounts.add(account)
-            self._group_of[user, account] = group
             self._profiles[Owner(user, "", account)] = Profile(group.terms, caps, group.qos_terms)
         # These stand in for members of whom we know only the account, or nothing.
         if self._book.qos:
