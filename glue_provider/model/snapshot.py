@@ -1,11 +1,11 @@
 """One look at a batch system: its queues, and what each person gets in them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional, cast
 
 from glue_provider.common.notices import Notice
-from glue_provider.model.caps import Cap
+from glue_provider.model.caps import Cap, Scope
 from glue_provider.model.details import Details
 from glue_provider.model.jobs import JobTally, JobTotals
 from glue_provider.model.limits import Limits
@@ -54,8 +54,18 @@ class Profile(NamedTuple):
     """
 
     terms: Mapping[str, Terms] = {}  # by queue
-    caps: tuple[Cap, ...] = ()  # in every queue
+    own_caps: tuple[Cap, ...] = ()  # in every queue: those on each user
+    shared_caps: tuple[Cap, ...] = ()  # and all others
     qos_terms: Mapping[tuple[str, str], Terms] = {}  # by queue and QOS, for reports on jobs that name a QOS
+
+    @property
+    def caps(self) -> tuple[Cap, ...]:
+        return self.own_caps + self.shared_caps
+
+    def with_caps(self, caps: Sequence[Cap]) -> "Profile":
+        own = tuple(cap for cap in caps if cap.scope is Scope.USER)
+        shared = tuple(cap for cap in caps if cap.scope is not Scope.USER)
+        return Profile(self.terms, own, shared, self.qos_terms)
 
 
 _PLAIN = Profile()

@@ -5,12 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from glue_provider.model import Cap, Names, Owner, Queue, Scope, Snapshot, Terms
+from glue_provider.model import Cap, Names, Owner, Queue, Snapshot, Terms
 
-_EACH_USER = Scope.USER  # looking an Enum's member up is slow, and this is done for every user
-
-
-Member = tuple[Owner, Sequence[Cap]]  # with the caps of their profile that are on each user
+Member = tuple[Owner, Sequence[Cap]]  # with the own caps of their profile
 
 
 class Team(NamedTuple):
@@ -44,11 +41,7 @@ class CohortSorter:
         teams: dict[object, Team] = {}
         for owner in people:
             user, group, account = owner
-            terms, caps, _ = self._snapshot.profile_of(owner)
-            own: list[Cap] = []
-            shared: list[Cap] = []
-            for cap in caps:
-                (own if cap.scope is _EACH_USER else shared).append(cap)
+            terms, own, shared, _ = self._snapshot.profile_of(owner)
             lists = self._lists_with_user.get(user)
             key = (id(terms), lists, group, account, *map(id, shared))
             team = teams.get(key)

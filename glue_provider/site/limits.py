@@ -36,18 +36,23 @@ def bounds_of(caps: Iterable[Cap]) -> dict[str, Sourced]:
     """What caps mean for one person's jobs. For example, no job can be larger than a cap on all of them."""
     found: dict[str, Sourced] = {}
     for cap in caps:
-        kind, resource = cap.measure
-        names = []
-        if cap.limit == 0 and resource in (JOBS, CPUS) and cap.scope is not Scope.SITE:
-            names.append("total_jobs" if kind.refuses_jobs else "running_jobs")
-        if resource == JOBS and cap.scope is Scope.USER and not kind.refuses_jobs:
-            names.append("user_running_jobs")
-        if resource in _SIZE_LIMITS:
-            names.append(_SIZE_LIMITS[resource])
-        for name in names:
+        for name in _bounded_by(cap):
             if name not in found or is_tighter(cap.limit, found[name].value):
                 found[name] = Sourced(cap.limit, cap.source)
     return found
+
+
+def _bounded_by(cap: Cap) -> list[str]:
+    """The names of the limits."""
+    kind, resource = cap.measure
+    names = []
+    if cap.limit == 0 and resource in (JOBS, CPUS) and cap.scope is not Scope.SITE:
+        names.append("total_jobs" if kind.refuses_jobs else "running_jobs")
+    if resource == JOBS and cap.scope is Scope.USER and not kind.refuses_jobs:
+        names.append("user_running_jobs")
+    if resource in _SIZE_LIMITS:
+        names.append(_SIZE_LIMITS[resource])
+    return names
 
 
 class _Typical(NamedTuple):
@@ -112,7 +117,7 @@ def _most_common_bounds(applicant: Applicant) -> _Typical:
     members: dict[object, int] = {}
     examples: dict[object, list[Cap]] = {}
     for team in applicant.cohort.teams:
-        shared = [cap for cap in conditions.in_force(team.shared_caps) if bounds_of([cap])]
+        shared = [cap for cap in conditions.in_force(team.shared_caps) if _bounded_by(cap)]
         shared_numbers = tuple(map(_SETTING_AND_LIMIT, shared))
         for _, own_caps in team.members:
             numbers = (shared_numbers, *map(_SETTING_AND_LIMIT, own_caps))

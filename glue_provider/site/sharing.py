@@ -1,5 +1,6 @@
 """Sharing the room on the nodes out among people, each under their own caps."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Optional
 
@@ -12,6 +13,7 @@ from glue_provider.site.room import Lot, Room, Spot
 
 ALL_THE_ROOM = "that is all the room on the nodes"
 _NO_ROOM = "no node has room for the reference job"
+_TOLERANCE = 5e-7
 _CAPS_NAMED = 5  # in the causes
 
 
@@ -43,7 +45,7 @@ def share_out(applicants: Sequence[Applicant], allowances: Allowances, hopeful: 
 
 def _whole_jobs(fraction: float, jobs: int) -> int:
     """Rounded down, except for the error of floating point."""
-    return max(int(round(fraction * jobs, 6)), 0)
+    return int(fraction * jobs + _TOLERANCE) if fraction > 0 else 0
 
 
 class _ShareOut:
@@ -52,7 +54,8 @@ class _ShareOut:
         self._hopeful = hopeful
         self._taken: dict[Allowance, int] = {}
         self._nodes_taken: dict[Allowance, set[str]] = {}
-        self._lots: dict[Room, dict[Lot, None]] = {}  # those that were not yet found full
+        # Those that were not yet found full. A plain dict would be slow to find the first after many removals.
+        self._lots: dict[Room, OrderedDict[Lot, None]] = {}
         self._fraction_left: dict[Spot, float] = {}  # whichever cohort used the rest
         self._obstacles: dict[str, None] = {}
         self._reached: dict[Allowance, None] = {}
@@ -97,7 +100,7 @@ class _ShareOut:
     def _start_cohort(self, applicant: Applicant, wanted: int) -> int:
         room = applicant.room
         if room not in self._lots:
-            self._lots[room] = dict.fromkeys(lot for lot in room.lots if lot.jobs)
+            self._lots[room] = OrderedDict.fromkeys(lot for lot in room.lots if lot.jobs)
         started = 0
         for team in applicant.cohort.teams:
             more, stopped_by = self._start_team(team, applicant.conditions, room, wanted - started)
@@ -201,9 +204,13 @@ class _ShareOut:
         lots = self._lots[room]
         of_each = [self._nodes_of(allowance) for allowance in allowances if allowance.resource == NODES]
         counted_by_all = set.intersection(*of_each) if of_each else set()
-        for node in sorted(counted_by_all):
-            yield from (lot for lot in room.lots_charged_once.get(node, ()) if lot in lots)
-        yield from (lot for lot in lots if lot.node not in counted_by_all)
+        for node in sorted(room.lots_charged_once.keys() & counted_by_all):
+            for lot in room.lots_charged_once[node]:
+                if lot in lots:
+                    yield lot
+        for lot in lots:
+            if lot.node not in counted_by_all:
+                yield lot
 
     def _note_reached(self, allowances: Iterable[Allowance]) -> None:
         for allowance in allowances:

@@ -2,6 +2,7 @@
 
 import re
 
+from glue_provider.backends.slurm.jobs import FULL_COLUMNS, forms
 from tests.support.recordings import Cluster
 
 CONFIG = "scontrol show config"
@@ -54,6 +55,17 @@ def without_estimates(entries):
 class Site(Cluster):
     def jobs(self, *lines):
         return self.answer("squeue", "".join(f"{line}\n" for line in lines))
+
+    def jobs_with_nodes(self, *jobs):
+        """Pairs of a `job` and its nodes, in the form that a live run asks for."""
+        self.manifest["secret"] = "0123456789ab"
+        form = forms(self.manifest["secret"], details=False)[0]
+        lines = []
+        for line, nodes in jobs:
+            cells = dict(zip(FULL_COLUMNS, line.split("|")))
+            cells.update({"%t": cells["%T"], "%G": cells["%g"], "%N": nodes})
+            lines.append(form.separator.join(cells[column] for column in form.columns) + "\n")
+        return self.answer(" ".join(form.argv), "".join(lines))
 
     def setting(self, **values):
         for key, value in values.items():

@@ -15,6 +15,13 @@ CHANGES = {
     "caps on each user of a partition": lambda site: site.qos("p_grid", MaxJobsPU=5, MaxTRESPU="cpu=12"),
     "caps on each account of a QOS": lambda site: site.qos("normal", MaxJobsPA=9, MaxSubmitPA=69),
     "caps on accounts": lambda site: site.association("atlas", GrpTRES="cpu=30").association("cms", GrpSubmit=68),
+    "a cap on nodes, which are not listed": lambda site: site.association("ops", GrpTRES="node=1"),
+    "a cap on nodes": lambda site: site.association("ops", GrpTRES="node=1").jobs_with_nodes(
+        (job("1", "RUNNING"), "wn002"), (job("2", "RUNNING", "grid", "cms001"), "wn003"), (job("3"), "")
+    ),
+    "caps that each user has from their own association": lambda site: site.association(
+        "atlas", "atlas001", GrpTRES="cpu=13"
+    ).association("atlas", "atlas002", GrpTRES="cpu=13"),
     "a user with two accounts": lambda site: site.edit(
         ASSOCIATIONS, lambda text: text + "alpha|cms|lhcb001|||1||||||1|||||normal|\n"
     ),

@@ -117,9 +117,7 @@ class UserLimits:
                     own_caps[column, limit] = cap
                 caps[user].append(own_caps[column, limit])
         unknown = unknown_limits(queues)
-        return {
-            Owner(user): (unknown if user in in_doubt else Profile())._replace(caps=tuple(caps[user])) for user in users
-        }
+        return {Owner(user): (unknown if user in in_doubt else Profile()).with_caps(caps[user]) for user in users}
 
     def _group_caps(self, group: str, row: UserRow) -> Iterator[Cap]:
         owners, exempt = owners_and_exempt(self._members[group])

@@ -1,6 +1,7 @@
 """QOS and association records, from slurmdbd or else from the controller's copy."""
 
 import re
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -189,7 +190,7 @@ def _associations(text: str, own_cluster: str) -> list[Association]:
         if rest not in records:
             row = _row(columns[_NAMING_COLUMNS:], rest)
             records[rest] = _record(row, tuple(scontrol.names(row["QOS"])), row["DefQOS"])
-        associations.append(Association(account, user, partition, parent, records[rest]))
+        associations.append(Association(sys.intern(account), user, partition, parent, records[rest]))
     return associations
 
 

@@ -28,6 +28,7 @@ class Wanted(NamedTuple):
 
     details: bool
     allocations: bool
+    caps_nodes: bool
     gpu_partitions: frozenset[str]
     capped_partitions: frozenset[str]  # those that a cap on each user or account tells apart
     stand_in: Optional[Callable[[Owner], Owner]]  # the owner of a VO's tallies; None to keep every user's
@@ -84,7 +85,8 @@ class Listing:
         self._separator = form.separator
         self._has_group_numbers = "%G" in form.columns
         self._unix = runner.people
-        self._wanted = wanted
+        # Without the jobs' nodes, only the tallies show who has no jobs, and so uses nothing of a cap on nodes.
+        self._wanted = wanted._replace(stand_in=None) if wanted.caps_nodes and not lists_nodes else wanted
         self._note_odd = note_odd
         self._recent = runner.now - _RECENT_SECONDS
         self._folds_until = -math.inf  # jobs of up to this time are tallied by VO

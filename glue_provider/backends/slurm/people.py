@@ -22,6 +22,7 @@ from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.terms import Book, Standing
 from glue_provider.model import UNLIMITED, Cap, Doubt
 
+Caps = tuple[Cap, ...]
 Standings = tuple[tuple[str, Standing], ...]  # by partition; "" stands for all the others
 
 
@@ -34,12 +35,12 @@ class Hindrances(NamedTuple):
 
 class _Split(NamedTuple):
     shaping: tuple[Rule, ...]
-    caps: tuple[Cap, ...]
+    caps: Caps
 
 
 class _Sorted(NamedTuple):
     standings: Standings
-    caps: tuple[Cap, ...]  # the user's own
+    caps: Caps  # the user's own
 
 
 class _Legacy(NamedTuple):
@@ -54,7 +55,7 @@ class _Legacy(NamedTuple):
 
 
 class _Account(NamedTuple):
-    caps: tuple[Cap, ...]
+    caps: Caps
     legacy: _Legacy
     plain_users: dict[Record, _Sorted]  # accounts with the same legacy share this
 
@@ -74,8 +75,8 @@ class PeopleSorter:
         self._accounts: dict[str, _Account] = {}
         self._plain_users: dict[_Legacy, dict[Record, _Sorted]] = {}
 
-    def sort(self, user: str, account: str, records: Mapping[str, Record]) -> tuple[Standings, tuple[Cap, ...]]:
-        """With the caps that hold in every partition. `records` are the user's associations, by partition."""
+    def sort(self, user: str, account: str, records: Mapping[str, Record]) -> tuple[Standings, Caps, Caps]:
+        """With the own and the shared caps that hold in every partition. `records` are by partition."""
         shared_caps, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
         # A plain user has one association, for all partitions, so the name of neither user nor account matters.
         only_record = None if user in self._tree.with_several else records.get("")
@@ -85,7 +86,7 @@ class PeopleSorter:
             found = self._work_out(user, account, records, legacy, is_plain)
             if only_record and is_plain:
                 plain_users[only_record] = found
-        return found.standings, found.caps + shared_caps
+        return found.standings, found.caps, shared_caps
 
     def _new_account(self, name: str) -> _Account:
         heritage = self._tree.heritages.get(name) or Heritage()
@@ -100,7 +101,7 @@ class PeopleSorter:
     ) -> _Sorted:
         is_passed_over = (user, account) in self._hindrances.passed_over
         standings = []
-        caps: tuple[Cap, ...] = ()
+        caps: Caps = ()
         for partition, record in records.items():
             if is_plain:
                 own = self._split(own_rules(THE_ASSOCIATION, record, legacy.defaults))

@@ -106,16 +106,16 @@ class Policy:
 
     def _sort_people(self, sorter: PeopleSorter) -> None:
         for (user, account), records in self._tree.users.items():
-            standings, caps = sorter.sort(user, account, records)
+            standings, own_caps, shared_caps = sorter.sort(user, account, records)
             group = self._groups.get(standings) or self._new_group(standings)
             group.accounts.add(account)
-            self._profiles[Owner(user, "", account)] = Profile(group.terms, caps, group.qos_terms)
+            self._profiles[Owner(user, "", account)] = Profile(group.terms, own_caps, shared_caps, group.qos_terms)
         # These stand in for members of whom we know only the account, or nothing.
         if self._book.qos:
             for account in ("", *self._tree.accounts):
-                standings, caps = sorter.sort("", account, {"": Record()})
+                standings, own_caps, shared_caps = sorter.sort("", account, {"": Record()})
                 group = self._groups.get(standings) or self._new_group(standings)
-                self._profiles[Owner("", "", account)] = Profile(group.terms, caps)
+                self._profiles[Owner("", "", account)] = Profile(group.terms, own_caps, shared_caps)
 
     def _new_group(self, standings: Standings) -> _Group:
         terms = {name: self._terms_in(name, standings) for name in self._partitions}

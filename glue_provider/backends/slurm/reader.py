@@ -141,10 +141,11 @@ class _Cluster:
     def wanted_of_jobs(self) -> Wanted:
         caps_nodes = any(resource == tres.NODE for _, resource in self.accounting.settings_in_use)
         # A cap whose use we lack is still known to be unused if its people have no jobs. That takes their tallies.
-        keeps_owners = bool(self._request.details) or caps_nodes or not self.usage.is_complete
+        keeps_owners = bool(self._request.details) or not self.usage.is_complete
         return Wanted(
             details=bool(self._request.details),
             allocations=caps_nodes or any(map(placement_matters, self.partitions)),
+            caps_nodes=caps_nodes,
             gpu_partitions=frozenset(name for node in self.nodes if node.shape.gpus for name in node.partitions),
             capped_partitions=self._partitions_with_personal_caps(),
             stand_in=None if keeps_owners else self._request.stand_in,

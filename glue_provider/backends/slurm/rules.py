@@ -53,6 +53,9 @@ class Rules:
             if limit_factor and limit_factor > 0 and rule.name in _SCALED_BY_LIMIT_FACTOR:
                 rule = rule._replace(value=int(rule.value * limit_factor))
             self.binding.append(rule)
+        self._names = {rule.name for rule in self.binding}
 
     def named(self, *names: str, resource: Optional[str] = None) -> Sequence[Rule]:
+        if self._names.isdisjoint(names):
+            return ()
         return [rule for rule in self.binding if rule.name in names and resource in (None, rule.resource)]
