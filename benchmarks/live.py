@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from benchmarks.measure import medians, once, provider, show, with_peak
-from glue_provider.backends.slurm.jobs import forms
+from glue_provider.backends.slurm.job_forms import forms
 from tests.support.command import run_process
 from tests.support.slurm import USERS, Slurm, nodes
 

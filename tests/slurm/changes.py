@@ -2,7 +2,7 @@
 
 import re
 
-from glue_provider.backends.slurm.jobs import FULL_COLUMNS, forms
+from glue_provider.backends.slurm.job_forms import FULL_COLUMNS, forms
 from tests.support.recordings import Cluster
 
 CONFIG = "scontrol show config"

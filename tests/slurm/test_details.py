@@ -3,14 +3,14 @@
 import pytest
 
 from glue_provider.backends import Request
-from glue_provider.backends.slurm.reader import read
+from glue_provider.backends.slurm import BACKEND
 from glue_provider.model import Detail
 from glue_provider.runner.replay import Replay
 from tests.slurm.changes import RELEASES
 
 
 def snapshot(site):
-    return read(Replay(site.recording), Request(details=Detail.ALL))
+    return BACKEND.read(Replay(site.recording), Request(details=Detail.ALL))
 
 
 @pytest.mark.parametrize("release", RELEASES)

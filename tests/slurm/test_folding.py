@@ -3,8 +3,7 @@
 import pytest
 
 from glue_provider.backends.base import Request
-from glue_provider.backends.slurm import listing
-from glue_provider.backends.slurm.reader import read
+from glue_provider.backends.slurm import BACKEND, listing
 from glue_provider.model import Owner
 from glue_provider.runner.replay import Replay
 from tests.slurm.changes import ASSOCIATIONS, job, without_estimates
@@ -42,5 +41,5 @@ def test_counts_and_free_slots_are_the_same(site, change, monkeypatch):
 def test_the_number_of_tallies_does_not_grow_with_the_users(site, monkeypatch):
     monkeypatch.setattr(listing, "MOST_KINDS", 10)
     site.jobs(*(job(str(number), user=f"ops{number}") for number in range(500)))
-    tallies = read(Replay(site.recording), Request(stand_in=lambda _: Owner(group="ops"))).jobs
+    tallies = BACKEND.read(Replay(site.recording), Request(stand_in=lambda _: Owner(group="ops"))).jobs
     assert (len(tallies), sum(tally.jobs for tally in tallies)) == (11, 500)

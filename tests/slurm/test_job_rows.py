@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from glue_provider.backends.slurm.job_forms import forms
 from glue_provider.backends.slurm.job_rows import RowCutter
-from glue_provider.backends.slurm.jobs import forms
 from tests.slurm.changes import figures, job
 
 FORMS = forms("0123456789ab", details=False)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from glue_provider.backends.slurm.jobs import FULL_COLUMNS, LEAN_COLUMNS, command
+from glue_provider.backends.slurm.job_forms import FULL_COLUMNS, LEAN_COLUMNS, command
 from glue_provider.common.resources import DEMO_DIR
 from tests.support.command import ROOT, run
 

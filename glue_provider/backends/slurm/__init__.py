@@ -4,15 +4,20 @@ from collections.abc import Mapping
 
 from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.installation import Installation
+from glue_provider.backends.slurm.commands import Question
+from glue_provider.backends.slurm.job_forms import forms
 from glue_provider.common.files import open_regular
 from glue_provider.model import Snapshot
 from glue_provider.runner import Runner
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:
+    # squeue takes longest, so it starts even before the code that reads it is loaded.
+    job_question = Question(runner, [form.argv for form in forms(runner.secret, bool(request.details))])
+
     from glue_provider.backends.slurm.reader import read
 
-    return read(runner, request)
+    return read(runner, request, job_question)
 
 
 def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:

@@ -3,9 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
-from typing import NamedTuple
 
-from glue_provider.backends.slurm.commands import Argv
+from glue_provider.backends.slurm.job_forms import Form
 
 _LONGEST_ROW = 8192  # Slurm takes an account name of 1024 characters
 _ID = r"\d[^|\n]*"  # 4117, 77_5, 77_[6-9%2] or 9+1
@@ -18,14 +17,6 @@ _LONGEST_RUN = 1000  # the matcher needs memory for each line of a run
 # A column that the form lacks is empty. The further lines differ only in their ID: bursts and arrays make many.
 Row = tuple[str, ...]
 _FURTHER_LINES = itemgetter(-1)
-
-
-class Form(NamedTuple):
-    """One way to ask squeue."""
-
-    argv: Argv
-    columns: Sequence[str]
-    separator: str
 
 
 class RowCutter:

@@ -8,7 +8,8 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import gres
 from glue_provider.backends.slurm.arrays import Throttles, array_size
-from glue_provider.backends.slurm.job_rows import Form, Row
+from glue_provider.backends.slurm.job_forms import Form
+from glue_provider.backends.slurm.job_rows import Row
 from glue_provider.backends.slurm.reasons import STATES, situation, waits_for_budget
 from glue_provider.backends.tally import Counter, Counters
 from glue_provider.model import JobKind, JobState, Obstacle, Owner

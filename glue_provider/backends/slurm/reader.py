@@ -44,9 +44,8 @@ from glue_provider.model import (
 from glue_provider.runner import Output, Runner
 
 
-def read(runner: Runner, request: Request) -> Snapshot:
-    # squeue takes longest, so it starts first and is read last: the rest is done while it works.
-    job_question = Question(runner, [form.argv for form in jobs.forms(runner.secret, bool(request.details))])
+def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
+    """`job_question` is read last: the rest is done while squeue works."""
     cluster = _Cluster(runner, request)
     notices, tree = cluster.notices, cluster.tree
     members = tuple(Owner(user, runner.people.primary_group(user), account) for user, account in tree.users)
