@@ -1,16 +1,20 @@
 """All our use of what ldap3 does not document. Check this module when ldap3 or pyasn1 has a new release."""
 
 import ssl
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Optional
 
 import ldap3
 from ldap3.protocol import rfc4511
+from pyasn1.codec.ber.encoder import encode
+from pyasn1.type import univ
 
 from glue_provider.directory.budget import Meter, MeteredSocket
 from glue_provider.ldif.entry import Entry
 
 _RECEIVE_BYTES = 1 << 16
+_ATTRIBUTE = rfc4511.Attribute()
 
 
 class VerifiedTls(ldap3.Tls):
@@ -62,19 +66,25 @@ def found_entries(connection: Any) -> list[Entry]:
 
 
 def add(connection: Any, dn: str, attributes: dict[str, list[str]]) -> None:
-    """ldap3's own `add` spends half its time on building attributes, most of which thousands of entries share."""
+    """ldap3's own `add` spends most of its time on encoding attributes, most of which thousands of entries share."""
+    listing = univ.SequenceOf()
+    listing.append(univ.Any(b"".join(_attribute(name, tuple(values)) for name, values in attributes.items())))
     request = rfc4511.AddRequest()
     request["entry"] = dn.encode()
-    request["attributes"].extend(_attribute(name, tuple(values)) for name, values in attributes.items())
+    request.setComponentByName("attributes", _Encoded(encode(listing)), matchTags=False, matchConstraints=False)
     connection.post_send_single_response(connection.send("addRequest", request))
 
 
+class _Encoded(univ.Any):
+    def __iter__(self) -> Iterator[Any]:
+        """ldap3 goes through a request's attributes only to keep a copy, which we do not need."""
+        return iter(())
+
+
 @lru_cache(maxsize=1024)
-def _attribute(name: str, values: tuple[str, ...]) -> Any:
-    attribute = rfc4511.Attribute()
-    attribute["type"] = name
-    attribute["vals"].extend(value.encode() for value in values)
-    return attribute
+def _attribute(name: str, values: tuple[str, ...]) -> bytes:
+    encoded: bytes = encode({"type": name, "vals": [value.encode() for value in values]}, asn1Spec=_ATTRIBUTE)
+    return encoded
 
 
 def _text(raw: bytes) -> str:
