@@ -7,8 +7,6 @@ import pytest
 from tests.support.command import ROOT, run
 
 CASES = sorted(path.parent for path in (ROOT / "tests/cases").glob("*/truth.json"))
-# No command shows what holds the job back at these sites, so the figure can only be left out.
-NOT_EXACT = ()
 
 
 def published(entries, row):
@@ -33,7 +31,5 @@ def test_the_published_values_are_right(case):
             value = published(entries, row)
         if "at_least" in row:
             assert value >= row["at_least"], (truth["about"], row)
-        elif value is None and case.name in NOT_EXACT:
-            assert "harmless_settings" in result.stderr
         else:
             assert value in (row["value"], row.get("or", row["value"])), (truth["about"], row)

@@ -6,7 +6,7 @@ from typing import Optional
 from glue_provider.config import Ce, QueueOverride
 from glue_provider.glue import dirac
 from glue_provider.glue.values import Attributes, prefixed
-from glue_provider.model import UNLIMITED, Limit, Limits
+from glue_provider.model import UNLIMITED, Limits, first_number
 from glue_provider.site.view import JobCounts, Offer, QueueView
 
 
@@ -32,30 +32,30 @@ def job_counts(prefix: str, jobs: JobCounts) -> Attributes:
 def policy(limits: Limits, queue: QueueView, ce: Ce) -> Attributes:
     """Readers replace a missing CPU time or job size by a small default, so those get their natural bounds."""
     # Schedulers limit the CPU time of a whole job. Without a limit, one slot can use as much as the wall time.
-    cpu_time = dirac.safe_cpu_time(_first_number(limits.cpu_time, limits.wall_time), ce)
-    default_cpu_time = _first_number(limits.default_cpu_time, limits.default_wall_time)
+    cpu_time = dirac.safe_cpu_time(first_number(limits.cpu_time, limits.wall_time), ce)
+    default_cpu_time = first_number(limits.default_cpu_time, limits.default_wall_time)
     return prefixed(
         "GLUE2ComputingShare",
-        MaxWallTime=_first_number(limits.wall_time),
-        MaxMultiSlotWallTime=_first_number(limits.wall_time),
-        DefaultWallTime=_first_number(limits.default_wall_time),
+        MaxWallTime=first_number(limits.wall_time),
+        MaxMultiSlotWallTime=first_number(limits.wall_time),
+        DefaultWallTime=first_number(limits.default_wall_time),
         MaxCPUTime=cpu_time,
-        MaxTotalCPUTime=_first_number(limits.cpu_time),
+        MaxTotalCPUTime=first_number(limits.cpu_time),
         DefaultCPUTime=_at_most(default_cpu_time, cpu_time),
-        MaxTotalJobs=_first_number(limits.total_jobs),
-        MaxRunningJobs=_first_number(limits.running_jobs),
-        MaxWaitingJobs=_first_number(limits.waiting_jobs),
-        MaxUserRunningJobs=_first_number(limits.user_running_jobs),
-        MaxSlotsPerJob=(queue.slots or None) if limits.job_slots is UNLIMITED else _first_number(limits.job_slots),
-        MaxMainMemory=_first_number(limits.memory),
-        MaxVirtualMemory=_first_number(limits.virtual_memory),
+        MaxTotalJobs=first_number(limits.total_jobs),
+        MaxRunningJobs=first_number(limits.running_jobs),
+        MaxWaitingJobs=first_number(limits.waiting_jobs),
+        MaxUserRunningJobs=first_number(limits.user_running_jobs),
+        MaxSlotsPerJob=(queue.slots or None) if limits.job_slots is UNLIMITED else first_number(limits.job_slots),
+        MaxMainMemory=first_number(limits.memory),
+        MaxVirtualMemory=first_number(limits.virtual_memory),
         Preemption=queue.preemptable,
     )
 
 
 def memory(limits: Limits, override: QueueOverride, node_sizes: Sequence[Optional[int]]) -> Attributes:
     """The figures that EGI requires and no scheduler states. `node_sizes` has each subcluster's virtual memory."""
-    main, virtual = _first_number(limits.memory), _first_number(limits.virtual_memory)
+    main, virtual = first_number(limits.memory), first_number(limits.virtual_memory)
     if limits.virtual_memory is UNLIMITED and node_sizes and all(node_sizes):
         virtual = max(size or 0 for size in (*node_sizes, main))
     guaranteed = override.guaranteed_memory_mb or override.job.memory or 0  # 0 promises nothing
@@ -66,13 +66,6 @@ def memory(limits: Limits, override: QueueOverride, node_sizes: Sequence[Optiona
         GuaranteedMainMemory=None if main is None else guaranteed_main,
         GuaranteedVirtualMemory=None if virtual is None else guaranteed_main,
     )
-
-
-def _first_number(*limits: Limit) -> Optional[int]:
-    for limit in limits:
-        if isinstance(limit, int):
-            return limit
-    return None
 
 
 def _at_most(number: Optional[int], ceiling: Optional[int]) -> Optional[int]:

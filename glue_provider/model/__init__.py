@@ -11,6 +11,7 @@ from glue_provider.model.limits import (
     Limit,
     Limits,
     Sourced,
+    first_number,
     is_tighter,
     tightest,
 )
@@ -25,5 +26,5 @@ __all__ = [
     "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "Detail", "Details", "Doubt", "FairShare", "Hardware",
     "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure", "Names", "Node",
     "NodeState", "Obstacle", "Owner", "Place", "Profile", "Queue", "ReferenceJob", "Reservation", "Scope", "Snapshot",
-    "Sourced", "Terms", "Throttle", "is_tighter", "tightest",
+    "Sourced", "Terms", "Throttle", "first_number", "is_tighter", "tightest",
 ]  # fmt: skip

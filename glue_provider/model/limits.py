@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from enum import Enum
-from typing import Any, NamedTuple, Union
+from typing import Any, NamedTuple, Optional, Union
 
 
 class Bound(str, Enum):
@@ -28,6 +28,13 @@ def is_tighter(limit: Limit, other: Limit) -> bool:
     if isinstance(limit, int) and isinstance(other, int):
         return limit < other
     return limit is not UNLIMITED and other is not UNKNOWN
+
+
+def first_number(*limits: Limit) -> Optional[int]:
+    for limit in limits:
+        if isinstance(limit, int):
+            return limit
+    return None
 
 
 class Sourced(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import printable
-from glue_provider.model import Limit, Node
+from glue_provider.model import Node, first_number
 from glue_provider.output.reports.nodes import STATES, state_of
 from glue_provider.site.view import Offer, QueueView, SiteView, Status
 
@@ -23,10 +23,6 @@ class Run(NamedTuple):
     now: float
 
 
-def _number(limit: Limit) -> Optional[int]:
-    return limit if isinstance(limit, int) else None
-
-
 _OF_OFFERS: Mapping[str, tuple[str, Callable[[Offer], Optional[int]]]] = {
     "running_jobs": ("Jobs that run", lambda offer: offer.jobs.running),
     "waiting_jobs": ("Jobs that wait", lambda offer: offer.jobs.waiting),
@@ -34,8 +30,8 @@ _OF_OFFERS: Mapping[str, tuple[str, Callable[[Offer], Optional[int]]]] = {
     "free_slots": ("Reference jobs that would start now", lambda offer: offer.free_slots),
     "estimated_response_seconds": ("The estimated wait of a new job", lambda offer: offer.estimated_wait),
     "worst_response_seconds": ("The worst wait of a new job", lambda offer: offer.worst_wait),
-    "max_wall_seconds": ("The longest wall time of a job", lambda offer: _number(offer.limits.wall_time)),
-    "max_running_jobs": ("The limit on running jobs", lambda offer: _number(offer.limits.running_jobs)),
+    "max_wall_seconds": ("The longest wall time of a job", lambda offer: first_number(offer.limits.wall_time)),
+    "max_running_jobs": ("The limit on running jobs", lambda offer: first_number(offer.limits.running_jobs)),
 }
 _OF_QUEUES: Mapping[str, tuple[str, Callable[[QueueView], Optional[int]]]] = {
     "cpus": ("CPUs on the queue's nodes. Queues can share nodes.", lambda queue: queue.total_cpus),

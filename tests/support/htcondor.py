@@ -14,7 +14,7 @@ from pathlib import Path
 from tests.support import htcondor_package
 from tests.support.htcondor_package import BIN
 from tests.support.recordings import write_config
-from tests.support.services import free_port, listens, missing, start, wait_for
+from tests.support.services import Daemons, free_port, listens, missing, start, wait_for
 
 # Accounts that every Debian has, so that none is made: each VO is one of their groups.
 USERS = {"atlas": "games", "cms": "man", "lhcb": "news", "ops": "lp"}
@@ -104,7 +104,7 @@ def on_host(name):
     return f'requirements = Machine == "{name}.{DOMAIN}"'
 
 
-class Pool:
+class Pool(Daemons):
     """`startds` gives each host's settings; `second@wn1` is a further startd on wn1. `settings` are for all daemons."""
 
     def __init__(self, startds, schedds=("ce1",), settings=""):
@@ -119,14 +119,6 @@ class Pool:
         self._settings = _SETTINGS.format(folder=self.folder, **facts) + settings + "\n"
         self.env = self._environment(schedds[0])
         self.daemons = {}
-
-    def __enter__(self):
-        try:
-            self._start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_):
         for name in list(self.daemons):

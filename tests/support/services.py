@@ -101,3 +101,15 @@ class Tmpfs:
         with contextlib.suppress(OSError), open(folder / "filler", "wb", buffering=0) as file:
             while file.write(bytes(4096)):
                 pass
+
+
+class Daemons:
+    """A subclass has `_start` and `__exit__`. What has started is stopped again, even if the rest fails to start."""
+
+    def __enter__(self):
+        try:
+            self._start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self

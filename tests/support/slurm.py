@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.recordings import write_config
-from tests.support.services import free_port, listens, missing, need, start, stop, wait_for
+from tests.support.services import Daemons, free_port, listens, missing, need, start, stop, wait_for
 
 # Accounts that every Debian has, so that none is made: each VO is one of their groups.
 USERS = {"atlas": "games", "cms": "man", "ops": "lp"}
@@ -24,7 +24,7 @@ def nodes(prefix, number, keys, network=1):
     )
 
 
-class Slurm:
+class Slurm(Daemons):
     def __init__(self, settings, accounting=False):
         need("munged", "slurmctld", "squeue", *(["slurmdbd", "mariadbd"] if accounting else []))
         if os.geteuid() != 0:
@@ -37,14 +37,6 @@ class Slurm:
         self.env = {"SLURM_CONF": str(self.conf)}
         self.controller = None
         self._silent_nodes = socket.socket()
-
-    def __enter__(self):
-        try:
-            self._start()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
 
     def __exit__(self, *_):
         self._silent_nodes.close()
