@@ -45,6 +45,7 @@ class Terms:
     caps: tuple[Cap, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     outranks: frozenset[str] = frozenset()  # caps of the queue or the profile with these settings do not apply
+    caps_by_queue: bool = False  # the profile has caps for some queues only; else such caps do not apply here
 
 
 class Profile(NamedTuple):
@@ -54,8 +55,8 @@ class Profile(NamedTuple):
     """
 
     terms: Mapping[str, Terms] = {}  # by queue
-    own_caps: tuple[Cap, ...] = ()  # in every queue: those on each user
-    shared_caps: tuple[Cap, ...] = ()  # and all others
+    own_caps: tuple[Cap, ...] = ()  # those on each user
+    shared_caps: tuple[Cap, ...] = ()  # all others
     qos_terms: Mapping[tuple[str, str], Terms] = {}  # by queue and QOS, for reports on jobs that name a QOS
 
     @property

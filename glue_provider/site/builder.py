@@ -11,11 +11,11 @@ from glue_provider.model import Doubt, Queue, Snapshot
 from glue_provider.site import equipment, routing, subclusters
 from glue_provider.site.counting import JobCounter
 from glue_provider.site.ledger import Ledger, count_jobs
-from glue_provider.site.limits import VoLimits
 from glue_provider.site.members import Population
 from glue_provider.site.offers import Cluster, QueueOffers
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
 from glue_provider.site.view import JobCounts, QueueView, SiteView
+from glue_provider.site.vo_limits import VoLimits
 from glue_provider.site.vos import VoMap
 from glue_provider.site.waits import Estimator, History
 

@@ -8,12 +8,25 @@ from glue_provider.model import Cap, Doubt, Limits, Owner, Queue, ReferenceJob, 
 _SAME_AS_THE_QUEUE = Terms()
 
 
+class CapFilter(NamedTuple):
+    """Which caps of a profile apply. It is equal for most queues, which can then share results."""
+
+    outranked: frozenset[str]  # by their settings
+    queue: str  # empty, unless the profile has caps for some queues only
+
+    def in_force(self, profile_caps: Iterable[Cap]) -> list[Cap]:
+        outranked, queue = self
+        return [
+            cap for cap in profile_caps if cap.setting not in outranked and (cap.queues is None or queue in cap.queues)
+        ]
+
+
 class Conditions(NamedTuple):
     limits: Limits
     job: ReferenceJob
     caps: tuple[Cap, ...]  # besides those of the members' profiles
     doubts: tuple[Doubt, ...]
-    outranks: frozenset[str]
+    profile_caps: CapFilter
 
     @property
     def refusal(self) -> str:
@@ -26,9 +39,6 @@ class Conditions(NamedTuple):
                 return f"{source} is 0"
         return ""
 
-    def in_force(self, profile_caps: Iterable[Cap]) -> list[Cap]:
-        return [cap for cap in profile_caps if cap.setting not in self.outranks]
-
 
 def conditions_in(queue: Queue, owner: Owner, terms_by_queue: Mapping[str, Terms]) -> Conditions:
     terms = terms_by_queue.get(queue.name, _SAME_AS_THE_QUEUE)
@@ -38,5 +48,5 @@ def conditions_in(queue: Queue, owner: Owner, terms_by_queue: Mapping[str, Terms
         job=terms.job or queue.job,
         caps=tuple(dict.fromkeys([*terms.caps, *queue_caps])),
         doubts=queue.doubts + terms.doubts,
-        outranks=terms.outranks,
+        profile_caps=CapFilter(terms.outranks, queue.name if terms.caps_by_queue else ""),
     )

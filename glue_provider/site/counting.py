@@ -61,6 +61,6 @@ def _likeness(applicants: Sequence[Applicant]) -> Optional[Hashable]:
         [lot] = room.lots
         if lot.node or lot.pools or bool(room.ready_nodes) != bool(applicants[0].room.ready_nodes):
             return None
-        rules = (conditions.caps, conditions.doubts, conditions.outranks)
+        rules = (conditions.caps, conditions.doubts, conditions.profile_caps)
         parts.append((cohort, applicant.obstacle, *rules, *lot.takes.items()))
     return tuple(parts)

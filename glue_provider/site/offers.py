@@ -11,11 +11,12 @@ from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import Conditions
 from glue_provider.site.counting import JobCounter, Startable
 from glue_provider.site.ledger import Ledger, count_jobs
-from glue_provider.site.limits import Equipment, VoLimits, bounds_of, settled
+from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
 from glue_provider.site.room import RoomFinder
 from glue_provider.site.sharing import Applicant
 from glue_provider.site.view import JobCounts, Offer, Reason, Reasons, Status
+from glue_provider.site.vo_limits import VoLimits
 from glue_provider.site.waits import Estimator, Prospect
 
 

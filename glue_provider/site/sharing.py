@@ -93,7 +93,7 @@ class _ShareOut:
         """An admin who removes the obstacle should not be surprised by a cap that is reached too."""
         self._obstacles[applicant.obstacle or _NO_ROOM] = None
         conditions, team = applicant.conditions, applicant.cohort.teams[0]
-        caps = (*conditions.caps, *conditions.in_force(team.shared_caps))
+        caps = (*conditions.caps, *conditions.profile_caps.in_force(team.shared_caps))
         shared = [cap for cap in caps if cap.limit and cap.scope is not Scope.USER]
         self._note_reached(each for each in self._allowances.of(shared, team.example) if each.left <= 0)
 
@@ -114,12 +114,12 @@ class _ShareOut:
         self, team: Team, conditions: Conditions, room: Room, wanted: int
     ) -> tuple[int, Optional[Allowance]]:
         """With the shared allowance that stopped them, if one did."""
-        caps = [*conditions.caps, *conditions.in_force(team.shared_caps)]
+        caps = [*conditions.caps, *conditions.profile_caps.in_force(team.shared_caps)]
         on_each_user = [cap for cap in caps if cap.scope is Scope.USER]
         shared = self._allowances.of([cap for cap in caps if cap.scope is not Scope.USER], team.example)
         started, reached_own = 0, []
         for owner, own_caps in team.members:
-            own = self._allowances.of([*on_each_user, *conditions.in_force(own_caps)], owner)
+            own = self._allowances.of([*on_each_user, *conditions.profile_caps.in_force(own_caps)], owner)
             more, stopped_by = self._start_member(owner, shared + own, room, wanted - started)
             started += more
             if started == wanted:

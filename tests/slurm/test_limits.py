@@ -1,5 +1,7 @@
 """QOS and association limits. Partition `grid` has the QOS p_grid; `long` and `ops` have none."""
 
+import re
+
 import pytest
 
 from tests.slurm.changes import ASSOCIATIONS, CACHED_QOS, RELEASES, figures, job
@@ -163,6 +165,33 @@ def test_a_vos_limits_are_its_typical_members(site):
     assert site.entries().views("long")["atlas"][WALL] == 20880
     site.association("atlas", "atlas002", MaxWall="01:00:00")
     assert site.entries().views("long")["atlas"][WALL] == 60
+
+
+def with_ops_users(site, *associations):
+    """In place of ops001. Each association is a user, a partition and MaxJobs."""
+    rows = "".join(f"alpha|ops|{user}|{part}||1||||||{jobs}|||||normal|\n" for user, part, jobs in associations)
+    site.edit(ASSOCIATIONS, lambda text: re.sub(r"alpha\|ops\|ops001.*\n", rows, text))
+    return site.partition("scavenger", State="UP", DefaultTime="10:00", AllowGroups="ALL", QoS="N/A")
+
+
+@pytest.mark.parametrize(
+    ("associations", "in_ops", "in_scavenger"),
+    [
+        ([("ops001", "", 2), ("ops001", "ops", 1)], (1, 1), (2, 2)),
+        ([("ops001", "scavenger", 1), ("ops001", "ops", 2)], (2, 2), (1, 1)),
+        ([("ops001", "ops", 1), ("ops002", "ops", 1), ("ops003", "scavenger", 1)], (1, 2), (1, 1)),
+    ],
+)
+def test_an_association_for_one_partition_limits_only_that_one(quiet, associations, in_ops, in_scavenger):
+    entries = with_ops_users(quiet, *associations).entries()
+    assert figures(entries.shares("ops")["ops"], "MaxUserRunningJobs", "FreeSlots") == in_ops
+    assert figures(entries.shares("scavenger")["ops"], "MaxUserRunningJobs", "FreeSlots") == in_scavenger
+
+
+def test_the_most_common_limit_is_found_across_people_who_are_treated_differently(site):
+    everywhere = [("ops001", "", 10), ("ops002", "", 10), ("ops003", "", 10), ("ops004", "", 20), ("ops005", "", 20)]
+    with_ops_users(site, *everywhere, ("ops006", "scavenger", 20), ("ops007", "scavenger", 20))
+    assert site.entries().shares("scavenger")["ops"]["MaxUserRunningJobs"] == 20
 
 
 def test_a_vo_whose_default_qos_is_refused_gets_the_limits_of_one_that_is_not(site):

@@ -76,7 +76,7 @@ class PeopleSorter:
         self._plain_users: dict[_Legacy, dict[Record, _Sorted]] = {}
 
     def sort(self, user: str, account: str, records: Mapping[str, Record]) -> tuple[Standings, Caps, Caps]:
-        """With the own and the shared caps that hold in every partition. `records` are by partition."""
+        """With the own and the shared caps. `records` are by partition."""
         shared_caps, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
         # A plain user has one association, for all partitions, so the name of neither user nor account matters.
         only_record = None if user in self._tree.with_several else records.get("")
@@ -100,6 +100,7 @@ class PeopleSorter:
         self, user: str, account: str, records: Mapping[str, Record], legacy: _Legacy, is_plain: bool
     ) -> _Sorted:
         is_passed_over = (user, account) in self._hindrances.passed_over
+        by_partition = any(records)  # a key is not ""
         standings = []
         caps: Caps = ()
         for partition, record in records.items():
@@ -111,7 +112,9 @@ class PeopleSorter:
             lists = record if record.allowed_qos else legacy
             unreadable = (record.unreadable or legacy.unreadable) if self._book.qos_rules else ""
             rules = own.shaping + legacy.shaping
-            standing = Standing(lists.allowed_qos, lists.default_qos, rules, unreadable, legacy.doubt, is_passed_over)
+            standing = Standing(
+                lists.allowed_qos, lists.default_qos, rules, unreadable, legacy.doubt, is_passed_over, by_partition
+            )
             standings.append((partition, standing))
         return _Sorted(tuple(standings), caps)
 
@@ -123,9 +126,7 @@ class PeopleSorter:
             queues = frozenset({partition}) if partition else self._partitions.difference(records)
         record = records[partition]
         holder = self._holder(user if needs_own_holder(record) else "", account, partition, queues)
-        rules = own_rules(holder, record, defaults)
-        # The caps of an association for one partition do not hold in the others.
-        return _Split(tuple(rules), ()) if queues is not None and self._book.qos_rules else self._split(rules)
+        return self._split(own_rules(holder, record, defaults))
 
     def _split(self, rules: Iterable[Rule]) -> _Split:
         if not self._book.qos_rules:  # Slurm enforces no limits
@@ -143,7 +144,7 @@ class PeopleSorter:
         return _Split(tuple(dict.fromkeys(shaping)), tuple(caps))
 
     def _shapes_terms(self, rule: Rule) -> bool:
-        """False for a cap that is the same in every partition, and changes neither the job nor the limits."""
+        """False for a cap that changes neither the job nor the limits."""
         if rule.name not in KINDS or not rule.value:
             return True
         if rule.resource.startswith(f"{tres.GPU}:"):

@@ -30,6 +30,7 @@ class Standing(NamedTuple):
     unreadable: str = ""
     doubt: Optional[Doubt] = None
     is_passed_over: bool = False  # a job that names no account gets another
+    by_partition: bool = False  # the user has associations for single partitions in this account
 
 
 class Book(NamedTuple):
@@ -140,6 +141,7 @@ class PartitionTerms:
             caps=tuple(filter(None, map(book.caps.cap, rules.binding))),
             doubts=tuple(dict.fromkeys(doubts)),
             outranks=frozenset(rules.decided_by_qos),
+            caps_by_queue=standing.by_partition,
         )
 
     def _spent_wall_time(self, rules: Rules, trial: Trial) -> str:

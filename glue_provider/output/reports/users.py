@@ -91,10 +91,10 @@ class _Users:
             for queue in kind.queues:
                 if queue in self._data.survey.queues:
                     conditions = self._conditions_in(queue, kind.owner, kind.qos, profiles[kind.owner])
-                    distinct[kind.owner, conditions.caps, conditions.outranks] = conditions
+                    distinct[kind.owner, conditions.caps, conditions.profile_caps] = conditions
         found: dict[Cap, Owner] = {}
         for (owner, *_), conditions in distinct.items():
-            for cap in (*conditions.caps, *conditions.in_force(profiles[owner].caps)):
+            for cap in (*conditions.caps, *conditions.profile_caps.in_force(profiles[owner].caps)):
                 if cap.scope is not Scope.SITE:
                     found.setdefault(cap, owner)
         return found

@@ -1,0 +1,153 @@
+"""The limits of a VO whose members can each have other ones."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import NamedTuple
+
+from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, Limit, Limits, Scope, Sourced
+from glue_provider.site.cohorts import Cohort
+from glue_provider.site.conditions import CapFilter
+from glue_provider.site.limits import Bounds, bounded_by, bounds_of
+from glue_provider.site.sharing import Applicant
+
+_JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
+_SETTING_AND_LIMIT = attrgetter("setting", "limit")
+
+_Values = tuple[tuple[str, Limit], ...]  # bounds without their sources
+
+
+@dataclass(eq=False)
+class _Census:
+    """How many of a cohort's members have which bounds from the caps of their profiles."""
+
+    members: Counter[_Values]
+    bounds: dict[_Values, Bounds]
+    can_run: bool  # False if none can run jobs. Otherwise, those who cannot are left out.
+
+
+class _Typical(NamedTuple):
+    bounds: Bounds
+    members: int  # for whom it speaks
+
+
+class VoLimits:
+    """A VO has the limits of its typical member: one privileged or restricted user does not speak for it."""
+
+    def __init__(self) -> None:
+        self._censuses: dict[tuple[Cohort, CapFilter], _Census] = {}
+        self._typical: dict[tuple[_Census, ...], _Typical] = {}
+        self._joint: dict[object, Sourced] = {}
+
+    def of(self, applicants: Sequence[Applicant]) -> Limits:
+        # Members who can run nothing here speak for their VO only if no other member can.
+        speakers = list(filter(self._can_run, applicants)) or applicants
+        alike: dict[Limits, list[_Census]] = defaultdict(list)
+        for applicant in speakers:
+            alike[_limits_of_cohort(applicant)].append(self._census(applicant))
+        votes: Counter[Limits] = Counter()
+        for limits, censuses in alike.items():
+            typical = self._typical_member(tuple(censuses))
+            votes[limits.tightened(typical.bounds)] += typical.members
+        chosen = max(votes, key=lambda each: (votes[each], -_rank(each.wall_time), -_rank(each.cpu_time)))
+        return chosen.tightened({name: self._joint_limit(speakers, kinds) for name, kinds in _JOINT_LIMITS.items()})
+
+    def _can_run(self, applicant: Applicant) -> bool:
+        limits = _limits_of_cohort(applicant)
+        return 0 not in (limits.running_jobs, limits.total_jobs) and self._census(applicant).can_run
+
+    def _census(self, applicant: Applicant) -> _Census:
+        key = (applicant.cohort, applicant.conditions.profile_caps)
+        if key not in self._censuses:
+            self._censuses[key] = _take_census(*key)
+        return self._censuses[key]
+
+    def _typical_member(self, censuses: tuple[_Census, ...]) -> _Typical:
+        if censuses not in self._typical:
+            members: Counter[_Values] = Counter()
+            for census in censuses:
+                members.update(census.members)
+            chosen = max(members, key=lambda each: (members[each], len(each), -sum(_rank(n) for _, n in each)))
+            bounds = next(census.bounds[chosen] for census in censuses if chosen in census.members)
+            self._typical[censuses] = _Typical(bounds, sum(members.values()))
+        return self._typical[censuses]
+
+    def _joint_limit(self, applicants: Sequence[Applicant], kinds: Sequence[Counted]) -> Sourced:
+        def relevant(caps: Iterable[Cap]) -> tuple[Cap, ...]:
+            on_jobs = (cap for cap in caps if cap.measure.resource == JOBS and cap.measure.counted in kinds)
+            return tuple(cap for cap in on_jobs if cap.scope not in (Scope.USER, Scope.SITE))
+
+        def allowances_of_each_team() -> Iterator[list[tuple[Cap, str]]]:
+            for cohort, conditions, _ in applicants:
+                for team in cohort.teams:
+                    caps = relevant([*conditions.caps, *conditions.profile_caps.in_force(team.shared_caps)])
+                    yield [(cap, cap.share_of(team.example)) for cap in caps]
+
+        key = (
+            kinds,
+            *((each.cohort, each.conditions.profile_caps, relevant(each.conditions.caps)) for each in applicants),
+        )
+        if key not in self._joint:
+            self._joint[key] = _most_jobs_together(allowances_of_each_team())
+        return self._joint[key]
+
+
+def _limits_of_cohort(applicant: Applicant) -> Limits:
+    """Before the caps of each member's profile."""
+    limits, bounds = applicant.conditions.limits, bounds_of(applicant.conditions.caps)
+    if "user_running_jobs" in bounds:  # a user's own limit can be above the queue's usual one
+        limits = limits.updated({"user_running_jobs": bounds["user_running_jobs"]})
+    return limits.tightened(bounds)
+
+
+def _take_census(cohort: Cohort, caps: CapFilter) -> _Census:
+    # Thousands of members can have the same few numbers, so each set of numbers is worked out once.
+    members: dict[object, int] = {}
+    examples: dict[object, list[Cap]] = {}
+    for team in cohort.teams:
+        shared = [cap for cap in caps.in_force(team.shared_caps) if bounded_by(cap)]
+        shared_numbers = tuple(map(_SETTING_AND_LIMIT, shared))
+        for _, own_caps in team.members:
+            if caps.queue:
+                own_caps = caps.in_force(own_caps)
+            numbers = (shared_numbers, *map(_SETTING_AND_LIMIT, own_caps))
+            if numbers in members:
+                members[numbers] += 1
+            else:
+                members[numbers] = 1
+                examples[numbers] = [*shared, *caps.in_force(own_caps)]
+    votes: Counter[_Values] = Counter()
+    bounds_with: dict[_Values, Bounds] = {}
+    for key, example in examples.items():
+        bounds = bounds_of(example)
+        values = tuple((name, bound.value) for name, bound in bounds.items())
+        votes[values] += members[key]
+        bounds_with[values] = bounds
+    able = Counter({each: votes[each] for each in votes if bounds_with[each].keys().isdisjoint(_JOINT_LIMITS)})
+    return _Census(able or votes, bounds_with, bool(able))
+
+
+def _most_jobs_together(teams: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:
+    """Each team is given by the allowances that it draws on. It takes what it can, and uses them up."""
+    left: dict[tuple[Cap, str], int] = {}
+    total = 0
+    sources: dict[str, None] = {}
+    for allowances in teams:
+        if not allowances:
+            return Sourced(UNLIMITED, "")
+        for allowance in allowances:
+            left.setdefault(allowance, allowance[0].limit)
+        smallest = min(allowances, key=left.__getitem__)
+        jobs = left[smallest]
+        for allowance in set(allowances):
+            left[allowance] -= jobs
+        total += jobs
+        sources[smallest[0].source] = None
+    named = list(sources)
+    return Sourced(total, " and ".join(named) if len(named) < 4 else f"the sum of {len(named)} limits like {named[0]}")
+
+
+def _rank(limit: Limit) -> float:
+    return limit if isinstance(limit, int) else math.inf
