@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -24,9 +25,20 @@ class Shape(NamedTuple):
     vos: int = 5
 
 
+class Limits(NamedTuple):
+    """Functions from a random generator to the cells of sacctmgr's rows. A user can have several rows."""
+
+    account: Callable = lambda chance: {"GrpJobs": chance.randint(20, 500)}
+    user: Callable = lambda chance: [{"MaxJobs": chance.randint(2, 100)}]
+
+
+ON_JOBS = Limits()
+
+
 class LargeSite:
-    def __init__(self, folder, shape):
+    def __init__(self, folder, shape, limits=ON_JOBS):
         self._shape = shape
+        self._limits = limits
         self._chance = random.Random(1)
         self.cluster = Cluster("slurm26.05-a", folder)
         self._now = int(datetime.strptime(self.cluster.manifest["recorded_at"], "%Y-%m-%dT%H:%M:%S%z").timestamp())
@@ -108,9 +120,10 @@ class LargeSite:
             yield row(Account=f"vo{number}", ParentName="root")
         for number in range(self._shape.accounts):
             vo = f"vo{number % self._shape.vos}"
-            yield row(Account=f"acct{number:05}", ParentName=vo, GrpJobs=self._chance.randint(20, 500))
+            yield row(Account=f"acct{number:05}", ParentName=vo, **self._limits.account(self._chance))
         for user, _, account in self._users:
-            yield row(Account=account, User=user, MaxJobs=self._chance.randint(2, 100))
+            for cells in self._limits.user(self._chance):
+                yield row(Account=account, User=user, **cells)
 
     def _jobs(self):
         chance = self._chance

@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks.large_site import LargeSite, Shape
+from benchmarks.large_site import LargeSite, Limits, Shape
 from benchmarks.measure import medians, once, provider, show, with_peak
 from tests.support.command import run_process
 
@@ -12,6 +12,19 @@ for name in sys.argv[1:]:
         line.split("|" if "|" in line else None)
 """
 TENTH = Shape(users=2_000, accounts=200, nodes=500, jobs=10_000, queues=20, vos=5)
+OTHER_LIMITS = {
+    "CPUs of each user": Limits(user=lambda chance: [{"GrpTRES": f"cpu={chance.randint(8, 500)}"}]),
+    "wall time of each user, 47 values": Limits(user=lambda chance: [{"MaxWall": f"{chance.randint(1, 47)}:00:00"}]),
+    "jobs of each user in three partitions": Limits(
+        user=lambda chance: [{"Partition": part, "MaxJobs": chance.randint(2, 100)} for part in ("", "q1", "q2", "q3")]
+    ),
+    "nodes of each account": Limits(account=lambda chance: {"GrpTRES": f"node={chance.randint(5, 100)}"}),
+    "wall time of each account, all different": Limits(account=lambda chance: {"MaxWall": chance.randint(60, 10**5)}),
+}
+
+
+def _bare_loop(site):
+    return once([sys.executable, "-c", BARE_LOOP, *site.files])
 
 
 def _commands(folder):
@@ -20,7 +33,7 @@ def _commands(folder):
     commands["report --format html"] = (*commands["report"], "--format", "html")
     commands["report --format json"] = (*commands["report"], "--format", "json")
     runs = {name: lambda each=arguments: once(provider(*each)) for name, arguments in commands.items()}
-    costs = medians(3, bare=lambda: once([sys.executable, "-c", BARE_LOOP, *site.files]), **runs)
+    costs = medians(7, bare=lambda: _bare_loop(site), **runs)
     show("a loop that only splits the files", costs["bare"])
     for name, arguments in commands.items():
         ratio = costs[name].cpu_seconds / costs["bare"].cpu_seconds
@@ -40,6 +53,15 @@ def _growth(folder):
         show(f"ten times the {name}", costs[name], "{:.1f} x the CPU for {:.1f} x the output".format(*ratios))
 
 
+def _other_limits(folder):
+    for number, (name, limits) in enumerate(OTHER_LIMITS.items()):
+        site = LargeSite(folder / f"limits{number}", Shape(), limits)
+        bare = medians(3, bare=lambda site=site: _bare_loop(site))["bare"]
+        cost, peak = with_peak(folder, *site.arguments("ldif"))
+        show(name, cost, f"{cost.cpu_seconds / bare.cpu_seconds:.1f} x the loop's CPU, {peak:.0f} MB")
+
+
 def run(folder):
     _commands(folder)
     _growth(folder)
+    _other_limits(folder)

@@ -94,7 +94,7 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
 
 def _with_job_owners(members: tuple[Owner, ...], listing: jobs.Jobs, is_complete: bool) -> tuple[Owner, ...]:
     """The site view learns people and their groups from the tallies too, so add what those have lost."""
-    if not listing.people:
+    if not listing.people or (is_complete and all(member.group for member in members)):
         return members
     owners = [person.owner for person in listing.people]
     groups = {owner.user: owner.group for owner in owners}
