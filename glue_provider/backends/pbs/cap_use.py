@@ -1,41 +1,67 @@
 """How the scheduler charges jobs to limits, where the plain sum of the listed jobs does not tell."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Optional
 
 from glue_provider.backends.pbs.reservations import Claim
-from glue_provider.model import JOBS, Amounts, Cap, Counted, JobState, JobTally, Obstacle, Scope
+from glue_provider.model import JOBS, Amounts, Cap, Counted, JobKind, JobState, JobTally, Obstacle, Owner, Scope
 
 
-def with_claims(cap: Cap, coming: Iterable[Claim], tallies: Optional[Sequence[JobTally]]) -> Cap:
-    """The scheduler keeps room under a limit for the reservations and top jobs that a new job would run into."""
-    if cap.measure.counted is not Counted.RUNNING:
-        return cap
-    resource = cap.measure.resource
-    planned: Counter[str] = Counter()
+class _CapIndex:
+    """Finds the caps on an owner without going through the thousands that can name other people."""
+
+    def __init__(self, caps: Iterable[Cap]) -> None:
+        self._unnamed: list[Cap] = []
+        self._by_user: dict[str, list[Cap]] = defaultdict(list)
+        self._by_group: dict[str, list[Cap]] = defaultdict(list)
+        for cap in caps:
+            if cap.owners is None:
+                self._unnamed.append(cap)
+                continue
+            for user in cap.owners.users:
+                self._by_user[user].append(cap)
+            for group in cap.owners.groups:
+                self._by_group[group].append(cap)
+
+    def binding(self, owner: Owner) -> list[Cap]:
+        unnamed = [cap for cap in self._unnamed if not cap.exempt.cover(owner)]
+        return [*unnamed, *self._by_user.get(owner.user, ()), *self._by_group.get(owner.group, ())]
+
+
+def with_claims(caps: Sequence[Cap], coming: Sequence[Claim], running: Optional[Iterable[JobTally]]) -> list[Cap]:
+    """The scheduler keeps room under a limit for the reservations and top jobs that a new job would run into.
+
+    `running` has the running jobs that these caps cover. It is None if the jobs are hidden.
+    """
+    planned = _planned_use({cap: None for cap in caps if cap.measure.counted is Counted.RUNNING}, coming)
+    changed = {cap: replace(cap, used=cap.used + use[""]) for cap, use in planned.items() if cap.used is not None}
+    uncounted = [cap for cap in planned if cap.used is None]
+    if uncounted and running is not None:
+        index = _CapIndex(uncounted)
+        for tally in running:
+            for cap in index.binding(tally.kind.owner):
+                planned[cap][cap.share_of(tally.kind.owner)] += tally.amount(cap.measure.resource) or 0
+        changed.update({cap: replace(cap, used_by=planned[cap]) for cap in uncounted})
+    return [changed.get(cap, cap) for cap in caps]
+
+
+def _planned_use(caps: Collection[Cap], coming: Iterable[Claim]) -> dict[Cap, Counter[str]]:
+    """By share, for the caps that some claim is under."""
+    index = _CapIndex(caps)
+    on_reservations = [cap for cap in caps if cap.queues is None and cap.setting.startswith("resources_available.")]
+    planned: dict[Cap, Counter[str]] = defaultdict(Counter)
     for claim in coming:
         if claim.job is None:
-            if cap.queues is None and cap.setting.startswith("resources_available."):
-                planned[""] += claim.total.get(resource, 0)
-        elif _covers(cap, claim.job.queues[0]) and cap.binds(claim.job.owner):
-            planned[cap.share_of(claim.job.owner)] += 1 if resource == JOBS else claim.total.get(resource, 0)
-    if not planned:
-        return cap
-    if cap.used is not None:
-        return replace(cap, used=cap.used + planned[""])
-    if tallies is None:  # the jobs are hidden, so the use stays unknown
-        return cap
-    for tally in tallies:
-        kind = tally.kind
-        if kind.state is JobState.RUNNING and _covers(cap, kind.queues[0]) and cap.binds(kind.owner):
-            planned[cap.share_of(kind.owner)] += tally.amount(resource) or 0
-    return replace(cap, used_by=planned)
-
-
-def _covers(cap: Cap, queue: str) -> bool:
-    return cap.queues is None or queue in cap.queues
+            for cap in on_reservations:
+                planned[cap][""] += claim.total.get(cap.measure.resource, 0)
+            continue
+        for cap in index.binding(claim.job.owner):
+            if cap.queues is None or claim.job.queues[0] in cap.queues:
+                resource = cap.measure.resource
+                planned[cap][cap.share_of(claim.job.owner)] += 1 if resource == JOBS else claim.total.get(resource, 0)
+    return planned
 
 
 def for_routed_job(cap: Cap, job: Amounts) -> Cap:
@@ -51,24 +77,27 @@ def with_own_limits(tallies: Sequence[JobTally], caps_by_queue: Mapping[str, Seq
 
     The tasks of an array that has begun have no comment to say so, and neither has any job under Maui.
     """
-    personal = {queue: [cap for cap in caps if _limits_people(cap)] for queue, caps in caps_by_queue.items()}
+    personal = {queue: _CapIndex(filter(_limits_people, caps)) for queue, caps in caps_by_queue.items()}
 
-    def allowances(tally: JobTally) -> list[tuple[Cap, str]]:
-        owner = tally.kind.owner
-        caps = personal.get(tally.kind.queues[0], ())
-        return [(cap, cap.share_of(owner)) for cap in caps if cap.binds(owner)]
+    def caps_on(kind: JobKind) -> list[Cap]:
+        index = personal.get(kind.queues[0])
+        return index.binding(kind.owner) if index else []
 
-    used: Counter[tuple[str, str]] = Counter()
+    used: dict[tuple[str, str, str], int] = defaultdict(int)  # by the cap's holder and setting, and the share
     for tally in tallies:
         if tally.kind.state is JobState.RUNNING:
-            for cap, share in allowances(tally):
-                used[cap.source, share] += tally.amount(cap.measure.resource) or 0
+            for cap in caps_on(tally.kind):
+                used[cap.holder, cap.setting, cap.share_of(tally.kind.owner)] += tally.amount(cap.measure.resource) or 0
 
     def is_at_own_limit(tally: JobTally) -> bool:
-        if tally.kind.state is not JobState.WAITING or tally.kind.obstacle is not Obstacle.RESOURCES:
+        kind = tally.kind
+        if kind.state is not JobState.WAITING or kind.obstacle is not Obstacle.RESOURCES:
             return False
-        reached = (cap for cap, share in allowances(tally) if used[cap.source, share] >= cap.limit)
-        return any(tally.amount(cap.measure.resource) for cap in reached)
+        for cap in caps_on(kind):
+            is_reached = used.get((cap.holder, cap.setting, cap.share_of(kind.owner)), 0) >= cap.limit
+            if is_reached and tally.amount(cap.measure.resource):
+                return True
+        return False
 
     return tuple(
         tally._replace(kind=tally.kind._replace(obstacle=Obstacle.OWN_LIMIT)) if is_at_own_limit(tally) else tally

@@ -18,6 +18,7 @@ DEDICATED_PREFIX = "ded"
 # "User has reached queue short running job limit", "would exceed group cms's limit on resource ncpus in complex"
 _OWN_LIMIT = re.compile(r"\b(user|group|project|subjobs)\b.*\blimit|\blimit.*\b(user|group|project)\b", re.IGNORECASE)
 _BOUNDARIES = {"Job would cross dedicated time": "dedicated_time", "Job will cross into": "backfill_prime"}
+_OF_A_BOUNDARY = tuple(_BOUNDARIES)
 _OF_THE_QUEUE = ("Dedicated time conflict", "Job will run in")  # ... primetime only
 _KNOWN_FROM_SETTINGS = ("Queue not started", "Queue not an execution", "Node has reached", "Number of concurrently")
 _MOST_TOP_JOBS = 500
@@ -28,18 +29,26 @@ class Comment(NamedTuple):
     obstacle: Obstacle
 
 
+_NO_COMMENT = Comment("", Obstacle.RESOURCES)
+
+
 class _Boundary(NamedTuple):
     wall_time: float  # of the shortest job that would cross it
     evidence: str
 
 
-@lru_cache(maxsize=1024)
 def read_comment(text: str) -> Comment:
     """From `Not Running: Insufficient amount of resource: ncpus (R: 10 A: 9 T: 10)`."""
     verdict, _, reason = text.partition(": ")
     if verdict not in ("Not Running", "Can Never Run"):
-        return Comment("", Obstacle.RESOURCES)
-    reason = reason[:300].partition(" (")[0].rstrip(". ")[:100]
+        return _NO_COMMENT
+    return _comment(verdict, reason[:300].partition(" (")[0])
+
+
+@lru_cache(maxsize=4096)
+def _comment(verdict: str, words: str) -> Comment:
+    """`words` are without the figures, which differ from job to job."""
+    reason = words.rstrip(". ")[:100]
     if verdict == "Can Never Run":
         return Comment(reason, Obstacle.NOT_DUE)
     return Comment(reason, Obstacle.OWN_LIMIT if _OWN_LIMIT.search(reason) else Obstacle.RESOURCES)
@@ -73,7 +82,8 @@ class Comments:
             self._on_all_queues = self._on_all_queues or evidence
         elif reason.startswith(_OF_THE_QUEUE):
             self._on_queue.setdefault(queue, evidence)
-        elif setting := next((name for start, name in _BOUNDARIES.items() if reason.startswith(start)), None):
+        elif reason.startswith(_OF_A_BOUNDARY):
+            setting = next(name for start, name in _BOUNDARIES.items() if reason.startswith(start))
             boundary = _Boundary(_wall_time(job.resource_list()), evidence)
             self._boundaries[setting] = min(boundary, self._boundaries.get(setting, boundary))
         else:
@@ -149,6 +159,7 @@ def _asks_for_no_more(job: JobRecord, demand: Demand) -> bool:
     return all(_is_within(name, value, known.get(name)) for name, value in pairs)
 
 
+@lru_cache(maxsize=4096)
 def _is_within(resource: str, value: str, reference: Optional[str]) -> bool:
     if reference is None or value == reference:
         return value == reference

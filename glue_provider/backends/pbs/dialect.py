@@ -78,6 +78,6 @@ class Dialect(ABC):
     def size_of(self, job: Attributes) -> Amounts:
         """A job's CPUs and GPUs."""
 
-    def use_of_nodes(self, job: Attributes) -> dict[str, Amounts]:
+    def use_of_nodes(self, job: Attributes) -> Mapping[str, Amounts]:
         """What a running job has of each node, if the nodes do not show that."""
         return {}

@@ -6,11 +6,12 @@ look out of order, so that alone leaves nothing out. It only names the job in a 
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs import listing
 from glue_provider.backends.pbs.dialect import Dialect
-from glue_provider.backends.pbs.job_records import JobRecord, Mark
+from glue_provider.backends.pbs.job_records import AFTER_CUT, AFTER_TEXT, HAS_HEAD, IMITATES, WHOLE, JobRecord
 from glue_provider.backends.pbs.listing import Record
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
@@ -69,7 +70,7 @@ class ForgeryCheck:
         for job in jobs:
             self._check_own_text(job)
             counter = self._counter_of(job)
-            self._has_seen_whole_records |= Mark.WHOLE in job.marks
+            self._has_seen_whole_records |= WHOLE in job.marks
             if last and self._signs_of_forgery(job):
                 if counter:
                     yield from self._put_aside(counter, _Suspect(job, last.id))
@@ -79,9 +80,9 @@ class ForgeryCheck:
             self._takes_its_place_on_nodes(job)
             if counter and not self._has_just_changed(job):
                 self._room[counter] -= 1
-                if Mark.AFTER_TEXT not in job.marks:
+                if AFTER_TEXT not in job.marks:
                     self._before_any_text[counter] += 1
-            if last and Mark.AFTER_TEXT in job.marks:
+            if last and AFTER_TEXT in job.marks:
                 self._check_order(job, last, before_last)
             before_last, last = last.id if last else "", job
             yield job
@@ -116,12 +117,12 @@ class ForgeryCheck:
 
     def _signs_of_forgery(self, job: JobRecord) -> int:
         """How many there are."""
-        if not job.marks & {Mark.AFTER_TEXT, Mark.AFTER_CUT}:
+        if AFTER_TEXT not in job.marks and AFTER_CUT not in job.marks:
             return 0
-        is_on_nodes = listing.short_id(job.id) in self._sources.slots_on_nodes
-        runs_nowhere = job.attributes["job_state"] == "R" and not is_on_nodes
+        is_running = job.attributes["job_state"] == "R"
+        runs_nowhere = is_running and listing.short_id(job.id) not in self._sources.slots_on_nodes
         has_unused_number = self._next_number is not None and _number(job.id) >= self._next_number
-        signs = [Mark.AFTER_CUT in job.marks]
+        signs = [AFTER_CUT in job.marks]
         if (runs_nowhere or has_unused_number) and not self._has_just_changed(job):
             signs += [runs_nowhere, has_unused_number]
         return signs.count(True)
@@ -145,7 +146,7 @@ class ForgeryCheck:
         others = []
         for suspect in suspects:
             # Old servers end every record with the submit arguments, so there a cut record means nothing.
-            is_from_old_server = not self._has_seen_whole_records and Mark.HAS_HEAD in suspect.job.marks
+            is_from_old_server = not self._has_seen_whole_records and HAS_HEAD in suspect.job.marks
             if self._takes_its_place_on_nodes(suspect.job) or is_from_old_server:
                 self._room[counter] -= 1
                 yield suspect.job
@@ -189,16 +190,16 @@ class ForgeryCheck:
 
     def _check_own_text(self, job: JobRecord) -> None:
         """A group must be one of the owner's, where a user's text could have named it."""
-        if Mark.HAS_HEAD in job.marks:
+        if HAS_HEAD in job.marks:
             people = self._runner.people
             user = listing.first_name(job.attributes.get("Job_Owner", ""))
             for key in self._sources.dialect.forgeable_groups:
                 group = listing.first_name(job.attributes.get(key, ""))
                 if group and people.primary_group(user) not in ("", group) and user not in people.members(group):
                     del job.attributes[key]
-                    job.marks.add(Mark.IMITATES)
+                    job.marks.add(IMITATES)
         job.attributes.pop("estimated.exec_vnode", None)  # it follows the arguments, and nothing can confirm it
-        if Mark.IMITATES in job.marks:
+        if IMITATES in job.marks:
             _remember(job.id, self._imitators)
 
 
@@ -207,5 +208,6 @@ def _remember(job: str, jobs: dict[str, None]) -> None:
         jobs[job] = None
 
 
+@lru_cache(maxsize=16)  # each job is compared with its neighbours
 def _number(job: str) -> int:
     return int(job[: len(job) - len(job.lstrip("0123456789"))])

@@ -10,11 +10,16 @@ from glue_provider.backends import tally
 from glue_provider.backends.pbs import listing, resources
 from glue_provider.backends.pbs.comments import Comment, Comments, read_comment
 from glue_provider.backends.pbs.dialect import Dialect
-from glue_provider.backends.pbs.job_records import Attributes, JobRecord, Mark
+from glue_provider.backends.pbs.job_records import IMITATES, Attributes, JobRecord
 from glue_provider.backends.pbs.limits import DEFAULT_PROJECT
 from glue_provider.backends.pbs.occupancy import Occupancy
 from glue_provider.model import CPUS, GPUS, JOBS, Cap, JobKind, JobState, JobTally, Obstacle, Owner, Throttle
 from glue_provider.runner import Runner
+
+# Looking an Enum's member up is slow, and these are needed for every job.
+_RUNNING, _WAITING, _HELD = JobState.RUNNING, JobState.WAITING, JobState.HELD
+_STARTED = (JobState.RUNNING, JobState.SUSPENDED)
+_RESOURCES = Obstacle.RESOURCES
 
 _STATES: dict[str, Optional[JobState]] = {
     **dict.fromkeys("RE", JobState.RUNNING),
@@ -51,12 +56,15 @@ class Jobs:
         self._needs = needs
         self._counters = tally.Counters(runner.now)
         self._in_default_project: dict[tuple[str, JobState], Counter[str]] = defaultdict(Counter)
+        self._owners: dict[tuple[str, str, str], Owner] = {}  # each is shared by all its tallies
+        self._queues: dict[str, tuple[str]] = {}  # likewise
         self._throttled_array = ""  # an array's tasks follow it in the listing
 
     def add_all(self, jobs: Iterable[JobRecord]) -> None:
         for job in jobs:
             self._add(job)
         self.tallies = self._counters.results()
+        self._counters.clear()
 
     def used_by_default_project(self, cap: Cap) -> int:
         return sum(
@@ -74,35 +82,41 @@ class Jobs:
             self._note_array(job, state)
         if letter not in _STATES:  # no outage: a user who can imitate a record could then close the site
             self.in_unknown_states += 1
-        has_started = state in (JobState.RUNNING, JobState.SUSPENDED)
+        has_started = state in _STARTED
         if (state or letter == "B") and self._dialect.is_counted_by_server(job.id, has_started):
             self.counted_by_server[attributes.get("queue", "")] += 1
         if state is None or "[]" in job.id:  # an array is listed beside its tasks
             return
-        if state is JobState.WAITING and attributes.get("Hold_Types", "n") != "n":  # the tasks of a held array say Q
-            state = JobState.HELD
+        if state is _WAITING and attributes.get("Hold_Types", "n") != "n":  # the tasks of a held array say Q
+            state = _HELD
         kind = self._kind(job, state)
         counter = self._counters[kind]
         self._add_size(job, kind, counter)
         _add_times(attributes, state, counter)
         if has_started:
-            self.occupancy.add(job, kind.owner, state is JobState.RUNNING)
+            self.occupancy.add(job, kind.owner, state is _RUNNING)
         if self._needs.details and (priority := listing.number(attributes.get("Priority", ""))) is not None:
             counter.add_priority(priority)
 
     def _kind(self, job: JobRecord, state: JobState) -> JobKind:
         attributes = job.attributes
-        user = listing.first_name(attributes.get("Job_Owner", ""))
-        group = attributes.get("egroup") or listing.first_name(attributes.get("group_list", ""))
-        owner = Owner(user, group or self._people.primary_group(user), attributes.get("Account_Name", ""))
-        reason, obstacle = "", Obstacle.RESOURCES
-        if state is JobState.HELD:
+        owner, queue = self._owner(attributes), attributes.get("queue", "")
+        reason, obstacle = "", _RESOURCES
+        if state is _HELD:
             reason = f"held ({attributes.get('Hold_Types', 'u')})"
-        elif state is JobState.WAITING:
+        elif state is _WAITING:
             reason, obstacle = self._why_it_waits(job, owner)
-        return JobKind(
-            (attributes.get("queue", ""),), owner, state, "", reason if self._needs.details else "", obstacle
-        )
+        queues = self._queues.setdefault(queue, (queue,))
+        return JobKind(queues, owner, state, "", reason if self._needs.details else "", obstacle)
+
+    def _owner(self, job: Attributes) -> Owner:
+        user = listing.first_name(job.get("Job_Owner", ""))
+        group = job.get("egroup") or listing.first_name(job.get("group_list", ""))
+        account = job.get("Account_Name", "")
+        owner = self._owners.get((user, group, account))
+        if owner is None:
+            owner = self._owners[user, group, account] = Owner(user, group or self._people.primary_group(user), account)
+        return owner
 
     def _why_it_waits(self, job: JobRecord, owner: Owner) -> Comment:
         if job.attributes["job_state"] == "W":
@@ -110,13 +124,13 @@ class Jobs:
         if "[" in job.id and job.id.partition("[")[0] == self._throttled_array:
             return Comment("the array's own limit", Obstacle.OWN_LIMIT)
         comment = read_comment(job.attributes.get("comment", ""))
-        if Mark.IMITATES not in job.marks:
+        if IMITATES not in job.marks:
             self.comments.add(job, owner, comment)
         return comment
 
     def _add_size(self, job: JobRecord, kind: JobKind, counter: tally.Counter) -> None:
         size = self._dialect.size_of(job.attributes)
-        if kind.state is JobState.RUNNING and "exec_host" not in job.attributes:  # its owner's text has hidden that
+        if kind.state is _RUNNING and "exec_host" not in job.attributes:  # its owner's text has hidden that
             size = {**size, CPUS: self._needs.slots_on_nodes.get(listing.short_id(job.id), size[CPUS])}
         counter.add(1, size[CPUS], size[GPUS])
         others: dict[str, int] = {}
@@ -140,7 +154,7 @@ class Jobs:
             return
         if limit is not None and array not in self.throttles:
             self.throttles[array] = Throttle(listing.first_name(attributes.get("Job_Owner", "")), array, limit, 0)
-        if array in self.throttles and state is JobState.RUNNING and "[]" not in job.id:
+        if array in self.throttles and state is _RUNNING and "[]" not in job.id:
             self.throttles[array] = self.throttles[array]._replace(running=self.throttles[array].running + 1)
 
 
@@ -149,7 +163,7 @@ def _add_times(job: Attributes, state: JobState, counter: tally.Counter) -> None
     submitted = listing.timestamp(job.get("etime") or job.get("qtime", ""))
     if not submitted:
         return
-    if state is not JobState.RUNNING:
+    if state is not _RUNNING:
         counter.add_waiting_since(submitted)
     elif started := listing.timestamp(job.get("stime") or job.get("start_time", "")):
         counter.add_start(submitted, started)

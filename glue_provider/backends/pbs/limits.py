@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs import resources
@@ -142,8 +143,12 @@ class Rules:
         remedy = "the limit is published as unknown; you can set it in queues.overrides"
         return [Notice("odd-row", f"{cause}, which cannot be read", remedy) for cause in self._unreadable.values()]
 
-    def caps(self) -> Iterator[Cap]:
+    @cached_property
+    def caps(self) -> list[Cap]:
         """All but those on projects."""
+        return list(self._caps())
+
+    def _caps(self) -> Iterator[Cap]:
         assigned = self.record.under("resources_assigned")
         for (measure, whom), rules in self._rules.items():
             for rule in rules:
@@ -214,7 +219,7 @@ def limits_of(queue: Rules, server: Rules, nodes: Mapping[str, Capacity]) -> Lim
 def _limits_on_nodes(queue: Rules, server: Rules) -> Iterator[Sourced]:
     if found := _own_or_inherited("resources_max.nodect", count, queue, server):
         yield found
-    for cap in (*queue.caps(), *server.caps()):
+    for cap in (*queue.caps, *server.caps):
         is_inescapable = cap.owners is None and not any(cap.exempt)
         if cap.measure.resource == NODES and is_inescapable and cap.setting != "resources_available.nodect":
             yield Sourced(cap.limit, cap.source)

@@ -6,6 +6,7 @@ Any user can break the JSON and XML forms with an odd byte in a job.
 import calendar
 import io
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Optional
@@ -26,7 +27,8 @@ class Record(dict[str, str]):
 
     def __init__(self, text: str) -> None:
         self.name = text.partition("\n")[0].strip()
-        self.repeated: list[tuple[str, str]] = [(key, value.strip()) for key, value in _ATTRIBUTE.findall(text)]
+        # Thousands of nodes have the same keys.
+        self.repeated = [(sys.intern(key), value.strip()) for key, value in _ATTRIBUTE.findall(text)]
         super().__init__(reversed(self.repeated))
 
     def is_true(self, key: str) -> bool:
@@ -57,7 +59,7 @@ def record_texts(output: Output, heading: str) -> Iterator[str]:
             if not started and finished.pop(0).strip():
                 raise ValueError("it starts with something other than a record")
             started = True
-            yield from (text.replace("\n\t", "") for text in finished)
+            yield from map(_unwrapped, finished)
         if len(unfinished) > _OVERLAP:
             if searched.tell() < _LONGEST_RECORD:
                 searched.write(unfinished[:-_OVERLAP])
@@ -68,7 +70,12 @@ def record_texts(output: Output, heading: str) -> Iterator[str]:
     if started:
         if not last.endswith("\n\n"):
             raise ValueError("its last record is cut short")
-        yield last.replace("\n\t", "")
+        yield _unwrapped(last)
+
+
+def _unwrapped(text: str) -> str:
+    """Most records have no tab, and one character is much quicker to look for than two."""
+    return text.replace("\n\t", "") if "\t" in text else text
 
 
 def records(output: Output, heading: str, required: str) -> list[Record]:
@@ -79,6 +86,7 @@ def records(output: Output, heading: str, required: str) -> list[Record]:
     return list({record.name: record for record in found}.values())
 
 
+@lru_cache(maxsize=1024)
 def timestamp(text: str) -> Optional[float]:
     """Dates carry no zone; the commands run in UTC. Old versions print seconds since 1970."""
     match = _DATE.fullmatch(text)
@@ -111,6 +119,7 @@ def first_name(names: str) -> str:
     return names.partition(",")[0].partition("@")[0]
 
 
+@lru_cache(maxsize=1024)
 def number(text: str) -> Optional[int]:
     """For figures that we can do without."""
     return int(text) if text and _NUMBER.fullmatch(text) else None

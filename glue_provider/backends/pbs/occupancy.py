@@ -32,23 +32,29 @@ class Occupancy:
                     self._limiting[job].append(vnode.name)
 
     def add(self, job: JobRecord, owner: Owner, is_running: bool) -> None:
-        for name in self._limiting.get(listing.short_id(job.id), ()):
-            self.users[name][owner.user] += 1
-            self.groups[name][owner.group] += 1
+        if self._limiting:
+            for name in self._limiting.get(listing.short_id(job.id), ()):
+                self.users[name][owner.user] += 1
+                self.groups[name][owner.group] += 1
         if not is_running:
             return
         for name, amounts in self._dialect.use_of_nodes(job.attributes).items():
-            self.used[name].update(amounts)
+            used = self.used[name]
+            for resource, amount in amounts.items():
+                used[resource] += amount
         # A job inside a reservation gives nothing back to the vnode when it ends.
         if self._starts and job.attributes.get("queue") not in self._reservation_queues:
             self._add_end(job)
 
     def _add_end(self, job: JobRecord) -> None:
+        exec_vnode = job.attributes.get("exec_vnode", "")
+        if self._starts.keys().isdisjoint(resources.vnodes_in(exec_vnode)):
+            return
         started = listing.timestamp(job.attributes.get("stime", ""))
         wall_time = resources.quantity("walltime", job.attributes.get("Resource_List.walltime", ""))
         if started is None or wall_time is None:
             return
-        for name, amounts in resources.by_vnode(job.attributes.get("exec_vnode", "")).items():
+        for name, amounts in resources.by_vnode(exec_vnode).items():
             for start in self._starts.get(name, ()):
                 if started + wall_time.amount <= start:
                     self.freed[name, start].update(amounts)

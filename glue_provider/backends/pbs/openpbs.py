@@ -1,6 +1,9 @@
 """OpenPBS and PBS Pro."""
 
+import re
+from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Optional
 
 from glue_provider.backends.optional import Notices
@@ -14,6 +17,8 @@ from glue_provider.backends.pbs.nodes import Vnode
 from glue_provider.backends.pbs.scheduling import Scheduling, partition_of
 from glue_provider.model import CPUS, GPUS, MEMORY, AccessList, Amounts, Capacity, Doubt, Hardware, JobRequest, Node
 from glue_provider.runner import Runner
+
+_JOB_IN_SLOT = re.compile(r"(?=[^\s,])([^\s,./]*)[^\s,]*")  # `9[2]` in `9[2].server/0`
 
 
 class OpenPbs(Dialect):
@@ -59,10 +64,10 @@ class OpenPbs(Dialect):
         if not own and not queue.is_true("hasnodes"):
             own = [vnode for vnode in setup.vnodes if "queue" not in vnode.record]
         partition = partition_of(queue)
-        own = [vnode for vnode in own if partition_of(vnode.record) == partition]
         for resource, wanted in demand.labels.items():
             key = f"resources_available.{resource}"
             own = [vnode for vnode in own if resources.provides(vnode.record.get(key, ""), wanted)]
+        own = [vnode for vnode in own if partition_of(vnode.record) == partition]
         if demand.on_gpu_hosts:
             with_gpus = {vnode.host for vnode in setup.vnodes if vnode.size.get(GPUS)}
             own = [vnode for vnode in own if vnode.host in with_gpus]
@@ -98,9 +103,13 @@ class OpenPbs(Dialect):
         return has_started or "[" not in job or "[]" in job
 
     def size_of(self, job: Attributes) -> Amounts:
-        cpus = listing.number(job.get("Resource_List.ncpus", ""))
-        gpus = listing.number(job.get("Resource_List.ngpus", ""))
-        return {CPUS: 1 if cpus is None else max(cpus, 0), GPUS: max(gpus or 0, 0)}
+        return _size(job.get("Resource_List.ncpus", ""), job.get("Resource_List.ngpus", ""))
+
+
+@lru_cache(maxsize=1024)
+def _size(ncpus: str, ngpus: str) -> Amounts:
+    cpus, gpus = listing.number(ncpus), listing.number(ngpus)
+    return {CPUS: 1 if cpus is None else max(cpus, 0), GPUS: max(gpus or 0, 0)}
 
 
 def _node(record: Record, size: Amounts, used: Amounts) -> Node:
@@ -131,8 +140,4 @@ def _node(record: Record, size: Amounts, used: Amounts) -> Node:
 
 def _slots_by_job(record: Record) -> Mapping[str, int]:
     """From `jobs = 13.server/0, 13.server/1, 9[2].server/2`."""
-    slots: dict[str, int] = {}
-    for slot in record.get("jobs", "").replace(",", " ").split():
-        job = listing.short_id(slot.partition("/")[0])
-        slots[job] = slots.get(job, 0) + 1
-    return slots
+    return Counter(_JOB_IN_SLOT.findall(record.get("jobs", "")))

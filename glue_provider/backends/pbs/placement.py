@@ -48,23 +48,35 @@ class Placement:
         self._pools = self._find_pools(vnodes)
         self._own_doubts = {vnode: doubts for vnode in vnodes if (doubts := tuple(self._doubts_about(vnode)))}
         self._places: dict[object, list[Place]] = {}
+        # Queues overlap, and often have the same job as the queue before. Only that job's places are kept.
+        self._last_job: object = None
+        self._on_hosts: dict[tuple[Vnode, ...], list[tuple[Place, object]]] = {}
 
     def places(self, vnodes: Sequence[Vnode], demand: Demand, takes: Amounts) -> list[Place]:
         """`takes` is what one piece takes, of its node and of the caps."""
-        key = (*vnodes, *demand.chunk.items(), *takes.items(), demand.pieces, demand.one_piece_per_host, demand.sharing)
+        job = (*demand.chunk.items(), *takes.items(), demand.pieces, demand.one_piece_per_host, demand.sharing)
+        key = (*vnodes, job)
         if key not in self._places:
+            if job != self._last_job:
+                self._last_job, self._on_hosts = job, {}
             alike: dict[object, list[str]] = {}
             places = []
             for host, parts in nodes.by_host(vnodes).items():
-                for unit in self._units(parts, demand):
-                    place = self._place(unit, demand, takes)
-                    likeness = _likeness(place)
+                for place, likeness in self._places_on_host(parts, demand, takes):
                     if likeness not in alike:
                         alike[likeness] = []
                         places.append(place._replace(nodes=alike[likeness]))
                     alike[likeness].append(host)
             self._places[key] = places
         return self._places[key]
+
+    def _places_on_host(self, parts: list[Vnode], demand: Demand, takes: Amounts) -> list[tuple[Place, object]]:
+        """Each with its likeness."""
+        key = tuple(parts)
+        if key not in self._on_hosts:
+            places = [self._place(unit, demand, takes) for unit in self._units(parts, demand)]
+            self._on_hosts[key] = [(place, _likeness(place)) for place in places]
+        return self._on_hosts[key]
 
     def _units(self, parts: list[Vnode], demand: Demand) -> list[list[Vnode]]:
         """The scheduler splits a chunk over the vnodes of a host, so they count together unless one has rules."""

@@ -1,8 +1,10 @@
 """One queue, with its rules and its reference job."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Optional
 
 from glue_provider.backends.base import Request
@@ -16,7 +18,7 @@ from glue_provider.backends.pbs.limits import Rules
 from glue_provider.backends.pbs.listing import Record
 from glue_provider.backends.pbs.nodes import Vnode
 from glue_provider.backends.pbs.placement import Placement
-from glue_provider.backends.pbs.reservations import Reservations
+from glue_provider.backends.pbs.reservations import Claim, Reservations
 from glue_provider.backends.pbs.scheduling import DEFAULT_PARTITION, partition_of
 from glue_provider.common.notices import Notice
 from glue_provider.model import (
@@ -29,6 +31,8 @@ from glue_provider.model import (
     Counted,
     Doubt,
     JobRequest,
+    JobState,
+    JobTally,
     JobTotals,
     Measure,
     Queue,
@@ -98,6 +102,11 @@ class QueueReader:
         self._server_access = dialect.server_access(setup, self._access)
         self._server_users = [self._access.users(setup.server)] if setup.server.is_true("acl_user_enable") else []
         self._server_caps = list(self._caps_of(policy.server_rules))
+        self._server_caps_by_claims: dict[int, list[Cap]] = {}
+        self._running: dict[str, list[JobTally]] = defaultdict(list)  # by queue
+        for tally in jobs.tallies:
+            if tally.kind.state is JobState.RUNNING:
+                self._running[tally.kind.queues[0]].append(tally)
         self._vnodes: dict[object, list[Vnode]] = {}
         self._jobs_by_request: dict[tuple[str, JobRequest], ReferenceJob] = {}
 
@@ -224,7 +233,7 @@ class QueueReader:
         return has_such_a_name and not is_routing(record) and not self._is_harmless("dedicated_prefix", record)
 
     def _caps_of(self, rules: Rules) -> Iterator[Cap]:
-        for cap in rules.caps():
+        for cap in rules.caps:
             if cap.setting == "max_queuable" and cap.queues and not self._jobs_hidden:
                 yield replace(cap, used=self._jobs.counted_by_server[rules.record.name])
             else:
@@ -236,8 +245,8 @@ class QueueReader:
         own = list(self._caps_of(self._policy.rules[record.name]))
         if not is_routing(record):
             coming = [each for each in self._claims if not each.is_assigned and each.start < self._end_of(demand)]
-            tallies = None if self._jobs_hidden else self._jobs.tallies
-            return [cap_use.with_claims(cap, coming, tallies) for cap in (*own, *self._server_caps)]
+            running = None if self._jobs_hidden else self._running.get(record.name, ())
+            return [*cap_use.with_claims(own, coming, running), *self._server_caps_with(coming)]
         # A job that is routed at once does not stay in the routing queue, and does not run there.
         on_entry = [cap for cap in own if cap.measure.counted.refuses_jobs]
         job = resources.amounts_taken(demand.resources)
@@ -245,6 +254,13 @@ class QueueReader:
             *(replace(cap, measure=Measure(Counted.QUEUED, cap.measure.resource)) for cap in on_entry),
             *(cap_use.for_routed_job(cap, job) for cap in self._server_caps),
         ]
+
+    def _server_caps_with(self, coming: Sequence[Claim]) -> list[Cap]:
+        """`coming` has the claims that start first, so queues with the same number of them have the same ones."""
+        if len(coming) not in self._server_caps_by_claims:
+            running = None if self._jobs_hidden else chain.from_iterable(self._running.values())
+            self._server_caps_by_claims[len(coming)] = cap_use.with_claims(self._server_caps, coming, running)
+        return self._server_caps_by_claims[len(coming)]
 
     def _end_of(self, demand: Demand) -> float:
         return self._now + demand.wall_time if isinstance(demand.wall_time, int) else math.inf

@@ -66,6 +66,7 @@ def size(text: str) -> int:
     return megabytes(text, bare_unit="b")
 
 
+@lru_cache(maxsize=4096)
 def provides(available: str, wanted: str) -> bool:
     """For strings and booleans. A boolean that is not set is False."""
     if wanted.lower() in ("true", "false"):
@@ -77,6 +78,11 @@ def settings_in(chunk: str) -> dict[str, str]:
     """From `2:ncpus=4:mem=1gb` or `wn01:ncpus=4`."""
     pairs = (word.partition("=") for word in chunk.split(":"))
     return {resource: value.strip("\"'") for resource, equals, value in pairs if equals}
+
+
+def vnodes_in(exec_vnode: str) -> list[str]:
+    """The names in `(wn01:ncpus=2)+(wn02:ncpus=4)`."""
+    return [part.lstrip("()").partition(":")[0] for part in exec_vnode.split("+")]
 
 
 def by_vnode(exec_vnode: str) -> dict[str, dict[str, int]]:

@@ -4,7 +4,7 @@ import fnmatch
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
@@ -42,6 +42,8 @@ _SLOTS_OF_JOB = re.compile(r"(?:^|,) *(\d+(?:[-,]\d+)*)/([^,]*)")  # `0-1,3-4/4.
 _SLOTS_ON_HOST = re.compile(r"([^+/]{1,255})/([0-9]{1,6}(?:[-,][0-9]{1,6})*)")  # `wn1/0-1,3-4` in `exec_host`
 _TYPES_OF_THE_JOB = frozenset({"batch", "rerunable", "fault_intolerant"})  # for disallowed_types
 
+_slots_in = lru_cache(maxsize=4096)(range_size)  # all nodes number their slots alike
+
 
 class _NodeRequest(NamedTuple):
     """One part of a request such as `2:ppn=4:gpus=1:fast+wn5:ppn=8#shared`."""
@@ -62,7 +64,7 @@ class Torque(Dialect):
     def vnode(self, record: Record) -> Vnode:
         jobs: Counter[str] = Counter()
         for slots, job in _SLOTS_OF_JOB.findall(record.get("jobs", "")):
-            jobs[listing.short_id(job)] += range_size(slots)
+            jobs[listing.short_id(job)] += _slots_in(slots)
         node = _node(record, used=sum(jobs.values()))
         size = {CPUS: node.capacity.slots, MEMORY: node.hardware.memory or 0, GPUS: node.hardware.gpus or 0}
         return Vnode(record.name, node, record, size, {CPUS: node.used_cpus}, jobs)
@@ -146,22 +148,22 @@ class Torque(Dialect):
         return True
 
     def size_of(self, job: Attributes) -> Amounts:
-        requests = _node_requests(job.get("Resource_List.nodes", ""))
         if "exec_host" in job and job["job_state"] in "RESU":
-            return {CPUS: sum(_slots_by_host(job).values()) or 1, GPUS: len(_hosts_of_gpus(job))}
-        otherwise = (listing.number(job.get(f"Resource_List.{name}", "")) or 1 for name in ("procs", "ncpus"))
-        return {
-            CPUS: max(sum(each.nodes * each.slots_each for each in requests), *otherwise),
-            GPUS: sum(each.nodes * each.gpus_each for each in requests),
-        }
+            return {CPUS: sum(_slots_by_host(job["exec_host"]).values()) or 1, GPUS: len(_hosts_of_gpus(job))}
+        return _size_asked(
+            job.get("Resource_List.nodes", ""), job.get("Resource_List.procs", ""), job.get("Resource_List.ncpus", "")
+        )
 
-    def use_of_nodes(self, job: Attributes) -> dict[str, Amounts]:
-        asked = {name: job[key] for name in ("mem", "pmem") if (key := f"Resource_List.{name}") in job}
-        if not asked and "exec_gpus" not in job:
+    def use_of_nodes(self, job: Attributes) -> Mapping[str, Amounts]:
+        mem, pmem = job.get("Resource_List.mem"), job.get("Resource_List.pmem")
+        if mem is None and pmem is None and "exec_gpus" not in job:
             return {}
-        slots, gpus = _slots_by_host(job), Counter(_hosts_of_gpus(job))
-        memory_each = _memory_per_slot(asked, sum(slots.values()))
-        return {host: {MEMORY: math.ceil(memory_each * slots[host]), GPUS: gpus[host]} for host in {*slots, *gpus}}
+        slots = _slots_by_host(job.get("exec_host", ""))
+        memory_each = _memory_per_slot(mem or "", pmem or "", sum(slots.values()))
+        use = {host: {MEMORY: math.ceil(memory_each * own), GPUS: 0} for host, own in slots.items()}
+        for host in _hosts_of_gpus(job):
+            use.setdefault(host, {MEMORY: 0, GPUS: 0})[GPUS] += 1
+        return use
 
 
 def _node(record: Record, used: int) -> Node:
@@ -227,6 +229,16 @@ def _node_requests(text: str) -> tuple[_NodeRequest, ...]:
     return tuple(requests)
 
 
+@lru_cache(maxsize=1024)
+def _size_asked(nodes: str, procs: str, ncpus: str) -> Amounts:
+    requests = _node_requests(nodes)
+    slots = sum(each.nodes * each.slots_each for each in requests)
+    return {
+        CPUS: max(slots, listing.number(procs) or 1, listing.number(ncpus) or 1),
+        GPUS: sum(each.nodes * each.gpus_each for each in requests),
+    }
+
+
 def _nodes_wanted(job: Filled, asked: JobRequest) -> tuple[_NodeRequest, list[Doubt]]:
     first, *others = _node_requests(job.values.get("nodes", "1")) or _node_requests("1")
     doubts = []
@@ -242,21 +254,23 @@ def _nodes_wanted(job: Filled, asked: JobRequest) -> tuple[_NodeRequest, list[Do
 
 
 def _memory_for(values: ResourceList, wanted: _NodeRequest) -> int:
-    return math.ceil(_memory_per_slot(values, wanted.nodes * wanted.slots_each) * wanted.slots_each)
+    per_slot = _memory_per_slot(values.get("mem", ""), values.get("pmem", ""), wanted.nodes * wanted.slots_each)
+    return math.ceil(per_slot * wanted.slots_each)
 
 
-def _memory_per_slot(values: ResourceList, slots: int) -> float:
+def _memory_per_slot(mem: str, pmem: str, slots: int) -> float:
     """`mem` is for the whole job, and `pmem` for each of its processes."""
-    whole, each = (resources.quantity(name, values.get(name, "")) for name in ("mem", "pmem"))
+    whole, each = resources.quantity("mem", mem), resources.quantity("pmem", pmem)
     return max(whole.amount / max(slots, 1) if whole else 0, each.amount if each else 0)
 
 
-def _slots_by_host(job: Attributes) -> Counter[str]:
-    slots: Counter[str] = Counter()
-    for part in job.get("exec_host", "").split("+"):
+@lru_cache(maxsize=1)  # a job's size and its use of nodes both need it
+def _slots_by_host(exec_host: str) -> Mapping[str, int]:
+    slots: dict[str, int] = {}
+    for part in exec_host.split("+"):
         if match := _SLOTS_ON_HOST.fullmatch(part):
             try:
-                slots[match[1]] += range_size(match[2])
+                slots[match[1]] = slots.get(match[1], 0) + _slots_in(match[2])
             except ValueError:  # a range that runs backwards is a user's imitation
                 continue
     return slots
@@ -264,7 +278,9 @@ def _slots_by_host(job: Attributes) -> Counter[str]:
 
 def _hosts_of_gpus(job: Attributes) -> list[str]:
     """A host for each GPU, from `gpu01-gpu/0+gpu01-gpu/1`."""
-    return [part.rpartition("-gpu/")[0] for part in job.get("exec_gpus", "").split("+") if part]
+    if "exec_gpus" not in job:
+        return []
+    return [part.rpartition("-gpu/")[0] for part in job["exec_gpus"].split("+") if part]
 
 
 def _hosts_named(entries: list[str], vnodes: Sequence[Vnode]) -> set[str]:
