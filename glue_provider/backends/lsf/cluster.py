@@ -1,5 +1,6 @@
 """All that the commands said, for the modules that work out what each queue offers."""
 
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -17,7 +18,8 @@ from glue_provider.backends.lsf.queues import LsfQueue
 from glue_provider.backends.lsf.requirements import Requirements
 from glue_provider.backends.lsf.reservations import Reservations
 from glue_provider.backends.lsf.resources import Resources
-from glue_provider.backends.lsf.users import UserLimit, UserRow
+from glue_provider.backends.lsf.users import STARTED_SLOTS, UserLimit, UserRow
+from glue_provider.model import JobTally
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Cluster:
     per_cpu_limits: Sequence[UserLimit]  # JL/P
     slot_limits: Sequence[UserLimit]  # MAX
     host_use: HostUse
+    tallies: Sequence[JobTally]
     jobs_hidden: bool
     user_rows: Optional[Mapping[str, UserRow]]
 
@@ -66,6 +69,16 @@ class Cluster:
                 key = name
             found[name] = numbers.setdefault(key, len(numbers))
         return found
+
+    @cached_property
+    def started_slots(self) -> Mapping[str, Counter[str]]:
+        """By queue, and then by user."""
+        slots: dict[str, Counter[str]] = defaultdict(Counter)
+        states = STARTED_SLOTS.counted.states
+        for tally in self.tallies:
+            if tally.kind.state in states:
+                slots[tally.kind.queues[0]][tally.kind.owner.user] += tally.cpus or 0
+        return slots
 
     def decreases(self, resource: str) -> Optional[bool]:
         """Whether jobs lower its value. None if we do not know."""

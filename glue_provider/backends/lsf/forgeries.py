@@ -4,7 +4,7 @@ Jobs also start and end between two commands. So `bqueues` is asked both before 
 out only if `busers` lacks room for it too, or if its queue counts no such job at all.
 """
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Optional
 
@@ -15,6 +15,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, excerpt
 
 _JOBS_NAMED = 5
+_NO_USE, _NO_ROW = Use(0, 0), UserRow()
 
 QueueCounts = Mapping[str, Optional[Use]]
 
@@ -54,8 +55,8 @@ class _Audit:
     def __init__(self, listing: Listing, users: Optional[Mapping[str, UserRow]]) -> None:
         self._users = users
         # By name, and by whether the jobs have started.
-        self._by_user: Counter[tuple[str, bool]] = Counter()
-        self._by_queue: Counter[tuple[str, bool]] = Counter()
+        self._by_user: dict[tuple[str, bool], int] = defaultdict(int)
+        self._by_queue: dict[tuple[str, bool], int] = defaultdict(int)
         for heading, rows in listing.rows.items():
             self.add(heading, rows.slots)
 
@@ -73,7 +74,7 @@ class _Audit:
             return 0
         if queue in counts and not _slots_counted(counts, heading):
             return of_queue
-        row = None if self._users is None else self._users.get(user, UserRow())
+        row = None if self._users is None else self._users.get(user, _NO_ROW)
         if row is None or not row.is_readable:  # we cannot tell whose rows are too many
             return 0
         of_user = self._by_user[user, is_started] - (row.use.started if is_started else row.pending_jobs)
@@ -84,7 +85,7 @@ class _Audit:
 
 
 def _slots_counted(counts: QueueCounts, heading: Heading) -> int:
-    use = counts.get(heading.queue) or Use(0, 0)
+    use = counts.get(heading.queue) or _NO_USE
     return use.started if heading.is_started else use.pending
 
 

@@ -101,10 +101,16 @@ def slots_in(exec_hosts: str) -> int:
 
 def submit_time(row: Row, now: float) -> Optional[float]:
     match = _DATE.search(row.end)
-    midnight = _start_of_day(match["day"], match["year"], now) if match else None
-    if match is None or midnight is None:
+    if match is None:
         return None
-    return midnight + int(match["hour"]) * 3600 + int(match["minute"]) * 60
+    day, hour, minute, year = match.groups()
+    return _minute(day, hour, minute, year, now)
+
+
+@lru_cache(maxsize=4096)
+def _minute(day: str, hour: str, minute: str, year: Optional[str], now: float) -> Optional[float]:
+    midnight = _start_of_day(day, year, now)
+    return None if midnight is None else midnight + int(hour) * 3600 + int(minute) * 60
 
 
 @lru_cache(maxsize=4096)

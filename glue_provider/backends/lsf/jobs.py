@@ -15,8 +15,9 @@ from glue_provider.common.text import counted, excerpt
 from glue_provider.model import JobKind, JobState, JobTally, Owner
 from glue_provider.runner import Output, Runner
 
+_RUNNING = ("RUN", "UNKWN", "PROV")
 _STATES = {
-    **dict.fromkeys(("RUN", "UNKWN", "PROV"), JobState.RUNNING),
+    **dict.fromkeys(_RUNNING, JobState.RUNNING),
     **dict.fromkeys(("PEND", "WAIT"), JobState.WAITING),
     **dict.fromkeys(("USUSP", "SSUSP"), JobState.SUSPENDED),
     "PSUSP": JobState.HELD,
@@ -44,7 +45,7 @@ class Job:
     heading: Heading
     status: str
     counter: tally.Counter
-    hosts: str
+    hosts: str  # empty unless HostUse needs them
     slots: int  # 1 for a job that has not started, whose slots are not shown
     submitted: Optional[float]
     holders: int  # its time goes into the tally once nothing holds it back
@@ -62,9 +63,10 @@ class Suspect(NamedTuple):
 class Rows:
     """The rows under one heading."""
 
-    __slots__ = ("counters", "slots", "suspects")
+    __slots__ = ("counters", "heading", "slots", "suspects")
 
-    def __init__(self) -> None:
+    def __init__(self, heading: Heading) -> None:
+        self.heading = heading
         self.slots = 0
         self.counters: list[tally.Counter] = []
         self.suspects: list[Suspect] = []  # a heap
@@ -81,10 +83,13 @@ class HostUse:
         self.by_host: dict[str, Counter[str]] = defaultdict(Counter)  # then by user
         self.suspended: dict[str, Counter[str]] = defaultdict(Counter)  # SSUSP, by host and then by queue
 
+    def needs_hosts(self, queue: str, status: str) -> bool:
+        return self._wants_users or queue in self._queues or status == "SSUSP"
+
     def add(self, job: Job, times: int = 1) -> None:
-        user, queue, is_started = job.heading
-        if not is_started or not (self._wants_users or queue in self._queues or job.status == "SSUSP"):
+        if not job.hosts:
             return
+        user, queue, _ = job.heading
         for host, slots in job_rows.slots_by_host(job.hosts):
             if host in self._hosts or host.startswith("lost_and_f"):  # the name can be cut
                 self.located[queue] += slots * times
@@ -106,12 +111,13 @@ class Listing:
 
     def __init__(self, runner: Runner, reasons: pending.Reasons, host_use: HostUse) -> None:
         self.host_use = host_use
-        self.rows: dict[Heading, Rows] = defaultdict(Rows)
+        self.rows: dict[Heading, Rows] = {}
         self.first: Optional[Job] = None
         self._runner = runner
         self._reasons = reasons
         self._counters = tally.Counters(runner.now)
-        self._owners: dict[str, Owner] = {}
+        self._owners: dict[str, Owner] = {}  # each is shared by all its tallies
+        self._queues: dict[str, tuple[str]] = {}  # likewise
 
     def read(self, output: Output, notices: list[Notice]) -> None:
         odd_rows, first_odd = 0, ""
@@ -142,29 +148,40 @@ class Listing:
         job.submitted = suspect.before.submitted = None
 
     def tallies(self) -> tuple[JobTally, ...]:
+        """This comes last: it frees the rows."""
         for rows in self.rows.values():
             while rows.suspects:
                 self._dismiss(rows.suspects.pop())
-        return tuple(each for each in self._counters.results() if each.jobs > 0)
+        self.rows.clear()
+        tallies = tuple(each for each in self._counters.results() if each.jobs > 0)
+        self._counters.clear()
+        return tallies
 
     def _add(self, row: Row) -> Job:
-        if row.user not in self._owners:
-            self._owners[row.user] = Owner(row.user, self._runner.people.primary_group(row.user))
-        owner, queue, state = self._owners[row.user], sys.intern(row.queue), _STATES[row.status]
+        owner = self._owners.get(row.user)
+        if owner is None:
+            owner = self._owners[row.user] = Owner(row.user, self._runner.people.primary_group(row.user))
+        queues, state = self._queues.setdefault(row.queue, (row.queue,)), _STATES[row.status]
         reason = self._reasons.of(row.job) if row.status in _NOT_STARTED else ""
-        counter = self._counters[JobKind((queue,), owner, state, "", reason, pending.obstacle_of(reason))]
-        heading = Heading(owner.user, queue, state in _STARTED)
-        rows = self.rows[heading]
+        counter = self._counters[JobKind(queues, owner, state, "", reason, pending.obstacle_of(reason))]
+        is_started = state in _STARTED
+        heading = Heading(owner.user, queues[0], is_started)
+        rows = self.rows.get(heading)
+        if rows is None:
+            rows = self.rows[heading] = Rows(heading)
         if not counter.jobs:
             rows.counters.append(counter)
 
-        hosts = ":".join(row.hosts) if heading.is_started else ""
-        slots = job_rows.slots_in(hosts)
-        submitted = job_rows.submit_time(row, self._runner.now)
-        job = Job(row.job, heading, sys.intern(row.status), counter, hosts, slots, submitted, holders=1)
-        counter.add(1, slots if heading.is_started else None)
+        hosts, slots = "", 1
+        if is_started:
+            hosts = ":".join(row.hosts)
+            slots = job_rows.slots_in(hosts)
+        counter.add(1, slots if is_started else None)
         if row.status != "WAIT":  # a member of a chunk, which the other commands do not count as pending
             rows.slots += slots
+        kept_hosts = hosts if hosts and self.host_use.needs_hosts(row.queue, row.status) else ""
+        submitted = job_rows.submit_time(row, self._runner.now)
+        job = Job(row.job, rows.heading, sys.intern(row.status), counter, kept_hosts, slots, submitted, holders=1)
         self.host_use.add(job)
         return job
 
@@ -190,7 +207,7 @@ class Listing:
         job.holders -= 1
         if job.holders or job.submitted is None:
             return
-        if job.counter.kind.state is JobState.RUNNING:
+        if job.status in _RUNNING:
             job.counter.add_start(job.submitted, None)
         elif not job.heading.is_started:
             job.counter.add_waiting_since(job.submitted)

@@ -1,12 +1,14 @@
 """Loads and load thresholds, as several commands print them."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from functools import lru_cache
 from types import MappingProxyType
 from typing import NamedTuple, Optional, Union
 
 Value = Union[float, str]  # text for a string resource, or for a figure that cannot be read
 Values = Mapping[str, Value]
+Cells = list[tuple[str, str]]  # each with the name above it
 NO_VALUES: Values = MappingProxyType({})
 
 SIZES = ("mem", "swp", "tmp")  # in MB
@@ -32,6 +34,7 @@ def figure(text: str) -> Value:
     return number / 100 if unit == "%" else number * _MEGABYTES.get(unit, 1)
 
 
+@lru_cache(maxsize=4096)
 def least_figure(text: str) -> Value:
     """`16G` is rounded, and can stand for as little as 15.5 GB."""
     value, match = figure(text), _FIGURE.fullmatch(text)
@@ -42,30 +45,36 @@ def least_figure(text: str) -> Value:
 
 
 def read_thresholds(text: str) -> Thresholds:
+    return thresholds_in(labelled_rows(text))
+
+
+def thresholds_in(rows: Mapping[str, Cells]) -> Thresholds:
     """From tables such as:
 
                r15s   r1m   mem
     loadSched     -   2.0  500M
     loadStop      -     -     -
     """
-    cells = dict(labelled_cells(text, "loadSched"))
+    cells = dict(rows["loadSched"])
     # A job that is beyond loadStop would be suspended at once, so that counts where there is no loadSched.
-    limits = {name: cell for name, cell in (*labelled_cells(text, "loadStop"), *cells.items()) if cell != "-"}
+    limits = {name: cell for name, cell in (*rows["loadStop"], *cells.items()) if cell != "-"}
     return Thresholds(frozenset(cells), {name: figure(cell) for name, cell in limits.items()})
 
 
-def labelled_cells(text: str, label: str) -> Iterator[tuple[str, str]]:
-    """Each cell of the rows that start with `label`, with the name above it."""
+def labelled_rows(text: str) -> dict[str, Cells]:
+    """By the label that starts the rows."""
+    rows: dict[str, Cells] = {"Total": [], "Reserved": [], "loadSched": [], "loadStop": []}
     names: list[str] = []
-    for line in text.split("\n"):
-        words = line.replace("*", " ").split()
-        if not words or words[0] not in ("Total", "Reserved", "loadSched", "loadStop"):
+    for line in text.replace("*", " ").split("\n"):
+        words = line.split()
+        if not words or words[0] not in rows:
             names = words
-        elif words[0] == label:
-            cells = words[1:]
-            if len(cells) != len(names) and set(cells) != {"-"}:
-                cells = ["?"] * len(names)  # wide figures have run together
-            yield from zip(names, cells)
+            continue
+        label, *cells = words
+        if len(cells) != len(names) and set(cells) != {"-"}:
+            cells = ["?"] * len(names)  # wide figures have run together
+        rows[label] += zip(names, cells)
+    return rows
 
 
 def number(value: Optional[Value]) -> Optional[float]:

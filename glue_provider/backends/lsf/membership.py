@@ -54,8 +54,11 @@ def resolve(words: Iterable[str], groups: Groups, enclosing: tuple[str, ...] = (
             meant = resolve(groups[name], groups, (*enclosing, name))
         elif name in ("all", "others"):
             meant = Members(everyone=True)
-        else:
+        elif members.everyone or word.startswith("~"):
             meant = Members(named={name})
+        else:  # as for most of a group's thousands of names
+            members.named.add(name)
+            continue
         if word.startswith("~"):
             members.remove(meant)
         else:

@@ -129,7 +129,7 @@ class QueueBuilder:
 def _own_caps(queue: LsfQueue, cluster: Cluster) -> Iterator[Cap]:
     own, limits = frozenset({queue.name}), queue.limits
     if isinstance(limits.user_running_jobs, int):
-        used_by = None
+        used_by: Optional[Mapping[str, int]] = None if cluster.jobs_hidden else cluster.started_slots[queue.name]
         if cluster.jobs_hidden and cluster.user_rows and queue.use:  # at worst, a user's slots are all in this queue
             used_by = {user: min(row.use.started, queue.use.started) for user, row in cluster.user_rows.items()}
         yield Cap(Scope.USER, STARTED_SLOTS, limits.user_running_jobs, "queue", "JL/U", own, used_by=used_by)

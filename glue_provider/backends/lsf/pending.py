@@ -60,11 +60,17 @@ def read_reasons(output: Output) -> Reasons:
     for line in _lines_below(output, COLUMNS):
         if row := _JOB.match(line):
             job = None if reasons.of(row[1]) else row[1]
-        elif job and len(line) < 300 and (reason := _REASON.fullmatch(line)):
+        elif job and len(line) < 300 and (reason := _reason_in(line)):
             earlier = reasons.of(job)
-            if not earlier or _weight(reason[1]) > _weight(earlier):
-                reasons.set(job, reason[1])
+            if not earlier or _weight(reason) > _weight(earlier):
+                reasons.set(job, reason)
     return reasons
+
+
+@lru_cache(maxsize=4096)
+def _reason_in(line: str) -> str:
+    match = _REASON.fullmatch(line)
+    return match[1] if match else ""
 
 
 @lru_cache(maxsize=1024)

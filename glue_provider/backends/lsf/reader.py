@@ -81,6 +81,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         per_cpu_limits=per_cpu_limits,
         slot_limits=user_limits.in_column("MAX"),
         host_use=listing.host_use,
+        tallies=tallies,
         jobs_hidden=jobs_hidden,
         user_rows=user_rows,
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple, Optional, TypeVar
 
 from glue_provider.backends.lsf import loads, tables
 from glue_provider.backends.lsf.commands import Commands
-from glue_provider.backends.lsf.loads import Value, Values, labelled_cells, least_figure, read_thresholds
+from glue_provider.backends.lsf.loads import Value, Values, labelled_rows, least_figure, thresholds_in
 from glue_provider.model import Detail
 from glue_provider.runner import Output
 
@@ -87,11 +87,12 @@ def read_host_loads(output: Output) -> dict[str, HostLoad]:
         raise ValueError("it lists no host")
     found = {}
     for text in texts:
-        cells = dict(labelled_cells(text, "Total"))
+        rows = labelled_rows(text)
+        cells = dict(rows["Total"])
         found[text.split(None, 1)[0]] = HostLoad(
             values={name: least_figure(cell) for name, cell in cells.items() if cell != "-"},
             undefined=frozenset(name for name, cell in cells.items() if cell == "-"),
-            thresholds=read_thresholds(text).values,
+            thresholds=thresholds_in(rows).values,
         )
     return found
 

@@ -18,6 +18,9 @@ class Verdict(NamedTuple):
     doubt: Optional[Doubt] = None
 
 
+_PASSES = Verdict(1)
+
+
 class _Situation(NamedTuple):
     """All about a host that a verdict depends on."""
 
@@ -67,9 +70,9 @@ class Suitability:
             thresholds=(*self._queue.thresholds.values.items(), *own_thresholds.items()),
         )
         key = (situation, most, *takes.items())
-        if key not in self._verdicts:
-            self._verdicts[key] = self._fill(situation, takes, most)
-        verdict = self._verdicts[key]
+        verdict = self._verdicts.get(key)
+        if verdict is None:
+            verdict = self._verdicts[key] = self._fill(situation, takes, most)
         return (self._refusal_by_kind(host, verdict.jobs) or verdict) if verdict.jobs else verdict
 
     def _refusal_by_kind(self, host: Host, jobs: int) -> Optional[Verdict]:
@@ -92,6 +95,7 @@ class Suitability:
     def _fill(self, situation: _Situation, takes: Mapping[str, float], most: int) -> Verdict:
         values = dict(situation.values)
         changing = {name: amount for name, amount in takes.items() if amount and number(values.get(name)) is not None}
+        in_conditions = {*self._selection.names, *dict(situation.thresholds)}
         doubt = None
         for started in range(most):
             for verdict in (
@@ -102,11 +106,22 @@ class Suitability:
                 if verdict.obstacle:
                     return Verdict(started, "" if started else verdict.obstacle, doubt)
                 doubt = doubt or verdict.doubt
-            if not changing:
-                break
+            if changing.keys().isdisjoint(in_conditions):
+                return Verdict(self._until_used_up(values, changing, most), doubt=doubt)
             for name, amount in changing.items():
                 values[name] = float(values[name]) + (amount if self._cluster.decreases(name) is False else -amount)
         return Verdict(most, doubt=doubt)
+
+    def _until_used_up(self, values: Values, takes: Mapping[str, float], most: int) -> int:
+        """How many jobs, up to `most`, find what they reserve."""
+        for name, amount in takes.items():
+            if self._cluster.decreases(name) is not False:
+                left, jobs = float(values[name]), 0
+                while jobs < most and left >= amount:
+                    left -= amount
+                    jobs += 1
+                most = jobs
+        return most
 
     def _by_thresholds(self, values: Values, situation: _Situation) -> Verdict:
         doubt = None
@@ -120,18 +135,18 @@ class Suitability:
                 return Verdict(0, f"{name} is below the threshold of {limit:g} (loadSched)")
             elif not decreases and value > limit:
                 return Verdict(0, f"{name} is above the threshold of {limit:g} (loadSched)")
-        return Verdict(1, doubt=doubt)
+        return Verdict(1, doubt=doubt) if doubt else _PASSES
 
     def _by_selection(self, values: Values, lacking: frozenset[str]) -> Verdict:
         holds = self._selection.holds(values, lacking, self._cluster.submit_host)
         if holds:
-            return Verdict(1)
+            return _PASSES
         missing = self._selection.names - values.keys()
         if holds is False or not missing.isdisjoint(lacking):
             return Verdict(0, f"the host does not meet select[{self._selection.text}]")
         if self._may_assume and missing and missing <= self._queue.thresholds.indices | FIXED_VALUES:
             self.assumed |= missing
-            return Verdict(1)
+            return _PASSES
         cause = f"queue {self._queue.name} has select[{self._selection.text}], with a value that is unknown"
         return Verdict(1, doubt=Doubt(cause, "RES_REQ"))
 
@@ -145,4 +160,4 @@ class Suitability:
                 doubt = Doubt(f"jobs in {self._queue.name} reserve {name}, whose amount is unknown", "RES_REQ")
             elif left < amount and self._cluster.decreases(name) is not False:
                 return Verdict(0, f"too little {name} is left, and each job reserves {amount:g}")
-        return Verdict(1, doubt=doubt)
+        return Verdict(1, doubt=doubt) if doubt else _PASSES
