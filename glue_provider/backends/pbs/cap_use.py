@@ -1,7 +1,7 @@
 """How the scheduler charges jobs to limits, where the plain sum of the listed jobs does not tell."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Optional
 
@@ -30,17 +30,17 @@ class _CapIndex:
         return [*unnamed, *self._by_user.get(owner.user, ()), *self._by_group.get(owner.group, ())]
 
 
-def with_claims(caps: Sequence[Cap], coming: Sequence[Claim], running: Optional[Iterable[JobTally]]) -> list[Cap]:
+def with_claims(caps: Sequence[Cap], coming: Sequence[Claim], tallies: Optional[Iterable[JobTally]]) -> list[Cap]:
     """The scheduler keeps room under a limit for the reservations and top jobs that a new job would run into.
 
-    `running` has the running jobs that these caps cover. It is None if the jobs are hidden.
+    `tallies` are those of the queues that these caps cover, or None if the jobs are hidden.
     """
     planned = _planned_use({cap: None for cap in caps if cap.measure.counted is Counted.RUNNING}, coming)
     changed = {cap: replace(cap, used=cap.used + use[""]) for cap, use in planned.items() if cap.used is not None}
     uncounted = [cap for cap in planned if cap.used is None]
-    if uncounted and running is not None:
+    if uncounted and tallies is not None:
         index = _CapIndex(uncounted)
-        for tally in running:
+        for tally in _running(tallies):
             for cap in index.binding(tally.kind.owner):
                 planned[cap][cap.share_of(tally.kind.owner)] += tally.amount(cap.measure.resource) or 0
         changed.update({cap: replace(cap, used_by=planned[cap]) for cap in uncounted})
@@ -64,6 +64,18 @@ def _planned_use(caps: Collection[Cap], coming: Iterable[Claim]) -> dict[Cap, Co
     return planned
 
 
+def with_use_by_user(cap: Cap, tallies: Iterable[JobTally]) -> Cap:
+    """For a queue's cap on each user. One pass over the queue's jobs is quicker than a search for each user's."""
+    if cap.scope is not Scope.USER or cap.owners is not None or cap.used_by is not None:
+        return cap
+    states = cap.measure.counted.states
+    used: dict[str, int] = defaultdict(int)
+    for tally in tallies:
+        if tally.kind.state in states:
+            used[tally.kind.owner.user] += tally.amount(cap.measure.resource) or 0
+    return replace(cap, used_by=dict(used))
+
+
 def for_routed_job(cap: Cap, job: Amounts) -> Cap:
     """The server checks its limits on queued resources again at the destination, when it already counts the job."""
     needed = job.get(cap.measure.resource, 0)
@@ -84,10 +96,9 @@ def with_own_limits(tallies: Sequence[JobTally], caps_by_queue: Mapping[str, Seq
         return index.binding(kind.owner) if index else []
 
     used: dict[tuple[str, str, str], int] = defaultdict(int)  # by the cap's holder and setting, and the share
-    for tally in tallies:
-        if tally.kind.state is JobState.RUNNING:
-            for cap in caps_on(tally.kind):
-                used[cap.holder, cap.setting, cap.share_of(tally.kind.owner)] += tally.amount(cap.measure.resource) or 0
+    for tally in _running(tallies):
+        for cap in caps_on(tally.kind):
+            used[cap.holder, cap.setting, cap.share_of(tally.kind.owner)] += tally.amount(cap.measure.resource) or 0
 
     def is_at_own_limit(tally: JobTally) -> bool:
         kind = tally.kind
@@ -103,6 +114,10 @@ def with_own_limits(tallies: Sequence[JobTally], caps_by_queue: Mapping[str, Seq
         tally._replace(kind=tally.kind._replace(obstacle=Obstacle.OWN_LIMIT)) if is_at_own_limit(tally) else tally
         for tally in tallies
     )
+
+
+def _running(tallies: Iterable[JobTally]) -> Iterator[JobTally]:
+    return (tally for tally in tallies if tally.kind.state is JobState.RUNNING)
 
 
 def _limits_people(cap: Cap) -> bool:

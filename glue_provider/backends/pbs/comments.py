@@ -21,6 +21,7 @@ _BOUNDARIES = {"Job would cross dedicated time": "dedicated_time", "Job will cro
 _OF_A_BOUNDARY = tuple(_BOUNDARIES)
 _OF_THE_QUEUE = ("Dedicated time conflict", "Job will run in")  # ... primetime only
 _KNOWN_FROM_SETTINGS = ("Queue not started", "Queue not an execution", "Node has reached", "Number of concurrently")
+_USUAL_RESOURCES = [(name, f"Resource_List.{name}") for name in ("ncpus", "mem", "walltime")]
 _MOST_TOP_JOBS = 500
 
 
@@ -71,8 +72,8 @@ class Comments:
         attributes = job.attributes
         if attributes.get("estimated.exec_vnode"):
             self._add_top_job(job, owner)
-        elif comment.obstacle is Obstacle.RESOURCES and comment.reason.startswith(("Insufficient", "Not enough")):
-            self.a_job_waits_unplanned = True
+        elif not self.a_job_waits_unplanned and comment.obstacle is Obstacle.RESOURCES:
+            self.a_job_waits_unplanned = comment.reason.startswith(("Insufficient", "Not enough"))
         queue, reason = attributes.get("queue", ""), comment.reason
         if not reason or queue not in self._demands or reason.startswith(_KNOWN_FROM_SETTINGS):
             return
@@ -135,8 +136,8 @@ def _wall_time(values: ResourceList) -> float:
 
 def _asks_for_no_more(job: JobRecord, demand: Demand) -> bool:
     # Most waiting jobs fail on one of these, which saves going through all their resources.
-    for name in ("ncpus", "mem", "walltime"):
-        value = job.attributes.get(f"Resource_List.{name}")
+    for name, key in _USUAL_RESOURCES:
+        value = job.attributes.get(key)
         if value and name in demand.resources and not _is_within(name, value, demand.resources[name]):
             return False
     asked = job.resource_list()

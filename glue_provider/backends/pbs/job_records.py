@@ -10,6 +10,7 @@ A record has this order, and a user's text can be in the attributes with a star:
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Optional
 
 from glue_provider.backends.pbs import listing
@@ -42,62 +43,130 @@ _HEADING = "Job Id: "
 # 7[2].server.example.org, or 7-2.server on Torque 2; then any marks
 _ID_LINE = re.compile(r"(\d{1,20}(?:\[\d*\]|-\d+)?(?:[.@]\S{1,500})?)(?: \(([a-z -]*)\))? *(?:\n|$)")
 _BEFORE_ALL_TEXT = ("Job_Owner", "job_state", "queue")
+
+# The names of the attributes that we read, by their place in a record
 _HEAD = r"Job_Owner|job_state|queue|Account_Name|group_list|Hold_Types|Priority|qtime|exec_(?:host|gpus|vnode)"
 _BODY = r"Resource_List\.[\w-]{1,80}|stime|egroup"
 _LAST = r"start_time|project|max_run_subjobs|array_state_count|job_array_request|estimated\.(?:start_time|exec_vnode)"
 _TAIL = rf"etime|comment|{_LAST}"  # the first two come before the arguments
-# `    job_state = R`, for the attributes that we read
-_WANTED = re.compile(rf"\n    ({_HEAD}|{_BODY}|{_TAIL}) = (.*)")
+_LANDMARKS = ("Rerunable", "Variable_List", "submit_args", "Submit_arguments")  # we need only their places
+
+_WANTED = re.compile(rf"\n    ({_HEAD}|{_BODY}|{_TAIL}) = (.*)")  # `    job_state = R`
+_WANTED_OR_LANDMARK = re.compile(rf"\n    ({_HEAD}|{_BODY}|{_TAIL}|{'|'.join(_LANDMARKS)}) = (.*)")  # likewise
+_WANTED_AFTER_HEAD = re.compile(rf"\n    (?:{_BODY}|{_TAIL}) = ")  # `    Resource_List.ncpus = `
 _WANTED_IN_VARIABLES = re.compile(rf"\n    ({_TAIL}) = (.*)")  # `    etime = Fri Dec 25 16:08:35 2026`
 _WANTED_IN_ARGUMENTS = re.compile(rf"\n    ({_LAST}) = (.*)")  # `    project = _pbs_project_default`
-_WANTED_AFTER_HEAD = re.compile(rf"\n    (?:{_BODY}|{_TAIL}) = ")
 _END_OF_HEAD = "\n    Rerunable = "
 _VARIABLES = "\n    Variable_List = "
-_ARGUMENTS = re.compile(r"\n    (?:submit_args|Submit_arguments) = ")
-_USER_TEXT = re.compile(r"\n    (?:Account_Name|Error_Path|Output_Path|Variable_List|submit_args|Submit_arguments) = ")
-_ATTRIBUTE = re.compile(r"\n    [\w.-]+ = ")
+_ARGUMENTS = re.compile(r"\n    (?:submit_args|Submit_arguments) = ")  # `    submit_args = `
+_TEXTS = r"Account_Name|Error_Path|Output_Path|Variable_List|submit_args|Submit_arguments"
+_USER_TEXT = re.compile(rf"\n    (?:{_TEXTS}) = ")  # `    Error_Path = `
+_OTHER_ATTRIBUTE = re.compile(rf"\n    (?!(?:{_TEXTS}) = )[\w.-]+ = ")  # `    Submit_Host = `
 # `    euser = ops002`, then `    egroup = lhcb`
 _GROUP = re.compile(r"\n    euser = \S+\n    (egroup) = ([^\s,]+)(?=\n    \w|\n*$)")
-_AFTER_VARIABLES = re.compile(r"\n    (?:project|etime|euser|comment|fault_tolerant|[Ss]ubmit_\w+) = ")
+_AFTER_VARIABLES = re.compile(
+    r"\n    (?:project|etime|euser|comment|fault_tolerant|[Ss]ubmit_\w+) = "
+)  # `    euser = `
+# `Job_Owner job_state Rerunable Resource_List.mem Variable_List etime submit_args project `: names in a server's order
+_USUAL_ORDER = re.compile(
+    rf"(?:(?:{_HEAD}) )*Rerunable (?:(?:{_HEAD}|{_BODY}|{_TAIL}) )*"
+    rf"(?:Variable_List (?=.*\b(?:egroup|etime|comment|project|submit_args) )(?:(?:egroup|{_TAIL}) )*)?"
+    rf"(?:(?:submit_args|Submit_arguments) (?:(?:{_LAST}) )*)?"
+)
+_MOST_USUAL_ATTRIBUTES = 100
 
 
 def job_records(output: Output) -> Iterator[JobRecord]:
-    job = None
-    in_variables = False  # the last text ended inside a job's variables
-    has_seen_user_text = is_after_cut = False
+    reader = _Reader()
     for text in listing.record_texts(output, _HEADING):
+        last = reader.job
+        reader.read(text)
+        if last and last is not reader.job:
+            yield last
+    if reader.job:
+        yield reader.job
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.job: Optional[JobRecord] = None  # the next text can still be a part of it
+        self._in_variables = False  # the last text ended inside a job's variables
+        self._has_seen_user_text = False
+        self._is_after_cut = False
+
+    def read(self, text: str) -> None:
+        """The text is either the next job, or more of the last one."""
+        id_line = _ID_LINE.match(text)
+        if id_line and (found := _attributes_if_usual(text)) and self._is_a_job(found):
+            job = JobRecord(id_line[1], found, _recorded_marks(id_line[2]))
+            job.marks.add(HAS_HEAD)
+            self._start_job(job, text, is_in_known_order=True)
+            self._in_variables = False
+        else:
+            self._read_part_by_part(id_line, text)
+
+    def _read_part_by_part(self, id_line: Optional[re.Match[str]], text: str) -> None:
         early, variables, arguments = _parts(text)
         pairs = _WANTED.findall(early)
         found = dict(reversed(pairs))
         is_in_known_order = "job_state" in found
         if not is_in_known_order:
             found = dict(reversed(_WANTED.findall(text)))
-        id_line = _ID_LINE.match(text)
-        if id_line and _is_a_job(found, job.attributes if job else {}, in_variables):
-            if job:
-                yield job
-            last_was_after_cut = job is not None and AFTER_CUT in job.marks
-            job, in_variables = JobRecord(id_line[1], found, _recorded_marks(id_line[2])), bool(variables)
+        if id_line and self._is_a_job(found):
+            job = JobRecord(id_line[1], found, _recorded_marks(id_line[2]))
             _check_head(job, text, has_repeats=len(pairs) > len(found))
-            if has_seen_user_text:
-                job.marks.add(AFTER_TEXT)
-                if is_after_cut or (last_was_after_cut and HAS_HEAD not in job.marks):
-                    job.marks.add(AFTER_CUT)
-            has_user_text = is_in_known_order and (in_variables or _USER_TEXT.search(text) is not None)
-            has_seen_user_text |= has_user_text
-            is_after_cut = has_user_text and _ends_in_user_text(text)
-            if has_user_text and not is_after_cut:
-                job.marks.add(WHOLE)
-        elif job is None:
+            self._start_job(job, text, is_in_known_order)
+            self._in_variables = bool(variables)
+        elif self.job is None:
             raise ValueError("its first record is not a job")
         else:  # more of the last job's text
-            variables, arguments = (early + variables, arguments) if in_variables else ("", text)
+            job = self.job
+            variables, arguments = (early + variables, arguments) if self._in_variables else ("", text)
             job.marks.add(IMITATES)
-            is_after_cut = False
+            self._is_after_cut = False
         _add_tail(job, variables, arguments)
-        in_variables = in_variables and not arguments and not _AFTER_VARIABLES.search(variables)
-    if job:
-        yield job
+        if arguments or _AFTER_VARIABLES.search(variables):
+            self._in_variables = False
+
+    def _is_a_job(self, found: Attributes) -> bool:
+        """A server prints the same attributes for every job."""
+        usual = ("Job_Owner", "queue", "qtime") if self._in_variables else ("Job_Owner",)
+        for key in usual:
+            if key not in found and self.job and key in self.job.attributes:
+                return False
+        return "job_state" in found
+
+    def _start_job(self, job: JobRecord, text: str, is_in_known_order: bool) -> None:
+        if self._has_seen_user_text:
+            job.marks.add(AFTER_TEXT)
+            if self._is_after_cut or (HAS_HEAD not in job.marks and self.job and AFTER_CUT in self.job.marks):
+                job.marks.add(AFTER_CUT)
+        has_user_text = is_in_known_order and _USER_TEXT.search(text) is not None
+        self._has_seen_user_text |= has_user_text
+        self._is_after_cut = has_user_text and _ends_in_user_text(text)
+        if has_user_text and not self._is_after_cut:
+            job.marks.add(WHOLE)
+        self.job = job
+
+
+def _attributes_if_usual(text: str) -> Optional[Attributes]:
+    """Nearly every record has each attribute once, and in its place. One pass then gives what the parts would give."""
+    if _END_OF_HEAD not in text or ("\\" in text and "\\\n" in text):
+        return None
+    pairs = _WANTED_OR_LANDMARK.findall(text)
+    found = dict(pairs)
+    if len(found) < len(pairs) or len(found) > _MOST_USUAL_ATTRIBUTES or not _is_usual_order(" ".join(found)):
+        return None
+    if "egroup" in found and not _GROUP.search(text):
+        return None
+    for name in _LANDMARKS:
+        found.pop(name, None)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def _is_usual_order(names: str) -> bool:
+    return _USUAL_ORDER.fullmatch(f"{names} ") is not None
 
 
 def _recorded_marks(words: Optional[str]) -> set[str]:
@@ -114,15 +183,6 @@ def _parts(text: str) -> tuple[str, str, str]:
         text = text[:variables] + text[variables:].replace("\\\\", "").replace("\\\n", "")
     arguments = match.start() if (match := _ARGUMENTS.search(text)) else len(text)
     return text[: min(variables, arguments)], text[variables:arguments], text[arguments:]
-
-
-def _is_a_job(found: Attributes, last_job: Attributes, in_variables: bool) -> bool:
-    """A server prints the same attributes for every job."""
-    usual = ("Job_Owner", "queue", "qtime") if in_variables else ("Job_Owner",)
-    for key in usual:
-        if key not in found and key in last_job:
-            return False
-    return "job_state" in found
 
 
 def _check_head(job: JobRecord, text: str, has_repeats: bool) -> None:
@@ -151,8 +211,7 @@ def _add_tail(job: JobRecord, variables: str, arguments: str) -> None:
 
 
 def _ends_in_user_text(text: str) -> bool:
-    last_line = text.rfind("\n    ")
-    return _USER_TEXT.match(text, last_line) is not None or not _ATTRIBUTE.match(text, last_line)
+    return _OTHER_ATTRIBUTE.match(text, text.rfind("\n    ")) is None
 
 
 def redact(output: Output) -> Iterator[str]:

@@ -111,7 +111,9 @@ class Jobs:
 
     def _owner(self, job: Attributes) -> Owner:
         user = listing.first_name(job.get("Job_Owner", ""))
-        group = job.get("egroup") or listing.first_name(job.get("group_list", ""))
+        group = job.get("egroup", "")
+        if not group and "group_list" in job:
+            group = listing.first_name(job["group_list"])
         account = job.get("Account_Name", "")
         owner = self._owners.get((user, group, account))
         if owner is None:

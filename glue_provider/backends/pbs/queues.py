@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Optional
 
 from glue_provider.backends.base import Request
@@ -31,7 +30,6 @@ from glue_provider.model import (
     Counted,
     Doubt,
     JobRequest,
-    JobState,
     JobTally,
     JobTotals,
     Measure,
@@ -103,10 +101,9 @@ class QueueReader:
         self._server_users = [self._access.users(setup.server)] if setup.server.is_true("acl_user_enable") else []
         self._server_caps = list(self._caps_of(policy.server_rules))
         self._server_caps_by_claims: dict[int, list[Cap]] = {}
-        self._running: dict[str, list[JobTally]] = defaultdict(list)  # by queue
+        self._tallies: dict[str, list[JobTally]] = defaultdict(list)  # by queue
         for tally in jobs.tallies:
-            if tally.kind.state is JobState.RUNNING:
-                self._running[tally.kind.queues[0]].append(tally)
+            self._tallies[tally.kind.queues[0]].append(tally)
         self._vnodes: dict[object, list[Vnode]] = {}
         self._jobs_by_request: dict[tuple[str, JobRequest], ReferenceJob] = {}
 
@@ -245,8 +242,11 @@ class QueueReader:
         own = list(self._caps_of(self._policy.rules[record.name]))
         if not is_routing(record):
             coming = [each for each in self._claims if not each.is_assigned and each.start < self._end_of(demand)]
-            running = None if self._jobs_hidden else self._running.get(record.name, ())
-            return [*cap_use.with_claims(own, coming, running), *self._server_caps_with(coming)]
+            tallies = None if self._jobs_hidden else self._tallies[record.name]
+            own = cap_use.with_claims(own, coming, tallies)
+            if tallies is not None:
+                own = [cap_use.with_use_by_user(cap, tallies) for cap in own]
+            return [*own, *self._server_caps_with(coming)]
         # A job that is routed at once does not stay in the routing queue, and does not run there.
         on_entry = [cap for cap in own if cap.measure.counted.refuses_jobs]
         job = resources.amounts_taken(demand.resources)
@@ -258,8 +258,8 @@ class QueueReader:
     def _server_caps_with(self, coming: Sequence[Claim]) -> list[Cap]:
         """`coming` has the claims that start first, so queues with the same number of them have the same ones."""
         if len(coming) not in self._server_caps_by_claims:
-            running = None if self._jobs_hidden else chain.from_iterable(self._running.values())
-            self._server_caps_by_claims[len(coming)] = cap_use.with_claims(self._server_caps, coming, running)
+            tallies = None if self._jobs_hidden else self._jobs.tallies
+            self._server_caps_by_claims[len(coming)] = cap_use.with_claims(self._server_caps, coming, tallies)
         return self._server_caps_by_claims[len(coming)]
 
     def _end_of(self, demand: Demand) -> float:
