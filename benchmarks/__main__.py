@@ -4,10 +4,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import backtest, directory, htcondor, live, real_shape, scaling, validator
+from benchmarks import backtest, directory, htcondor, live, pbs_and_lsf, real_shape, scaling, validator
 
 BENCHMARKS = {
     "shape": real_shape,
+    "pbs-lsf": pbs_and_lsf,
     "live": live,
     "htcondor": htcondor,
     "scaling": scaling,

@@ -67,7 +67,7 @@ class Cap:
     limit: int
     holder: str  # where it is set, such as "account lhcb"
     setting: str  # in the scheduler's words, such as GrpJobs
-    queues: Optional[frozenset[str]] = field(default=None, hash=False)  # None: any
+    queues: Optional[frozenset[str]] = None  # None: any
     qos: Optional[str] = field(default=None, hash=False)
     owners: Optional[Names] = None  # None: anyone
     exempt: Names = field(default=Names(), hash=False)  # those who have a limit of their own in its place

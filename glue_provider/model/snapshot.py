@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Optional, cast
 
 from glue_provider.common.notices import Notice
@@ -34,6 +35,23 @@ class Queue:
     # For a routing queue: its reference job as it would be in each queue that it leads to.
     routed_jobs: Mapping[str, ReferenceJob] = field(default_factory=dict)
     totals: Optional[JobTotals] = None  # the scheduler's own count, for when jobs are hidden
+
+    def caps_on(self, owner: Owner) -> list[Cap]:
+        """In their order. Thousands of the caps can be for one user each, and those are found by name."""
+        places = sorted([*self._places_of_caps.get(None, ()), *self._places_of_caps.get(owner.user, ())])
+        return [self.caps[place] for place in places if self.caps[place].binds(owner)]
+
+    @cached_property
+    def _places_of_caps(self) -> dict[Optional[str], list[int]]:
+        """By user, for the caps that name only users. The others are under None."""
+        places: dict[Optional[str], list[int]] = {}
+        for place, cap in enumerate(self.caps):
+            if cap.owners is None or cap.owners.groups or cap.owners.accounts:
+                places.setdefault(None, []).append(place)
+            else:
+                for user in cap.owners.users:
+                    places.setdefault(user, []).append(place)
+        return places
 
 
 @dataclass(frozen=True, eq=False)

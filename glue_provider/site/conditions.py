@@ -42,7 +42,7 @@ class Conditions(NamedTuple):
 
 def conditions_in(queue: Queue, owner: Owner, terms_by_queue: Mapping[str, Terms]) -> Conditions:
     terms = terms_by_queue.get(queue.name, _SAME_AS_THE_QUEUE)
-    queue_caps = [cap for cap in queue.caps if cap.binds(owner) and cap.setting not in terms.outranks]
+    queue_caps = [cap for cap in queue.caps_on(owner) if cap.setting not in terms.outranks]
     return Conditions(
         limits=terms.limits or queue.limits,
         job=terms.job or queue.job,
