@@ -1,4 +1,5 @@
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -23,15 +24,18 @@ class Cost(NamedTuple):
 
 def once(*commands, env=None, statuses=(0,)):
     """Whole processes, one after another."""
-    before, started = os.times(), time.perf_counter()
+    before, started = _cpu_of_children(), time.perf_counter()
     for argv in commands:
         done = subprocess.run(
             list(map(str, argv)), env={**os.environ, **(env or {})}, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
         )
         assert done.returncode in statuses, (argv, done.stderr)
-    after = os.times()
-    cpu = after.children_user + after.children_system - before.children_user - before.children_system
-    return Cost(time.perf_counter() - started, cpu)
+    return Cost(time.perf_counter() - started, _cpu_of_children() - before)
+
+
+def _cpu_of_children():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)  # os.times() counts in hundredths of a second only
+    return usage.ru_utime + usage.ru_stime
 
 
 def medians(rounds, **contenders):

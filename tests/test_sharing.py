@@ -26,7 +26,7 @@ def free_slots(places, caps_of_first, caps_of_second, shared_caps=()):
     profiles = {}
     for user, wall_time, caps in (("cms1", 60, caps_of_first), ("cms2", 120, caps_of_second)):
         terms = model.Terms(job=model.ReferenceJob(places, wall_time=wall_time), caps=caps)
-        profiles[model.Owner(user)] = model.Profile({"grid": terms})
+        profiles[user, ""] = model.Profile({"grid": terms})
     members = (model.Owner("cms1", "cms"), model.Owner("cms2", "cms"))
     snapshot = model.Snapshot("slurm", "1", 0, (queue,), nodes, (), members=members, profiles=profiles)
     [view] = survey(snapshot, Config.from_mapping({"ce": {"host": "ce"}, "vos": {"cms": {}}}), 0).view.queues

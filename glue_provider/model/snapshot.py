@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Optional, cast
+from typing import NamedTuple, Optional
 
 from glue_provider.common.notices import Notice
 from glue_provider.model.caps import Cap, Scope
@@ -87,6 +87,7 @@ class Profile(NamedTuple):
         return Profile(self.terms, own, shared, self.qos_terms)
 
 
+Profiles = Mapping[tuple[str, str], Profile]  # by user and account; "" stands for any
 _PLAIN = Profile()
 
 
@@ -99,7 +100,7 @@ class Snapshot:
     nodes: tuple[Node, ...]
     jobs: tuple[JobTally, ...]
     tallied: frozenset[str] = frozenset()  # the resources that `jobs` add up, besides CPUs and GPUs
-    profiles: Mapping[Owner, Profile] = field(default_factory=dict)  # `profile_of` shows the keys
+    profiles: Profiles = field(default_factory=dict)
     queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
     jobs_hidden: bool = False
     members: tuple[Owner, ...] = ()  # people whom the scheduler knows, with jobs or without
@@ -112,6 +113,6 @@ class Snapshot:
     def profile_of(self, owner: Owner) -> Profile:
         """That of the user in this account, else of the user, else of the account, else of anyone."""
         user, _, account = owner
-        find = cast("Mapping[tuple[str, str, str], Profile]", self.profiles).get  # plain tuples are quicker to make
-        own = (find((user, "", account)) or find((user, "", ""))) if user else None
-        return own or find(("", "", account)) or find(("", "", "")) or _PLAIN
+        find = self.profiles.get
+        own = (find((user, account)) or find((user, ""))) if user else None
+        return own or find(("", account)) or find(("", "")) or _PLAIN

@@ -92,14 +92,14 @@ def _members(
     accounts = _distinct(map(_ACCOUNT, people))
     if not (nobody_else and accounts):
         accounts = _distinct(accounts, patterns.accounts.literals, (each.account for each in on_lists), [vo], groups)
-    users = _distinct(patterns.users.literals, map(_USER, people))
+    users = frozenset(filter(None, chain(patterns.users.literals, map(_USER, people))))
     is_list_of_users = not (patterns.groups.literals or patterns.accounts.literals) and not any(
         each.open_ended for each in patterns
     )
     return VoMembers(
         cohorts=sorter.sort(people),
         stand_ins=sorter.sort(Owner("", group, accounts[0]) for group in groups),
-        names=Names(frozenset(users), frozenset(groups), frozenset(accounts)),
+        names=Names(users, frozenset(groups), frozenset(accounts)),
         user_patterns=patterns.users,
         complete=bool(people) and (nobody_else or (is_list_of_users and len(people) >= len(users))),
     )

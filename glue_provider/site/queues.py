@@ -63,7 +63,7 @@ def configured(snapshot: Snapshot, settings: Queues) -> Snapshot:
         replace(queue, routed_jobs={name: on_chosen_nodes(name, job) for name, job in queue.routed_jobs.items()})
         for queue in queues
     ]
-    profiles = {owner: changed(profile) for owner, profile in snapshot.profiles.items()}
+    profiles = {key: changed(profile) for key, profile in snapshot.profiles.items()}
     return replace(snapshot, queues=tuple(queues), profiles=profiles)
 
 

@@ -92,12 +92,12 @@ class RoomFinder:
         room = Room()
         left_out: dict[str, list[str]] = defaultdict(list)
         with_room: list[tuple[Place, int]] = []
-        openings = []
+        openings, at_once = [], Opening(self._now)
         for place in job.places:
             bookings = [each for each in (*place.bookings, *job.bookings) if each.end > self._now]
             foreign = [each for each in bookings if each.source not in own_bookings]
             if not place.obstacle and _fits(place.size, place.takes):
-                openings.append(_opening(place, foreign, self._now, duration))
+                openings.append(_opening(place, foreign, self._now, duration) if foreign else at_once)
                 room.uses_reservation |= len(foreign) < len(bookings)
             in_the_way = [each for each in foreign if each.start < self._now + duration]
             jobs, why_not = _jobs_on_one_node(place, in_the_way)

@@ -12,7 +12,7 @@ from glue_provider.backends.htcondor.sizes import job_size
 from glue_provider.backends.optional import Notices
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
-from glue_provider.model import Cap, Doubt, Owner, Profile, Snapshot, Terms
+from glue_provider.model import Cap, Doubt, Owner, Profile, Profiles, Snapshot, Terms
 from glue_provider.runner import Runner
 
 _QUOTAS_UNKNOWN = Doubt("the negotiator did not give its quotas and ceilings", "condor_userprio")
@@ -112,7 +112,7 @@ def _checked_census(
 
 def _profiles(
     builders: Sequence[QueueBuilder], tried: Sequence[str], job_census: jobs.JobCensus, group_doubt: Optional[Doubt]
-) -> dict[Owner, Profile]:
+) -> Profiles:
     """`tried` are the users for whom START was evaluated. `group_doubt` holds for those whose group no job shows."""
     shared: dict[object, Profile] = {}
     in_a_group: set[str] = set().union(*job_census.users_by_group.values())
@@ -126,7 +126,7 @@ def _profiles(
         return shared[own_jobs, doubts]
 
     users = [*tried, "", *sorted(in_a_group)] if group_doubt else tried
-    return {Owner(user): profile(user) for user in users}
+    return {(user, ""): profile(user) for user in users}
 
 
 def _configuration_notices(

@@ -20,7 +20,7 @@ from glue_provider.backends.lsf.resource_limits import ResourceLimits, read_list
 from glue_provider.backends.lsf.resources import read_resources
 from glue_provider.common.notices import JOBS_HIDDEN, Notice
 from glue_provider.common.text import counted
-from glue_provider.model import Detail, Details, Doubt, Owner, Snapshot
+from glue_provider.model import Detail, Details, Doubt, Profiles, Snapshot
 from glue_provider.runner import Runner
 
 _JOBS, _REASONS, _ARRAYS = "bjobs -u all -w", "bjobs -u all -p -w", "bjobs -u all -A -w"
@@ -91,7 +91,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     details = _details(commands, queues, request.details)
 
     if user_rows is None:
-        profiles = {Owner(): users.unknown_limits(list(cluster.queues))}
+        profiles: Profiles = {("", ""): users.unknown_limits(list(cluster.queues))}
     else:
         profiles = user_limits.profiles(list(cluster.queues), tallies)
     notices.extend(filter(None, [forged, *_gaps(cluster, runner.people.me), *builder.notices()]))

@@ -10,7 +10,21 @@ from glue_provider.backends.lsf.membership import Groups, Members
 from glue_provider.backends.lsf.queues import Use, use_in
 from glue_provider.backends.units import count
 from glue_provider.common.notices import Notice
-from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, JobTally, Measure, Names, Owner, Profile, Scope, Terms
+from glue_provider.model import (
+    CPUS,
+    JOBS,
+    Cap,
+    Counted,
+    Doubt,
+    JobTally,
+    Measure,
+    Names,
+    Owner,
+    Profile,
+    Profiles,
+    Scope,
+    Terms,
+)
 from glue_provider.runner import Output
 
 STARTED_SLOTS = Measure(Counted.STARTED, CPUS)
@@ -93,7 +107,7 @@ class UserLimits:
                 found.append(UserLimit(amount, group, *owners_and_exempt(self._members[group])))
         return found
 
-    def profiles(self, queues: Sequence[str], tallies: Sequence[JobTally]) -> dict[Owner, Profile]:
+    def profiles(self, queues: Sequence[str], tallies: Sequence[JobTally]) -> Profiles:
         """The user "" stands for everyone who has no row and is in no group by name."""
         used_by = self._use_by_user(tallies)
         users = {"", *self._user_rows, *self.users_in_groups}
@@ -117,7 +131,7 @@ class UserLimits:
                     own_caps[column, limit] = cap
                 caps[user].append(own_caps[column, limit])
         unknown = unknown_limits(queues)
-        return {Owner(user): (unknown if user in in_doubt else Profile()).with_caps(caps[user]) for user in users}
+        return {(user, ""): (unknown if user in in_doubt else Profile()).with_caps(caps[user]) for user in users}
 
     def _group_caps(self, group: str, row: UserRow) -> Iterator[Cap]:
         owners, exempt = owners_and_exempt(self._members[group])

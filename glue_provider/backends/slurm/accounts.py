@@ -1,8 +1,9 @@
 """The tree of accounts, and the rules that each user has from it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.accounting import Association, Record, Setting
@@ -28,17 +29,19 @@ class AccountTree:
     def __init__(self, associations: Sequence[Association]) -> None:
         self.accounts: dict[str, Association] = {}
         # By user and account, then by partition. "" stands for all the other partitions.
-        self.users: dict[tuple[str, str], dict[str, Record]] = {}
+        self.users: dict[tuple[str, str], Mapping[str, Record]] = {}
+        only = cache(lambda partition, record: {partition: record})  # thousands of users share a few of these
         for association in associations:
             account, user, partition, _, record = association
+            key = (user, account)
             if not user:
                 self.accounts[account] = association
-            elif (user, account) in self.users:
-                self.users[user, account][partition] = record
+            elif key in self.users:
+                self.users[key] = {**self.users[key], partition: record}
             else:
-                self.users[user, account] = {partition: record}
-        counts = Counter(association.user for association in associations)
-        self.with_several = {user for user, count in counts.items() if user and count > 1}  # several associations
+                self.users[key] = only(partition, record)
+        counts = Counter(map(attrgetter("user"), associations))
+        self.with_several = {user for user, count in counts.items() if count > 1 and user}  # several associations
 
         lineages = {account: self._lineage(account) for account in self.accounts}
         self._below: dict[str, list[str]] = {}

@@ -1,15 +1,16 @@
 """The use of caps on users and accounts, where the tallies no longer say whose jobs they are."""
 
 from collections.abc import Iterable, Mapping
+from operator import attrgetter
 
 from glue_provider.backends.slurm.holders import ByHolder, Holder
 from glue_provider.backends.slurm.listing import PersonalUse
 from glue_provider.model import CPUS, JOBS, Counted, Measure
 
 _FIGURES = {
-    Measure(Counted.TOTAL, JOBS): "jobs",
-    Measure(Counted.STARTED, JOBS): "started_jobs",
-    Measure(Counted.STARTED, CPUS): "started_cpus",
+    Measure(Counted.TOTAL, JOBS): attrgetter("jobs"),
+    Measure(Counted.STARTED, JOBS): attrgetter("started_jobs"),
+    Measure(Counted.STARTED, CPUS): attrgetter("started_cpus"),
 }
 
 
@@ -27,10 +28,14 @@ class Headcount:
         key = (holder, measure, each)
         if key not in self._used:
             used: dict[str, int] = {}
-            figure = _FIGURES[measure]
-            for person in self._people.of(holder):
-                if holder.covers(person.qos, person.queues):
-                    who = getattr(person.owner, each) if each else ""
-                    used[who] = used.get(who, 0) + getattr(person, figure)
+            people = self._people.of(holder)
+            if holder.queues is not None:
+                people = [person for person in people if holder.covers(person.qos, person.queues)]
+            amounts = map(_FIGURES[measure], people)
+            if each:
+                for who, amount in zip(map(attrgetter(f"owner.{each}"), people), amounts):
+                    used[who] = used.get(who, 0) + amount
+            else:
+                used[""] = sum(amounts)
             self._used[key] = used
         return self._used[key]

@@ -1,7 +1,7 @@
 """QOS and associations as the holders of limits, and whose jobs count towards their caps."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, Optional, Protocol, TypeVar
@@ -45,15 +45,16 @@ class ByHolder(Generic[T]):
     def __init__(self, items: Iterable[T]) -> None:
         self._items = list(items)
 
-    def of(self, holder: Holder) -> Iterator[T]:
+    def of(self, holder: Holder) -> Sequence[T]:
         if holder.owners is None:
-            yield from self._items
-            return
+            return self._items
+        found: list[T] = []
         for account in holder.owners.accounts:
             if holder.user:
-                yield from self._by_user.get((account, holder.user), ())
+                found += self._by_user.get((account, holder.user), ())
             else:
-                yield from self._by_account.get(account, ())
+                found += self._by_account.get(account, ())
+        return found
 
     @cached_property
     def _by_account(self) -> dict[str, list[T]]:

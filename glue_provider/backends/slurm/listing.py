@@ -1,6 +1,7 @@
 """Adding up squeue's rows. This runs once for every job, so it looks up all that it can and builds little."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -91,6 +92,7 @@ class Listing:
         self._note_odd = note_odd
         self._recent = runner.now - _RECENT_SECONDS
         self._folds_until = -math.inf  # jobs of up to this time are tallied by VO
+        self._affiliations: dict[str, tuple[str, str]] = {}  # the group and the account, by their columns
         self._sorts: dict[_SortKey, _Sort] = {}
         self._people: dict[tuple[str, tuple[str, ...]], dict[str, PersonalUse]] = {}
 
@@ -174,13 +176,19 @@ class Listing:
         return sort
 
     def _new_person(self, names: str, sort: _Sort) -> PersonalUse:
-        user, group, account = names.split(self._separator, 2)
-        if self._has_group_numbers and group.isdecimal():
-            group = self._unix.group_name(int(group))
-        owner = Owner(user, group, "" if account == "(null)" else account)
+        user, _, group_and_account = names.partition(self._separator)
+        group, account = self._affiliations.get(group_and_account) or self._new_affiliation(group_and_account)
+        owner = Owner(user, group, account)
         stand_in = self._wanted.stand_in(owner) if self._wanted.stand_in else owner
         person = sort.people[names] = PersonalUse(owner, stand_in, sort.qos, sort.capped_queues)
         return person
+
+    def _new_affiliation(self, columns: str) -> tuple[str, str]:
+        group, _, account = columns.partition(self._separator)
+        if self._has_group_numbers and group.isdecimal():
+            group = self._unix.group_name(int(group))
+        found = self._affiliations[columns] = (sys.intern(group), "" if account == "(null)" else sys.intern(account))
+        return found
 
     def _new_own(self, sort: _Sort, owner: Owner) -> Counter:
         kind = JobKind(sort.queues, owner, sort.state, sort.qos, sort.reason, sort.obstacle)

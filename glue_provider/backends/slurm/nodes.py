@@ -30,9 +30,15 @@ _IN_MAINTENANCE = frozenset({"MAINT", "MAINTENANCE"})
 
 _HARDWARE_KEYS = ("CPUTot", "Sockets", "RealMemory", "MemSpecLimit", "Arch", "OS", "Gres")
 _STATUS_KEYS = (
-    *_HARDWARE_KEYS, "State", "CoresPerSocket", "ThreadsPerCore", "CPUEfctv", "CoreSpecCount", "CPUAlloc", "AllocMem",
-    "GresUsed", "Weight", "Owner", "MCS_label",
+    *_HARDWARE_KEYS, "State", "CoresPerSocket", "ThreadsPerCore", "CPUEfctv", "CoreSpecCount", "Weight", "Owner",
+    "MCS_label",
 )  # fmt: skip
+_USE_KEYS = ("CPUAlloc", "AllocMem", "GresUsed")
+# ` FreeMem=21744`, for the values that differ from node to node. The rest of a record is the same for many.
+_OWN_VALUE = re.compile(
+    r" (CPUAlloc|CPULoad|GresUsed|NodeAddr|NodeHostName|AllocMem|FreeMem|BootTime|SlurmdStartTime|LastBusyTime"
+    r"|AllocTRES|CurrentWatts|AveWatts)=(\S*)"
+)
 
 
 class Shape(NamedTuple):
@@ -84,28 +90,54 @@ def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmN
         given = _REASON.match(record, free_text.start())
         reason = given[1] if given and given[1] not in scontrol.NOTHING else ""
         record = record[: free_text.start()]
-    fields = scontrol.fields(record)
-    if "FUTURE" in _flags(fields["State"]):
+    first_word, _, record = record.partition(" ")
+    name = first_word.removeprefix("NodeName=").strip()
+    pieces = _OWN_VALUE.split(f" {record}")
+    keys, values = pieces[1::3], pieces[2::3]
+    own = dict(zip(reversed(keys), reversed(values)))  # the first value of a key counts
+    kind = _kind("".join(pieces[::3]))
+    if kind is None:
         return None
 
-    name = fields["NodeName"]
-    status = _status(tuple(map(fields.get, _STATUS_KEYS)), holds.get(name, ()), node_doubts(fields))
-    free_memory = fields.get("FreeMem", "") if status.is_reporting else ""
+    status = _status(kind.settings, tuple(map(own.get, _USE_KEYS)), holds.get(name, ()), kind.doubts)
+    free_memory = own.get("FreeMem", "") if status.is_reporting else ""
     node = Node(
         name=name,
-        hostname=fields.get("NodeHostName", ""),
+        hostname=own.get("NodeHostName", ""),
         state=status.state,
         capacity=status.capacity,
         hardware=status.hardware,
         used_cpus=status.shape.used_cpus,
         reserved_cpus=status.reserved_cpus,
         used_gpus=status.used_gpus,
-        load=Load(None, load_average(fields.get("CPULoad", ""))) if status.is_reporting else Load(),
+        load=Load(None, load_average(own.get("CPULoad", ""))) if status.is_reporting else Load(),
         free_memory=int(free_memory) if free_memory.isdigit() else None,
-        properties=_set_of(fields.get("AvailableFeatures", "")),
+        properties=kind.properties,
         reason=reason,
     )
-    return SlurmNode(node, _list_of(fields.get("Partitions", "")), status.shape)
+    return SlurmNode(node, kind.partitions, status.shape)
+
+
+class _Kind(NamedTuple):
+    """What a node's record says, besides its own values."""
+
+    settings: tuple[tuple[str, str], ...]  # those that decide its status
+    doubts: tuple[Doubt, ...]
+    properties: frozenset[str]
+    partitions: tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def _kind(text: str) -> Optional[_Kind]:
+    fields = scontrol.fields(text)
+    if "FUTURE" in _flags(fields["State"]):
+        return None
+    return _Kind(
+        settings=tuple((key, fields[key]) for key in _STATUS_KEYS if key in fields),
+        doubts=node_doubts(fields),
+        properties=frozenset(scontrol.names(fields.get("AvailableFeatures", ""))),
+        partitions=tuple(scontrol.names(fields.get("Partitions", ""))),
+    )
 
 
 class _Status(NamedTuple):
@@ -121,9 +153,14 @@ class _Status(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
-def _status(values: tuple[Optional[str], ...], holds: tuple[Hold, ...], doubts: tuple[Doubt, ...]) -> _Status:
-    """`values` are those of _STATUS_KEYS."""
-    fields = {key: value for key, value in zip(_STATUS_KEYS, values) if value is not None}
+def _status(
+    settings: tuple[tuple[str, str], ...],
+    use: tuple[Optional[str], ...],
+    holds: tuple[Hold, ...],
+    doubts: tuple[Doubt, ...],
+) -> _Status:
+    """`use` has the values of _USE_KEYS."""
+    fields = {key: value for key, value in (*settings, *zip(_USE_KEYS, use)) if value is not None}
     flags = _flags(fields["State"])
     hardware = _hardware(*map(fields.get, _HARDWARE_KEYS))
     used_gpus = _used_gpus(fields, hardware.gpus or 0)
@@ -233,16 +270,6 @@ def _used_gpus(fields: scontrol.Fields, gpus: int) -> Optional[int]:
         return 0
     used = fields.get("GresUsed", "")
     return None if used in scontrol.NOTHING else gres.gpus_in_use(used, gpus)
-
-
-@lru_cache(maxsize=1024)
-def _set_of(text: str) -> frozenset[str]:
-    return frozenset(scontrol.names(text))
-
-
-@lru_cache(maxsize=1024)
-def _list_of(text: str) -> tuple[str, ...]:
-    return tuple(scontrol.names(text))
 
 
 @lru_cache(maxsize=1024)

@@ -16,7 +16,19 @@ from glue_provider.backends.slurm.people import Hindrances, PeopleSorter, Standi
 from glue_provider.backends.slurm.places import Layout
 from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.terms import Book, PartitionTerms, Standing, refused_terms, unknown_terms
-from glue_provider.model import UNKNOWN, UNLIMITED, AccessList, JobKind, Names, Owner, Profile, Scope, Sourced, Terms
+from glue_provider.model import (
+    UNKNOWN,
+    UNLIMITED,
+    AccessList,
+    JobKind,
+    Names,
+    Owner,
+    Profile,
+    Profiles,
+    Scope,
+    Sourced,
+    Terms,
+)
 
 _TIMES = ("wall_time", "cpu_time")
 _NO_ASSOCIATION = refused_terms("with no association in the partition")
@@ -59,18 +71,18 @@ class Policy:
             for partition, layout in layouts.items()
         }
         self._groups: dict[Standings, _Group] = {}
-        self._profiles: dict[Owner, Profile] = {}
+        self._profiles: dict[tuple[str, str], Profile] = {}
         self._sort_people(PeopleSorter(tree, self._book, list(layouts), hindrances))
 
-    def profiles(self, named_qos: Iterable[JobKind]) -> dict[Owner, Profile]:
+    def profiles(self, named_qos: Iterable[JobKind]) -> Profiles:
         """`named_qos` are jobs whose own QOS a report shows."""
         if self._config.enforces_limits and not self._is_known:
-            return {Owner(): Profile(dict.fromkeys(self._partitions, unknown_terms()))}
+            return {("", ""): Profile(dict.fromkeys(self._partitions, unknown_terms()))}
         if not (self._config.enforces_limits or (self._book.enforces_qos and self._is_known)):
             return {}
         group_with = {id(group.terms): group for group in self._groups.values()}
         for kind in named_qos:
-            profile = self._profiles.get(Owner(kind.owner.user, "", kind.owner.account))
+            profile = self._profiles.get((kind.owner.user, kind.owner.account))
             group = group_with[id(profile.terms)] if profile else None
             for queue in kind.queues:
                 if group is None or queue not in self._partitions or (queue, kind.qos) in group.qos_terms:
@@ -105,17 +117,18 @@ class Policy:
         yield AccessList("the associations, with their QOS lists", allow=Names(accounts=frozenset(usable)))
 
     def _sort_people(self, sorter: PeopleSorter) -> None:
-        for (user, account), records in self._tree.users.items():
+        for key, records in self._tree.users.items():
+            user, account = key
             standings, own_caps, shared_caps = sorter.sort(user, account, records)
             group = self._groups.get(standings) or self._new_group(standings)
             group.accounts.add(account)
-            self._profiles[Owner(user, "", account)] = Profile(group.terms, own_caps, shared_caps, group.qos_terms)
+            self._profiles[key] = Profile(group.terms, own_caps, shared_caps, group.qos_terms)
         # These stand in for members of whom we know only the account, or nothing.
         if self._book.qos:
             for account in ("", *self._tree.accounts):
                 standings, own_caps, shared_caps = sorter.sort("", account, {"": Record()})
                 group = self._groups.get(standings) or self._new_group(standings)
-                self._profiles[Owner("", "", account)] = Profile(group.terms, own_caps, shared_caps)
+                self._profiles["", account] = Profile(group.terms, own_caps, shared_caps)
 
     def _new_group(self, standings: Standings) -> _Group:
         terms = {name: self._terms_in(name, standings) for name in self._partitions}
