@@ -224,7 +224,7 @@ def test_the_tally_keeps_the_first_and_last_job_in_any_order():
     for listing in (jobs, jobs[::-1]):
         counters = Counters(100)
         for submitted, started in listing:
-            counters[JobKind(("grid",), Owner(), JobState.RUNNING)].add_start(submitted, started)
+            counters[JobKind(("grid",), Owner(), JobState.RUNNING)].add_times(submitted, started)
         [tally] = counters.results()
         assert (tally.first_submitted, tally.first_started, tally.last_submitted, tally.last_started) == (
             10,

@@ -47,8 +47,8 @@ class Counter:
         if submitted > self.last_submitted:
             self.last_submitted = submitted
 
-    def add_start(self, submitted: float, started: Optional[float], jobs: int = 1) -> None:
-        """For every running job. `started` is None if the listing does not say."""
+    def add_times(self, submitted: float, started: Optional[float]) -> None:
+        """Keeps those of the first and the last job, and no ages. `started` is None if it is not known."""
         if submitted <= self.first_submitted:
             self.first_started = _earlier(started, self.first_started) if submitted == self.first_submitted else started
             self.first_submitted = submitted

@@ -92,7 +92,7 @@ class Site:
             counter = counters[JobKind((job.queue,), owner, job.state, obstacle=job.obstacle)]
             counter.add(1, 1)
             if job.state is JobState.RUNNING:
-                counter.add_start(job.submitted, job.started)
+                counter.add_times(job.submitted, job.started)
             else:
                 counter.add_waiting_since(job.submitted)
         return counters.results()

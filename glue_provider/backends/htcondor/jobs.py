@@ -115,7 +115,7 @@ class JobCensus:
             if not earliest <= submitted <= latest:
                 continue
             if state is JobState.RUNNING and submitted <= started <= latest:
-                counter.add_start(submitted, started)
+                counter.add_times(submitted, started)
             elif state is JobState.WAITING and not started:  # one that has run before did not wait all that time
                 counter.add_waiting_since(submitted)
 

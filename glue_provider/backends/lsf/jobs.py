@@ -208,7 +208,7 @@ class Listing:
         if job.holders or job.submitted is None:
             return
         if job.status in _RUNNING:
-            job.counter.add_start(job.submitted, None)
+            job.counter.add_times(job.submitted, None)
         elif not job.heading.is_started:
             job.counter.add_waiting_since(job.submitted)
 

@@ -168,4 +168,4 @@ def _add_times(job: Attributes, state: JobState, counter: tally.Counter) -> None
     if state is not _RUNNING:
         counter.add_waiting_since(submitted)
     elif started := listing.timestamp(job.get("stime") or job.get("start_time", "")):
-        counter.add_start(submitted, started)
+        counter.add_times(submitted, started)

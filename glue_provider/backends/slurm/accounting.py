@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import scontrol, tres
+from glue_provider.backends.slurm.associations import Associations, Record, Records, Setting
 from glue_provider.backends.slurm.commands import Argv, Question
 from glue_provider.backends.slurm.config import Config
 from glue_provider.backends.units import count
@@ -40,23 +41,6 @@ _TIMES = {"MaxWall", "GrpWall"}
 _USE_OR_ID = re.compile(r"\([\d.]*\)|\}")
 
 
-class Setting(NamedTuple):
-    """Such as ("GrpTRES", "cpu", 96) or ("MaxWall", "", 90). Times are in minutes."""
-
-    name: str
-    resource: str
-    value: int
-
-
-class Record(NamedTuple):
-    """What a QOS or an association sets. Thousands of associations share a few of these."""
-
-    limits: tuple[Setting, ...] = ()
-    unreadable: str = ""  # a limit that we could not read
-    allowed_qos: Optional[tuple[str, ...]] = None  # None: not known
-    default_qos: str = ""
-
-
 class Qos(NamedTuple):
     name: str
     record: Record = Record()
@@ -65,20 +49,12 @@ class Qos(NamedTuple):
     usage_factor: float = 1
 
 
-class Association(NamedTuple):
-    account: str
-    user: str
-    partition: str
-    parent: str
-    record: Record
-
-
 @dataclass(frozen=True)
 class Accounting:
     """None stands for records that exist but could not be read."""
 
     qos: Optional[Mapping[str, Qos]] = field(default_factory=dict)
-    associations: Optional[Sequence[Association]] = ()
+    associations: Optional[Associations] = field(default_factory=Associations)
     notices: tuple[Notice, ...] = ()
     memo: Mapping[str, str] = field(default_factory=dict)
     lacks_budgets: bool = False  # sacctmgr gave its plain columns only
@@ -87,7 +63,9 @@ class Accounting:
     def settings_in_use(self) -> set[tuple[str, str]]:
         """The names of the limits that are set anywhere, each with its resource."""
         records = {qos.record for qos in (self.qos or {}).values()}
-        records.update(association.record for association in self.associations or ())
+        if self.associations:
+            records.update(account.record for account in self.associations.accounts.values())
+            records.update(record for own in self.associations.distinct_records for record in own.values())
         return {(limit.name, limit.resource) for record in records for limit in record.limits}
 
 
@@ -110,7 +88,7 @@ class AccountingQuery:
         except SchedulerError as failure:
             return self._without_slurmdbd(memo, str(failure))
         # There is always a root account; slurmdbd's own PrivateData hides it without a word.
-        if not any(association.account == "root" and not association.user for association in associations):
+        if "root" not in associations.accounts:
             fallback = self._without_slurmdbd(memo, "slurmdbd hides the associations from this account")
             return replace(fallback, qos=qos)
         memo = {"qos": qos_text, "associations": association_text}
@@ -143,7 +121,7 @@ def _qos_listing(output: Output) -> tuple[str, dict[str, Qos]]:
     return text, _qos(text)
 
 
-def _association_listing(output: Output, cluster: str) -> tuple[str, list[Association]]:
+def _association_listing(output: Output, cluster: str) -> tuple[str, Associations]:
     text = output.text()
     return text, _associations(text, cluster)
 
@@ -179,18 +157,20 @@ def _qos(text: str) -> dict[str, Qos]:
     return found
 
 
-def _associations(text: str, own_cluster: str) -> list[Association]:
+def _associations(text: str, own_cluster: str) -> Associations:
     columns, lines = _table(text, "Cluster")
-    records: dict[str, Record] = {}
-    associations = []
+    known: dict[tuple[str, str], Records] = {}
+    associations = Associations()
     for line in lines:
         cluster, account, user, partition, parent, rest = line.split("|", _NAMING_COLUMNS)
         if cluster != own_cluster:
             continue
-        if rest not in records:
+        records = known.get((partition, rest))
+        if records is None:
             row = _row(columns[_NAMING_COLUMNS:], rest)
-            records[rest] = _record(row, tuple(scontrol.names(row["QOS"])), row["DefQOS"])
-        associations.append(Association(sys.intern(account), user, partition, parent, records[rest]))
+            record = _record(row, tuple(scontrol.names(row["QOS"])), row["DefQOS"])
+            records = known[partition, rest] = {partition: record}
+        associations.add(sys.intern(account), user, parent, records)
     return associations
 
 
@@ -220,15 +200,15 @@ def _cached_qos(output: Output, stored: Accounting) -> dict[str, Qos]:
     return found
 
 
-def _cached_associations(output: Output, stored: Accounting) -> list[Association]:
+def _cached_associations(output: Output, stored: Accounting) -> Associations:
     """The controller's copy lacks each association's QOS list, so that stays as it was last read."""
-    earlier = {(old.account, old.user, old.partition): old.record for old in stored.associations or ()}
-    associations = []
+    earlier, associations = stored.associations or Associations(), Associations()
     for row in _cached_rows(output, "ClusterName="):
-        key = (row["Account"], row["UserName"], row["Partition"])
-        old = earlier.get(key, Record())
-        associations.append(Association(*key, row["ParentAccount"], _record(row, old.allowed_qos, old.default_qos)))
-    if not any(association.account == "root" for association in associations):
+        account, user, partition = row["Account"], row["UserName"], row["Partition"]
+        old = earlier.record_of(account, user, partition) or Record()
+        record = _record(row, old.allowed_qos, old.default_qos)
+        associations.add(account, user, row["ParentAccount"], {partition: record})
+    if "root" not in associations.accounts and not any(account == "root" for _, account in associations.users):
         raise KeyError("the root account")
     return associations
 

@@ -1,12 +1,12 @@
 """The tree of accounts, and the rules that each user has from it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache, lru_cache
-from operator import attrgetter
+from collections.abc import Iterable
+from functools import lru_cache
+from operator import itemgetter
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.slurm.accounting import Association, Record, Setting
+from glue_provider.backends.slurm.associations import Account, Associations, Record, Setting
 from glue_provider.backends.slurm.holders import Holder
 from glue_provider.backends.slurm.rules import Rule
 from glue_provider.model import Names, Scope
@@ -26,32 +26,23 @@ class Heritage(NamedTuple):
 
 
 class AccountTree:
-    def __init__(self, associations: Sequence[Association]) -> None:
-        self.accounts: dict[str, Association] = {}
-        # By user and account, then by partition. "" stands for all the other partitions.
-        self.users: dict[tuple[str, str], Mapping[str, Record]] = {}
-        only = cache(lambda partition, record: {partition: record})  # thousands of users share a few of these
-        for association in associations:
-            account, user, partition, _, record = association
-            key = (user, account)
-            if not user:
-                self.accounts[account] = association
-            elif key in self.users:
-                self.users[key] = {**self.users[key], partition: record}
-            else:
-                self.users[key] = only(partition, record)
-        counts = Counter(map(attrgetter("user"), associations))
-        self.with_several = {user for user, count in counts.items() if count > 1 and user}  # several associations
+    def __init__(self, associations: Associations) -> None:
+        self.accounts, self.users = associations.accounts, associations.users
+        accounts_of = Counter(map(itemgetter(0), self.users))
+        # The users who have more than one association.
+        self.with_several = {user for user, accounts in accounts_of.items() if accounts > 1}
+        if associations.has_partitions:
+            self.with_several.update(user for (user, _), records in self.users.items() if len(records) > 1)
 
         lineages = {account: self._lineage(account) for account in self.accounts}
         self._below: dict[str, list[str]] = {}
         for account, lineage in lineages.items():
             for ancestor in lineage:
-                self._below.setdefault(ancestor.account, []).append(account)
+                self._below.setdefault(ancestor.name, []).append(account)
         shared = {name: self._shared_rules(account) for name, account in self.accounts.items()}
         self.heritages = {
             account: Heritage(
-                shared=tuple(rule for each in lineage for rule in shared[each.account]),
+                shared=tuple(rule for each in lineage for rule in shared[each.name]),
                 defaults=tuple(limit for each in lineage for limit in each.record.limits if not _is_shared(limit)),
                 unreadable=next((each.record.unreadable for each in lineage if each.record.unreadable), ""),
                 record=lineage[0].record,
@@ -62,20 +53,20 @@ class AccountTree:
     def with_children(self, accounts: Iterable[str]) -> frozenset[str]:
         return frozenset(child for account in accounts for child in self._below.get(account, (account,)))
 
-    def _shared_rules(self, account: Association) -> list[Rule]:
+    def _shared_rules(self, account: Account) -> list[Rule]:
         limits = list(filter(_is_shared, account.record.limits))
         if not limits:
             return []
-        label, key = f"account {account.account}", (account.account, "")
+        label, key = f"account {account.name}", (account.name, "")
         if account.parent:
-            holder = Holder(label, Scope.ACCOUNT, key, owners=Names(accounts=self.with_children([account.account])))
+            holder = Holder(label, Scope.ACCOUNT, key, owners=Names(accounts=self.with_children([account.name])))
         else:
             holder = Holder(label, Scope.SITE, key)
         return [Rule(holder, *limit) for limit in limits]
 
-    def _lineage(self, account: str) -> list[Association]:
+    def _lineage(self, account: str) -> list[Account]:
         """The account itself comes first."""
-        lineage: dict[str, Association] = {}
+        lineage: dict[str, Account] = {}
         while account in self.accounts and account not in lineage:
             lineage[account] = self.accounts[account]
             account = lineage[account].parent

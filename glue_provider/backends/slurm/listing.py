@@ -127,13 +127,13 @@ class Listing:
             else:
                 counter = sort.own.get(person.owner) or self._new_own(sort, person.owner)
             counter.add(jobs, cpus, _gpus(gpu_columns, self._separator, node_count) if sort.may_have_gpus else 0)
-            if sort.is_running:
-                counter.add_start(submitted, start, jobs)
-            else:
-                counter.add_waiting_since(submitted, jobs)
             if details:
                 counter.add_priority(int(priority))
                 self.throttles.add(job, person.owner.user, sort.is_running)
+            if details and not sort.is_running:
+                counter.add_waiting_since(submitted, jobs)
+            elif not counter.first_submitted < submitted < counter.last_submitted:
+                counter.add_times(submitted, start)
 
     def personal_use(self) -> list[PersonalUse]:
         return [person for people in self._people.values() for person in people.values()]

@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import tres
-from glue_provider.backends.slurm.accounting import Record, Setting
 from glue_provider.backends.slurm.accounts import (
     THE_ASSOCIATION,
     AccountTree,
@@ -15,6 +14,7 @@ from glue_provider.backends.slurm.accounts import (
     own_holder,
     own_rules,
 )
+from glue_provider.backends.slurm.associations import Record, Records, Setting
 from glue_provider.backends.slurm.caps import KINDS
 from glue_provider.backends.slurm.holders import SOME_ASSOCIATION
 from glue_provider.backends.slurm.partitions import Partition
@@ -75,8 +75,8 @@ class PeopleSorter:
         self._accounts: dict[str, _Account] = {}
         self._plain_users: dict[_Legacy, dict[Record, _Sorted]] = {}
 
-    def sort(self, user: str, account: str, records: Mapping[str, Record]) -> tuple[Standings, Caps, Caps]:
-        """With the own and the shared caps. `records` are by partition."""
+    def sort(self, user: str, account: str, records: Records) -> tuple[Standings, Caps, Caps]:
+        """With the own and the shared caps."""
         shared_caps, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
         # A plain user has one association, for all partitions, so the name of neither user nor account matters.
         only_record = None if user in self._tree.with_several else records.get("")
@@ -96,9 +96,7 @@ class PeopleSorter:
         account = self._accounts[name] = _Account(caps, legacy, self._plain_users.setdefault(legacy, {}))
         return account
 
-    def _work_out(
-        self, user: str, account: str, records: Mapping[str, Record], legacy: _Legacy, is_plain: bool
-    ) -> _Sorted:
+    def _work_out(self, user: str, account: str, records: Records, legacy: _Legacy, is_plain: bool) -> _Sorted:
         is_passed_over = (user, account) in self._hindrances.passed_over
         by_partition = any(records)  # a key is not ""
         standings = []
@@ -119,7 +117,7 @@ class PeopleSorter:
         return _Sorted(tuple(standings), caps)
 
     def _of_one_user(
-        self, user: str, account: str, partition: str, records: Mapping[str, Record], defaults: tuple[Setting, ...]
+        self, user: str, account: str, partition: str, records: Records, defaults: tuple[Setting, ...]
     ) -> _Split:
         queues = None
         if partition or len(records) > 1:

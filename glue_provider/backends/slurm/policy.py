@@ -6,8 +6,9 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.slurm import tres
-from glue_provider.backends.slurm.accounting import Accounting, Qos, Record
+from glue_provider.backends.slurm.accounting import Accounting, Qos
 from glue_provider.backends.slurm.accounts import AccountTree
+from glue_provider.backends.slurm.associations import Record
 from glue_provider.backends.slurm.caps import KINDS, CapMaker
 from glue_provider.backends.slurm.config import Config
 from glue_provider.backends.slurm.holders import Holder
@@ -54,7 +55,7 @@ class Policy:
         request: Request,
         hindrances: Hindrances,
     ) -> None:
-        self.members_complete = config.enforces_associations and bool(accounting.associations)
+        self.members_complete = config.enforces_associations and bool(tree.accounts or tree.users)
         self._config = config
         self._tree = tree
         self._is_known = accounting.qos is not None and accounting.associations is not None

@@ -7,6 +7,7 @@ from glue_provider.backends.optional import Notices
 from glue_provider.backends.slurm import jobs, priorities, reservations, tres
 from glue_provider.backends.slurm.accounting import Accounting, AccountingQuery
 from glue_provider.backends.slurm.accounts import AccountTree
+from glue_provider.backends.slurm.associations import Associations
 from glue_provider.backends.slurm.caps import CapMaker
 from glue_provider.backends.slurm.commands import Question
 from glue_provider.backends.slurm.config import Config, read_config
@@ -106,15 +107,17 @@ class _Cluster:
     """All that Slurm says, except for its jobs."""
 
     def __init__(self, runner: Runner, request: Request) -> None:
-        config_output = runner.start("scontrol", "show", "config")
-        partition_output = runner.start("scontrol", "-a", "-o", "show", "partition")
-        node_output = runner.start("scontrol", "-a", "-o", "-d", "show", "node")
-        reservation_output = runner.start("scontrol", "-o", "show", "reservation", optional=True)
-
         self._runner = runner
         self._request = request
         self.notices = notices = Notices()
+
+        # Two at a time. Each command parses slurm.conf, and on a small machine more would slow squeue down.
+        config_output = runner.start("scontrol", "show", "config")
+        reservation_output = runner.start("scontrol", "-o", "show", "reservation", optional=True)
         self.config = config = config_output.parse(read_config)
+        partition_output = runner.start("scontrol", "-a", "-o", "show", "partition")
+        node_output = runner.start("scontrol", "-a", "-o", "-d", "show", "node")
+
         query = AccountingQuery(runner, config) if config.has_slurmdbd else None
         self.privacy = Privacy(config, runner.people.me, request.batch.sees_all_jobs)
         self.partitions = partition_output.parse(read_partitions, config, request.submit_hosts, notices)
@@ -123,7 +126,7 @@ class _Cluster:
         self.nodes = node_output.parse(read_nodes, self.reservations.holds, notices)
         accounting = query.finish(request.memo) if query else Accounting()
         self.accounting = in_absolute_figures(accounting, self.partitions, self.nodes)
-        self.tree = AccountTree(self.accounting.associations or ())
+        self.tree = AccountTree(self.accounting.associations or Associations())
         self.usage = self._read_usage()
         self.passed_over: set[tuple[str, str]] = set()
         if config.enforces_limits and not self.accounting.notices:  # slurmdbd has answered
@@ -178,7 +181,7 @@ class _Cluster:
         )
 
     def _partitions_with_personal_caps(self) -> frozenset[str]:
-        if any(association.partition for association in self.accounting.associations or ()):
+        if self.accounting.associations and self.accounting.associations.has_partitions:
             return frozenset(self._nodes_of)
         with_such_caps = {
             name

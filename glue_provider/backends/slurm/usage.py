@@ -6,7 +6,8 @@ from functools import cache
 from typing import Optional
 
 from glue_provider.backends.optional import Notices
-from glue_provider.backends.slurm.accounting import Accounting, Setting, controller_command
+from glue_provider.backends.slurm.accounting import Accounting, controller_command
+from glue_provider.backends.slurm.associations import Associations, Setting
 from glue_provider.backends.slurm.commands import Question
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
@@ -81,12 +82,17 @@ def read_usage(
     for qos in (accounting.qos or {}).values():
         if needed := needs(qos.record.limits):
             of_qos[(qos.name,)] = needed
+    associations = accounting.associations or Associations()
     of_associations: Wanted = {}
-    needs_users = False
-    for association in accounting.associations or ():
-        if needed := needs(association.record.limits):
-            of_associations.setdefault((association.account, association.partition), set()).update(needed)
-            needs_users |= bool(association.user)
+    for account in associations.accounts.values():
+        if needed := needs(account.record.limits):
+            of_associations[account.name, ""] = set(needed)
+    needs_users = any(needs(record.limits) for records in associations.distinct_records for record in records.values())
+    if needs_users:
+        for (_, name), records in associations.users.items():
+            for partition, record in records.items():
+                if needed := needs(record.limits):
+                    of_associations.setdefault((name, partition), set()).update(needed)
 
     usage = Usage()
     # With a filter on users, Slurm still lists every account. That is a small part of the whole.
