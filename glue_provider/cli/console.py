@@ -7,6 +7,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Optional
 
 from glue_provider.common.errors import GlueProviderError
@@ -14,6 +15,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.common.text import printable
 
 _log = logging.getLogger("glue_provider")
+_JSON_PIECES = 10_000
 
 
 def write(text: str) -> None:
@@ -31,7 +33,11 @@ def write(text: str) -> None:
 
 
 def write_json(data: object) -> None:
-    write(json.dumps(data, indent=2) + "\n")
+    """In parts, since all the pieces of a large report together would take more memory than its data."""
+    pieces = json.JSONEncoder(indent=2).iterencode(data)
+    while part := "".join(islice(pieces, _JSON_PIECES)):
+        write(part)
+    write("\n")
 
 
 def table_width(when_piped: int = 80) -> int:

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted, utc
@@ -20,6 +21,7 @@ from glue_provider.model import (
     Owner,
     Place,
     ReferenceJob,
+    Scope,
 )
 from glue_provider.site.view import Reason, Reasons
 
@@ -65,6 +67,19 @@ class Room:
     uses_reservation: bool = False  # of its own people
     doubts: set[Doubt] = field(default_factory=set)  # for which nodes were left out
     reasons: Reasons = ()
+
+    def standing_of(self, owner: Owner) -> tuple[Optional[str], ...]:
+        """Equal for people whom the same caps of the lots bind, and who share those that are not on each user."""
+        return tuple(_share(cap, owner) if cap.binds(owner) else None for cap in self._kinds_of_cap)
+
+    @cached_property
+    def _kinds_of_cap(self) -> list[Cap]:
+        caps = (cap for lot in self.lots for cap in (*lot.caps, *lot.pools))
+        return list({(cap.scope, cap.each, cap.owners, cap.exempt): cap for cap in caps}.values())
+
+
+def _share(cap: Cap, owner: Owner) -> str:
+    return "" if cap.scope is Scope.USER else cap.share_of(owner)
 
 
 class RoomFinder:

@@ -16,6 +16,8 @@ _NO_ROOM = "no node has room for the reference job"
 _TOLERANCE = 5e-7
 _CAPS_NAMED = 5  # in the causes
 
+_Lots = OrderedDict[Lot, None]  # a plain dict would be slow to find the first after many removals
+
 
 class Applicant(NamedTuple):
     """A cohort that may submit to a queue."""
@@ -48,14 +50,17 @@ def _whole_jobs(fraction: float, jobs: int) -> int:
     return int(fraction * jobs + _TOLERANCE) if fraction > 0 else 0
 
 
+def _stops_others_too(reached: Allowance) -> bool:
+    return reached.cap.scope is not Scope.USER or not reached.cap.limit
+
+
 class _ShareOut:
     def __init__(self, allowances: Allowances, hopeful: bool) -> None:
         self._allowances = allowances
         self._hopeful = hopeful
         self._taken: dict[Allowance, int] = {}
         self._nodes_taken: dict[Allowance, set[str]] = {}
-        # Those that were not yet found full. A plain dict would be slow to find the first after many removals.
-        self._lots: dict[Room, OrderedDict[Lot, None]] = {}
+        self._open_lots: dict[tuple[Room, object], _Lots] = {}  # those not yet found full, or closed by a cap
         self._fraction_left: dict[Spot, float] = {}  # whichever cohort used the rest
         self._obstacles: dict[str, None] = {}
         self._reached: dict[Allowance, None] = {}
@@ -99,8 +104,6 @@ class _ShareOut:
 
     def _start_cohort(self, applicant: Applicant, wanted: int) -> int:
         room = applicant.room
-        if room not in self._lots:
-            self._lots[room] = OrderedDict.fromkeys(lot for lot in room.lots if lot.jobs)
         started = 0
         for team in applicant.cohort.teams:
             more, stopped_by = self._start_team(team, applicant.conditions, room, wanted - started)
@@ -135,19 +138,22 @@ class _ShareOut:
     def _start_member(
         self, owner: Owner, allowances: list[Allowance], room: Room, wanted: int
     ) -> tuple[int, Optional[Allowance]]:
-        lots = self._lots[room]
-        started, stopped_by, emptied = 0, None, []
-        for lot in self._nodes_in_use_first(room, allowances) if room.lots_charged_once else lots:
+        lots = self._lots_open_to(owner, room)
+        started, stopped_by, closed = 0, None, []
+        for lot in self._nodes_in_use_first(room, lots, allowances) if room.lots_charged_once else lots:
             fraction_left = self._fraction_left.get(lot.spot, 1.0)
             fitting = _whole_jobs(fraction_left, lot.jobs)
             if not fitting:
-                emptied.append(lot)
+                closed.append(lot)
                 continue
             jobs = min(fitting, wanted - started)
             of_lot = self._allowances_of_lot(lot, owner) if lot.caps or lot.pools else []
             if of_lot:
                 jobs, tightest = self._allowed(of_lot, lot, jobs)
-                self._note_reached([tightest] if tightest else [])
+                if tightest:
+                    self._note_reached([tightest])
+                    if not jobs and _stops_others_too(tightest):
+                        closed.append(lot)
             if jobs:
                 jobs, stopped_by = self._allowed(allowances, lot, jobs)
             if jobs:
@@ -157,9 +163,15 @@ class _ShareOut:
             # The scheduler would offer the next job the same node, so a smaller one further on does not help.
             if stopped_by or started == wanted:
                 break
-        for lot in emptied:
+        for lot in closed:
             del lots[lot]
         return started, stopped_by
+
+    def _lots_open_to(self, owner: Owner, room: Room) -> _Lots:
+        key = (room, room.standing_of(owner))
+        if key not in self._open_lots:
+            self._open_lots[key] = OrderedDict.fromkeys(lot for lot in room.lots if lot.jobs)
+        return self._open_lots[key]
 
     def _allowances_of_lot(self, lot: Lot, owner: Owner) -> list[Allowance]:
         of_node = self._allowances.of((cap for cap in lot.caps if cap.binds(owner)), owner, lot.node)
@@ -199,9 +211,8 @@ class _ShareOut:
             self._nodes_taken[allowance] = set(allowance.cap.nodes_in_use.get(allowance.share, ()))
         return self._nodes_taken[allowance]
 
-    def _nodes_in_use_first(self, room: Room, allowances: Iterable[Allowance]) -> Iterator[Lot]:
+    def _nodes_in_use_first(self, room: Room, lots: _Lots, allowances: Iterable[Allowance]) -> Iterator[Lot]:
         """Under a cap on nodes, a scheduler first uses those that are already counted."""
-        lots = self._lots[room]
         of_each = [self._nodes_of(allowance) for allowance in allowances if allowance.resource == NODES]
         counted_by_all = set.intersection(*of_each) if of_each else set()
         for node in sorted(room.lots_charged_once.keys() & counted_by_all):
