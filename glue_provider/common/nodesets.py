@@ -68,7 +68,8 @@ def fold(names: Iterable[str]) -> str:
         else:
             folded.append(name)
     for (before, after), own in numbers.items():
-        folded.append(f"{before}[{RangeSet.fromlist(own)}]{after}" if len(own) > 1 else f"{before}{own[0]}{after}")
+        middle = f"[{RangeSet(','.join(own))}]" if len(own) > 1 else own[0]
+        folded.append(f"{before}{middle}{after}")
     return ",".join(sorted(folded))
 
 

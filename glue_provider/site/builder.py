@@ -1,16 +1,16 @@
 """From a Snapshot and the configuration to the site view."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, Optional
 
 from glue_provider.common.figures import total
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
-from glue_provider.model import Doubt, Queue, Snapshot
+from glue_provider.model import Doubt, JobTally, Queue, Snapshot
 from glue_provider.site import equipment, routing, subclusters
 from glue_provider.site.counting import JobCounter
-from glue_provider.site.ledger import Ledger, count_jobs
+from glue_provider.site.ledger import Ledger, count_jobs, summed
 from glue_provider.site.members import Population
 from glue_provider.site.offers import Cluster, QueueOffers
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
@@ -70,10 +70,13 @@ def survey(
 
     covered = {name for queue in published_queues for name in (queue.name, *queue.routes_to)}
     each_once = [queue for queue in snapshot.queues if queue.name in covered]
-    jobs = _from_totals(each_once) if snapshot.jobs_hidden else _jobs_in(covered, ledger)
+    by_vo = {vo: _jobs_in(covered, tallies) for vo, tallies in ledger.by_vo.items()}
+    jobs = _from_totals(each_once) if snapshot.jobs_hidden else summed(by_vo.values())
     vo_slots = local_slots = None
     if config.vos and not snapshot.jobs_hidden:
-        vo_slots, local_slots = _slots_by_origin(covered, subcluster_of.keys(), cluster)
+        vo_slots = total(counts.used_slots for vo, counts in by_vo.items() if vo)
+        in_covered = by_vo[""].used_slots if "" in by_vo else 0
+        local_slots = total([in_covered, *_slots_of_other_queues(covered, subcluster_of.keys(), cluster)])
     queue_views = tuple(views[name] for name in published)
     view = SiteView(
         product=snapshot.product,
@@ -135,24 +138,18 @@ def _doubt_notices(offers: Mapping[str, QueueOffers]) -> Iterator[Notice]:
         )
 
 
-def _jobs_in(queues: Set[str], ledger: Ledger) -> JobCounts:
-    return count_jobs(tally for tally in ledger.tallies if not queues.isdisjoint(tally.kind.queues))
+def _jobs_in(queues: Set[str], tallies: Iterable[JobTally]) -> JobCounts:
+    """Each job once, even if it waits in several."""
+    return count_jobs(tally for tally in tallies if not queues.isdisjoint(tally.kind.queues))
 
 
-def _slots_by_origin(covered: Set[str], nodes: Set[str], cluster: Cluster) -> tuple[Optional[int], Optional[int]]:
-    """The slots that VOs use in the `covered` queues, and those that all other jobs use on the published `nodes`."""
-    ledger = cluster.ledger
-    by_vo = {
-        vo: count_jobs(tally for tally in tallies if not covered.isdisjoint(tally.kind.queues)).used_slots
-        for vo, tallies in ledger.by_vo.items()
-    }
-    local = [by_vo.pop("", 0)]
+def _slots_of_other_queues(covered: Set[str], nodes: Set[str], cluster: Cluster) -> Iterator[Optional[int]]:
+    """What each queue that is not `covered` uses on the published `nodes`."""
     for queue in cluster.snapshot.queues:
         if queue.name not in covered and not nodes.isdisjoint(queue.nodes):
-            slots = count_jobs(ledger.by_queue.get(queue.name, ())).used_slots
+            slots = cluster.ledger.job_counts([queue.name]).used_slots
             # Tallies do not say where jobs run.
-            local.append(None if slots and not nodes >= queue.nodes.keys() else slots)
-    return total(by_vo.values()), total(local)
+            yield None if slots and not nodes >= queue.nodes.keys() else slots
 
 
 def _from_totals(queues: Sequence[Queue]) -> JobCounts:

@@ -1,11 +1,12 @@
 """Jobs by queue, VO and user, and how much of each cap they use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Optional
 
+from glue_provider.common.figures import total
 from glue_provider.model import CPUS, GPUS, JOBS, Cap, JobState, JobTally, Owner, Scope, Snapshot
 from glue_provider.site.view import JobCounts
 from glue_provider.site.vos import VoMap
@@ -18,6 +19,7 @@ class Ledger:
     def __init__(self, snapshot: Snapshot, vos: VoMap) -> None:
         self._snapshot = snapshot
         self._used: dict[tuple[Cap, str], Optional[int]] = {}
+        self._counts: dict[tuple[str, str], JobCounts] = {}
         self._countable = snapshot.tallied | {JOBS, CPUS, GPUS}
         self.tallies: list[JobTally] = []
         self.by_queue: dict[str, list[JobTally]] = defaultdict(list)
@@ -39,6 +41,14 @@ class Ledger:
         if vo is None:
             return [tally for queue in queues for tally in self.by_queue.get(queue, ())]
         return [tally for queue in queues for tally in self.by_queue_and_vo.get((queue, vo), ())]
+
+    def job_counts(self, queues: Iterable[str], vo: Optional[str] = None) -> JobCounts:
+        """Likewise."""
+        keys = [(queue, each) for queue in queues for each in (self.by_vo if vo is None else [vo])]
+        for key in keys:
+            if key not in self._counts:
+                self._counts[key] = count_jobs(self.by_queue_and_vo.get(key, ()))
+        return summed([self._counts[key] for key in keys])
 
     def used(self, cap: Cap, owner: Owner) -> Optional[int]:
         """How much of the allowance that `owner` draws on is in use. None if we cannot tell."""
@@ -134,4 +144,14 @@ def count_jobs(tallies: Iterable[JobTally]) -> JobCounts:
         suspended=jobs[JobState.SUSPENDED],
         used_slots=cpus[JobState.RUNNING],
         requested_slots=cpus[JobState.WAITING],
+    )
+
+
+def summed(parts: Collection[JobCounts]) -> JobCounts:
+    return JobCounts(
+        running=total(part.running for part in parts),
+        waiting=total(part.waiting for part in parts),
+        suspended=total(part.suspended for part in parts),
+        used_slots=total(part.used_slots for part in parts),
+        requested_slots=total(part.requested_slots for part in parts),
     )

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -50,20 +51,23 @@ class Population:
 
 
 def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Owner]]:
-    job_owners = sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user})
-    seen_groups = {owner.user: owner.group for owner in job_owners}
+    @cache  # a large site that names all its members does not need them
+    def job_owners() -> list[Owner]:
+        return sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user})
+
+    seen_groups = {} if all(map(_GROUP, snapshot.members)) else {owner.user: owner.group for owner in job_owners()}
     people: dict[str, dict[Owner, None]] = defaultdict(dict)
     for owner in snapshot.members:
         if not owner.group:
             owner = vos.with_group(owner._replace(group=seen_groups.get(owner.user, "")))
         people[vos.vo_of(owner)][owner] = None
     if not snapshot.members_complete:
-        for owner in map(vos.with_group, job_owners):
+        for owner in map(vos.with_group, job_owners()):
             people[vos.vo_of(owner)][owner] = None
     # A VO that no listed member's primary group leads to can still have jobs, submitted under its group.
     if not people.keys() >= vos.patterns.keys():
         found = set(people)
-        for owner in map(vos.with_group, job_owners):
+        for owner in map(vos.with_group, job_owners()):
             if vos.vo_of(owner) not in found:
                 people[vos.vo_of(owner)][owner] = None
     return {vo: list(owners) for vo, owners in people.items()}

@@ -10,7 +10,7 @@ from glue_provider.site import routing
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import Conditions
 from glue_provider.site.counting import JobCounter, Startable
-from glue_provider.site.ledger import Ledger, count_jobs
+from glue_provider.site.ledger import Ledger
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
 from glue_provider.site.room import RoomFinder
@@ -207,7 +207,7 @@ class QueueOffers:
     def _job_counts(self, vo: Optional[str]) -> JobCounts:
         totals = self._queue.totals
         if not self._cluster.snapshot.jobs_hidden:
-            return count_jobs(self._cluster.ledger.in_queues((self._queue.name, *self._queue.routes_to), vo))
+            return self._cluster.ledger.job_counts((self._queue.name, *self._queue.routes_to), vo)
         # The scheduler's totals do not say whose jobs they are, unless there are none.
         if totals is not None and (vo is None or not any(totals)):
             return JobCounts(totals.running, totals.waiting)

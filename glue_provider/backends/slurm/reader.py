@@ -99,7 +99,7 @@ def _with_job_owners(members: tuple[Owner, ...], listing: jobs.Jobs, is_complete
         return members
     owners = [person.owner for person in listing.people]
     groups = {owner.user: owner.group for owner in owners}
-    members = tuple(each if each.group else each._replace(group=groups.get(each.user, "")) for each in members)
+    members = tuple(Owner(user, group or groups.get(user, ""), account) for user, group, account in members)
     return members if is_complete else (*members, *owners)
 
 

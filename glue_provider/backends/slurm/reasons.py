@@ -1,6 +1,7 @@
 """What a job's state and reason in squeue mean."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.model import JobState, Obstacle
@@ -62,6 +63,7 @@ def situation(state_name: str, reason: str, has_priority: bool) -> Optional[Situ
     return Situation(state, "" if chosen == "None" else chosen, _obstacle(chosen))
 
 
+@lru_cache(maxsize=1024)
 def waits_for_budget(reason: str) -> bool:
     return bool(reason and _UNLISTED_BUDGET.match(reason))
 

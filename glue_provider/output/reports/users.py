@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Optional
 
-from glue_provider.common.figures import total
 from glue_provider.model import Cap, JobState, JobTally, Obstacle, Owner, Profile, Scope, Throttle
 from glue_provider.output.reports.data import JOBS_HIDDEN, ReportData, Row, Section
 from glue_provider.output.tables import Bar, Cell, Table
@@ -18,6 +17,9 @@ _KEYS = {  # of a row, for the jobs in each state and for their CPUs
     JobState.HELD: ("held_jobs", None),
     JobState.SUSPENDED: ("suspended_jobs", None),
 }
+_NO_JOBS = {key: 0 for keys in _KEYS.values() for key in keys if key}
+# A job that is too large for the room left waits although the limit is not quite reached.
+_HELD_BACK = (JobState.WAITING, Obstacle.OWN_LIMIT)
 _LIMIT_HEADERS = ("Limit", "Counts", "Used", "Of", "In use")
 
 
@@ -68,18 +70,19 @@ class _Users:
 
     def row(self, user: str, tallies: Sequence[JobTally]) -> Row:
         row: Row = {"user": user, "vo": self._data.survey.vos.vo_of(tallies[0].kind.owner) or None}
-        by_state: dict[JobState, list[JobTally]] = {state: [] for state in _KEYS}
+        row.update(_NO_JOBS)
+        is_held_back = False
         for tally in tallies:
-            by_state[tally.kind.state].append(tally)
-        for state, (jobs_key, cpus_key) in _KEYS.items():
-            row[jobs_key] = sum(tally.jobs for tally in by_state[state])
+            kind = tally.kind
+            jobs_key, cpus_key = _KEYS[kind.state]
+            row[jobs_key] += tally.jobs
             if cpus_key:
-                row[cpus_key] = total(tally.cpus for tally in by_state[state])
+                row[cpus_key] = None if None in (row[cpus_key], tally.cpus) else row[cpus_key] + tally.cpus
+            if (kind.state, kind.obstacle) == _HELD_BACK:
+                is_held_back = True
         limits = [self._limit_of(cap, owner) for cap, owner in self._caps(tallies).items()]
         for throttle in self._throttles.get(user, ()):
             limits.append(_limit(f"array {throttle.array}", "array", "running tasks", throttle.limit, throttle.running))
-        # A job that is too large for the room left waits although the limit is not quite reached.
-        is_held_back = any(tally.kind.obstacle is Obstacle.OWN_LIMIT for tally in by_state[JobState.WAITING])
         row.update(limits=limits, at_limit=is_held_back or any(limit["reached"] for limit in limits))
         return row
 

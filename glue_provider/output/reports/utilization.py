@@ -48,7 +48,7 @@ def _place(scope: str, name: str, offers: Sequence[tuple[Node, Capacity]]) -> Ro
         "nodes": len(offers),
     }
     for resource, split in zip(_RESOURCES, (_cpus, _gpus, _nodes)):
-        splits = [split(node, offer) for node, offer in offers]
+        splits = [split(node, offer) for node, offer in offers] if sizes[resource] else []
         row[resource] = sizes[resource]
         for part, figures in zip(_PARTS, zip(_Split(0, 0, 0, 0), *splits)):
             row[f"{part}_{resource}"] = None if sizes[resource] is None else total(figures)
@@ -86,8 +86,9 @@ def _vo_rows(data: ReportData) -> Iterator[Row]:
     def known(figures: Iterable[Optional[int]]) -> Optional[int]:
         return None if data.snapshot.jobs_hidden else total(figures)
 
+    running = JobState.RUNNING
     for vo in [*(vo.name for vo in data.config.vos), ""]:
-        own = [tally for tally in data.survey.ledger.by_vo.get(vo, ()) if tally.kind.state is JobState.RUNNING]
+        own = [tally for tally in data.survey.ledger.by_vo.get(vo, ()) if tally.kind.state is running]
         room = [queue.vos[vo].free_slots for queue in data.survey.queue_views.values() if vo in queue.vos]
         if vo or own:
             yield {

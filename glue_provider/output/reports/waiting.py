@@ -1,6 +1,6 @@
 """Why jobs wait."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Optional
 
@@ -10,12 +10,13 @@ from glue_provider.output.reports.data import JOBS_HIDDEN, ReportData, Row, Sect
 from glue_provider.output.tables import Cell, Figure, Table, duration
 
 _Range = Sequence[float]
+_NOT_STARTED = (JobState.WAITING, JobState.HELD)
 
 
 def section(data: ReportData) -> Section:
     groups: dict[tuple[JobState, str], list[JobTally]] = defaultdict(list)
     for tally in data.survey.ledger.tallies:
-        if tally.kind.state in (JobState.WAITING, JobState.HELD):
+        if tally.kind.state in _NOT_STARTED:
             groups[tally.kind.state, tally.kind.reason].append(tally)
     details = data.snapshot.details
     rows = [_row(state, reason, tallies, details) for (state, reason), tallies in groups.items()]
@@ -35,7 +36,7 @@ def section(data: ReportData) -> Section:
     headers = ["Reason", "State", "Jobs", "CPUs", "Mean age", "Oldest", "Priority"]
     if_empty = JOBS_HIDDEN if data.snapshot.jobs_hidden else "No job waits."
     tables = [Table("Why jobs wait", headers, cells, if_empty, folds=True)]
-    waiting_jobs: Counter[str] = Counter()
+    waiting_jobs: dict[str, int] = defaultdict(int)
     for tallies in groups.values():
         for tally in tallies:
             waiting_jobs[tally.kind.owner.user] += tally.jobs

@@ -67,5 +67,8 @@ def _latest_of_two_users(tallies: Sequence[JobTally]) -> list[float]:
     if not latest:
         return []
     user = tallies[moments.index(latest)].kind.owner.user
-    of_others = max(moment if tally.kind.owner.user != user else 0 for moment, tally in zip(moments, tallies))
+    of_others: float = 0
+    for moment, tally in zip(moments, tallies):
+        if moment > of_others and tally.kind.owner.user != user:
+            of_others = moment
     return [latest, of_others or min(tally.first_submitted or math.inf for tally in tallies)]
