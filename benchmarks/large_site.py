@@ -7,9 +7,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
+from benchmarks.workload import NODE_KINDS
 from tests.support.recordings import Cluster, write_config
 
-NODE_KINDS = [(32, 128000), (64, 256000), (96, 384000), (128, 512000)]  # CPUs and MB
 REASONS = ["Priority"] * 6 + ["Resources", "Dependency", "AssocMaxJobsLimit", "AssocGrpJobsLimit"]
 NODES = "scontrol -a -o -d show node"
 PARTITIONS = "scontrol -a -o show partition"

@@ -1,5 +1,9 @@
 """People whose reference jobs differ still compete for the same nodes."""
 
+from dataclasses import replace
+
+import pytest
+
 from glue_provider import model
 from glue_provider.config import Config
 from glue_provider.site.builder import survey
@@ -50,3 +54,25 @@ def test_the_node_on_which_a_job_costs_least_is_filled_only_once():
     cheap = model.Place(["wn1"], {model.CPUS: 1}, {model.CPUS: 1})
     dear = model.Place(["wn2"], {model.CPUS: 4}, {model.CPUS: 2})
     assert free_slots([cheap, dear], ONE_JOB, (cap(model.Scope.USER, model.CPUS, 1),)) == 1
+
+
+def on_each_node(scope, limit, **whom):
+    return replace(cap(scope, model.JOBS, limit), **whom)
+
+
+FIRST_USER = model.Names(users=frozenset({"cms1"}))
+
+
+@pytest.mark.parametrize(
+    ("node_cap", "expected"),
+    [
+        (on_each_node(model.Scope.GROUP, 3, each=True), 2 * 3),
+        (on_each_node(model.Scope.USER, 1), 2 * 2),
+        (on_each_node(model.Scope.USER, 0, owners=FIRST_USER), 2 * 4),
+        (on_each_node(model.Scope.GROUP, 0, each=True, exempt=FIRST_USER), 2 * 4),
+    ],
+    ids=["shared by the group", "for each user", "bans one user", "bans all but one user"],
+)
+def test_a_cap_on_each_node_closes_it_only_to_those_who_share_the_cap(node_cap, expected):
+    places = [model.Place(["wn1", "wn2"], {model.CPUS: 4}, {model.CPUS: 1}, caps=(node_cap,))]
+    assert free_slots(places, (), ()) == expected
