@@ -127,6 +127,12 @@ def test_what_a_node_has_not_reported_is_left_out(site):
     assert hosts["wn001"]["RAMSize"] is None
 
 
+def test_a_record_can_go_on_in_the_next_line_after_any_value(site):
+    whole = free(site)
+    site.edit(NODES, lambda text: text.replace(" ", "\n"))
+    assert free(site) == whole == (10, 8)
+
+
 def test_a_long_name_stays_whole(site):
     assert "compute-highmem-rack12-a" in site.replace(NODES, "wn002", "compute-highmem-rack12-a").entries().hosts
 

@@ -90,7 +90,7 @@ def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmN
         given = _REASON.match(record, free_text.start())
         reason = given[1] if given and given[1] not in scontrol.NOTHING else ""
         record = record[: free_text.start()]
-    first_word, _, record = record.partition(" ")
+    first_word, _, record = record.replace("\n", " ").partition(" ")
     name = first_word.removeprefix("NodeName=").strip()
     pieces = _OWN_VALUE.split(f" {record}")
     keys, values = pieces[1::3], pieces[2::3]
