@@ -34,7 +34,7 @@ def write(text: str) -> None:
 
 def write_json(data: object) -> None:
     """In parts, since all the pieces of a large report together would take more memory than its data."""
-    pieces = json.JSONEncoder(indent=2).iterencode(data)
+    pieces = json.JSONEncoder(indent=2, check_circular=False).iterencode(data)
     while part := "".join(islice(pieces, _JSON_PIECES)):
         write(part)
     write("\n")

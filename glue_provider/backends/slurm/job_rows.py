@@ -9,6 +9,7 @@ from glue_provider.backends.slurm.job_forms import Form
 _LONGEST_ROW = 8192  # Slurm takes an account name of 1024 characters
 _ID = r"\d[^|\n]*"  # 4117, 77_5, 77_[6-9%2] or 9+1
 _FLAGS = re.ASCII | re.MULTILINE
+_FIRST_LINES = 10
 _LONGEST_RUN = 1000  # the matcher needs memory for each line of a run
 
 # The groups of the patterns. Columns that are only looked up together stay in one text, with their separators.
@@ -80,9 +81,9 @@ class RowCutter:
 
 
 def _has_repeats(block: str) -> bool:
-    """Looking for runs takes time, so the first line decides whether it is worth it."""
+    """Looking for runs takes time, so the first lines decide whether it is worth it."""
     after_id = block[block.find("|") : block.find("\n") + 1]
-    return block.count(after_id) > 1
+    return block.count(after_id, 0, _FIRST_LINES * len(after_id)) > 1
 
 
 def _after_id(form: Form, text: str, account: str) -> str:

@@ -26,8 +26,11 @@ def records(output: Output, first_key: str, none_message: str, ragged: bool = Fa
         return
     if not text.startswith(first_key):
         raise ValueError(f"it starts with {excerpt(text)}, not with {first_key}")
-    for record in f"\n{text}".split(f"\n{first_key}")[1:]:
-        yield first_key + record
+    start = 0
+    while (end := text.find(f"\n{first_key}", start)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
 
 
 def read_each(texts: Iterable[str], reader: Callable[[str], T], kind: str, notices: list[Notice]) -> list[T]:

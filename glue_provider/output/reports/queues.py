@@ -1,6 +1,7 @@
 """Each queue's state, access and limits."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 from glue_provider.common.nodesets import fold
 from glue_provider.model import LIMIT_NAMES, MEMORY, UNKNOWN, UNLIMITED, AccessList, Limits, Names, Queue, Scope
@@ -139,6 +140,7 @@ def _access(lists: Sequence[AccessList]) -> str:
     return "; ".join(parts) or "everyone"
 
 
+@lru_cache(maxsize=64)  # many queues admit the same thousands of accounts
 def _names(names: Names) -> str:
     kinds = {"groups": names.groups, "accounts": names.accounts, "users": names.users}
     return " or ".join(f"{kind} {fold(listed).replace(',', ', ')}" for kind, listed in kinds.items() if listed)
