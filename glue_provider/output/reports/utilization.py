@@ -1,6 +1,7 @@
 """CPUs, GPUs and nodes: used, free, reserved and out of service."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.common.figures import total
@@ -57,14 +58,15 @@ def _place(scope: str, name: str, offers: Sequence[tuple[Node, Capacity]]) -> Ro
     return row
 
 
-def _split(node: Node, size: int, used: int, free: int) -> _Split:
+@lru_cache(maxsize=4096)
+def _split(state: NodeState, size: int, used: int, free: int) -> _Split:
     rest = size - used - free
-    is_out = node.state in _OUT_OF_SERVICE
+    is_out = state in _OUT_OF_SERVICE
     return _Split(used, free, 0 if is_out else rest, rest if is_out else 0)
 
 
 def _cpus(node: Node, offer: Capacity) -> _Split:
-    return _split(node, offer.cpus, min(node.used_cpus, offer.cpus - offer.free_cpus), offer.free_cpus)
+    return _split(node.state, offer.cpus, min(node.used_cpus, offer.cpus - offer.free_cpus), offer.free_cpus)
 
 
 def _gpus(node: Node, offer: Capacity) -> _Split:
@@ -73,13 +75,13 @@ def _gpus(node: Node, offer: Capacity) -> _Split:
         return _Split(None, None, None, None)
     used = min(node.used_gpus or 0, gpus)
     # Without a CPU to go with it, a GPU cannot be had.
-    return _split(node, gpus, used, gpus - used if offer.free_cpus else 0)
+    return _split(node.state, gpus, used, gpus - used if offer.free_cpus else 0)
 
 
 def _nodes(node: Node, offer: Capacity) -> _Split:
     """A node is free only if all of it is, as a large parallel job needs."""
     is_free = not node.used_cpus and not node.reserved_cpus and node.capacity.free_slots > 0 and offer.slots > 0
-    return _split(node, 1, int(node.used_cpus > 0), int(is_free))
+    return _split(node.state, 1, int(node.used_cpus > 0), int(is_free))
 
 
 def _vo_rows(data: ReportData) -> Iterator[Row]:
