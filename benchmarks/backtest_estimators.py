@@ -55,7 +55,7 @@ class Ours:
                 if state is JobState.WAITING:
                     counter.add_waiting_since(_EPOCH + job.submitted)
                 else:
-                    counter.add_start(_EPOCH + job.submitted, _EPOCH + job.started if self._sees_starts else None)
+                    counter.add_times(_EPOCH + job.submitted, _EPOCH + job.started if self._sees_starts else None)
         cpus = self._log.cpus
         free = cpus - sum(job.cpus for job in running)
         node = Node("wn", NodeState.UP, Capacity(cpus, free, cpus, free), Hardware(cpus), cpus - free)
