@@ -1,5 +1,6 @@
 """What users can put into `qstat -f`, and what `record` keeps of it."""
 
+import json
 from unittest import mock
 
 import pytest
@@ -148,6 +149,10 @@ def test_record_keeps_no_variables_or_arguments_and_replays_the_same(either, tmp
     assert run("record", "-c", config, tmp_path / "kept").status == 0
     kept = b"".join(path.read_bytes() for path in (tmp_path / "kept").iterdir())
     assert [word for word in (b"hunter2", b"Variable_List", b"PBS_O_", b"Job_Name") if word in kept] == []
+    # The programs answer as on the day of their recording, and its reservation was still to come then.
+    manifest = tmp_path / "kept" / "commands.json"
+    that_day = {"recorded_at": either.cluster.manifest["recorded_at"]}
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), **that_day}))
     replayed, original = run("ldif", "-c", config, "--replay", tmp_path / "kept").entries, either.entries()
     for queue in original.ces:
         for key in ("RunningJobs", "WaitingJobs", "SuspendedJobs", "UsedSlots", "RequestedSlots", "FreeSlots"):
