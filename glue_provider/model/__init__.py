@@ -8,6 +8,7 @@ from glue_provider.model.limits import (
     UNKNOWN,
     UNLIMITED,
     Bound,
+    CpuRules,
     Limit,
     Limits,
     Sourced,
@@ -23,8 +24,8 @@ from glue_provider.model.snapshot import Profile, Profiles, Queue, Snapshot, Ter
 
 __all__ = [
     "CPUS", "GPUS", "JOBS", "LIMIT_NAMES", "MEMORY", "NODES", "NOTHING", "UNKNOWN", "UNLIMITED", "AccessList",
-    "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "Detail", "Details", "Doubt", "FairShare", "Hardware",
-    "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure", "Names", "Node",
-    "NodeState", "Obstacle", "Owner", "Place", "Profile", "Profiles", "Queue", "ReferenceJob", "Reservation", "Scope",
-    "Snapshot", "Sourced", "Terms", "Throttle", "first_number", "is_tighter", "tightest",
+    "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "CpuRules", "Detail", "Details", "Doubt", "FairShare",
+    "Hardware", "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure",
+    "Names", "Node", "NodeState", "Obstacle", "Owner", "Place", "Profile", "Profiles", "Queue", "ReferenceJob",
+    "Reservation", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "first_number", "is_tighter", "tightest",
 ]  # fmt: skip

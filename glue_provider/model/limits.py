@@ -42,6 +42,22 @@ class Sourced(NamedTuple):
     source: str  # the setting, in the scheduler's words; for UNKNOWN, the cause
 
 
+class CpuRules(NamedTuple):
+    """What the CPUs that a job may have in a queue mean for its size."""
+
+    step: int = 1  # each job is given a multiple of this
+    memory_for_each: Sourced = Sourced(UNLIMITED, "")  # the most
+
+    def usable(self, cpus: Limit) -> Limit:
+        return cpus - cpus % self.step if isinstance(cpus, int) else cpus
+
+    def memory_with(self, cpus: Limit) -> Sourced:
+        each, source = self.memory_for_each
+        if isinstance(each, int) and isinstance(cpus, int):
+            return Sourced(each * cpus, source)
+        return Sourced(UNLIMITED if UNLIMITED in (each, cpus) else UNKNOWN, source)
+
+
 @dataclass(frozen=True)
 class Limits:
     """An UNLIMITED default means that there is no default."""

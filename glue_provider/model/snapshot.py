@@ -9,7 +9,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.model.caps import Cap, Scope
 from glue_provider.model.details import Details
 from glue_provider.model.jobs import JobTally, JobTotals
-from glue_provider.model.limits import Limits
+from glue_provider.model.limits import CpuRules, Limits
 from glue_provider.model.nodes import Capacity, Node, Reservation
 from glue_provider.model.people import AccessList, Owner
 from glue_provider.model.placement import Doubt, ReferenceJob
@@ -24,6 +24,7 @@ class Queue:
     nodes: Mapping[str, Capacity]
     job: ReferenceJob
     limits: Limits = field(default_factory=Limits)
+    cpu_rules: CpuRules = field(default=CpuRules())
     caps: tuple[Cap, ...] = ()  # each for those whom it binds
     doubts: tuple[Doubt, ...] = ()
     access_lists: tuple[AccessList, ...] = ()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from glue_provider.model import CPUS, JOBS, MEMORY, UNKNOWN, Cap, Limit, Limits, Scope, Sourced, is_tighter
+from glue_provider.model import CPUS, JOBS, MEMORY, UNKNOWN, Cap, CpuRules, Limit, Limits, Scope, Sourced, is_tighter
 
 CONFIGURATION = "configuration"
 
@@ -19,6 +19,18 @@ def bounds_of(caps: Iterable[Cap]) -> dict[str, Sourced]:
         for name in bounded_by(cap):
             if name not in found or is_tighter(cap.limit, found[name].value):
                 found[name] = Sourced(cap.limit, cap.source)
+    return found
+
+
+def under_cpu_rules(bounds: Bounds, rules: CpuRules) -> Bounds:
+    """A cap on CPUs allows a job whole steps only, and the memory that goes with those."""
+    if "job_slots" not in bounds:
+        return bounds
+    cpus, source = bounds["job_slots"]
+    found = {**bounds, "job_slots": Sourced(rules.usable(cpus), source)}
+    memory = rules.memory_with(rules.usable(cpus))
+    if "memory" not in bounds or is_tighter(memory.value, bounds["memory"].value):
+        found["memory"] = memory
     return found
 
 

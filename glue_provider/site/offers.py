@@ -56,7 +56,9 @@ class QueueOffers:
         anyone = self._anyone()
         self.refusal = _refusal(anyone)
         self.everyone = self._offer(None, self._limits, anyone)
-        self.vos = {vo: self._offer(vo, cluster.vo_limits.of(own), own) for vo, own in self._applicants.items()}
+        self.vos = {
+            vo: self._offer(vo, cluster.vo_limits.of(own, queue.cpu_rules), own) for vo, own in self._applicants.items()
+        }
 
     def _admission(self, vo: str) -> tuple[bool, Reasons]:
         if self._override.vos is not None:

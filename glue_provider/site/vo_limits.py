@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, Limit, Limits, Scope, Sourced
+from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, CpuRules, Limit, Limits, Scope, Sourced
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import CapFilter
-from glue_provider.site.limits import Bounds, bounded_by, bounds_of
+from glue_provider.site.limits import Bounds, bounded_by, bounds_of, under_cpu_rules
 from glue_provider.site.sharing import Applicant
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
@@ -41,7 +41,7 @@ class VoLimits:
         self._typical: dict[tuple[_Census, ...], _Typical] = {}
         self._joint: dict[object, Sourced] = {}
 
-    def of(self, applicants: Sequence[Applicant]) -> Limits:
+    def of(self, applicants: Sequence[Applicant], cpu_rules: CpuRules) -> Limits:
         # Members who can run nothing here speak for their VO only if no other member can.
         speakers = list(filter(self._can_run, applicants)) or applicants
         alike: dict[Limits, list[_Census]] = defaultdict(list)
@@ -50,7 +50,7 @@ class VoLimits:
         votes: Counter[Limits] = Counter()
         for limits, censuses in alike.items():
             typical = self._typical_member(tuple(censuses))
-            votes[limits.tightened(typical.bounds)] += typical.members
+            votes[limits.tightened(under_cpu_rules(typical.bounds, cpu_rules))] += typical.members
         chosen = max(votes, key=lambda each: (votes[each], -_rank(each.wall_time), -_rank(each.cpu_time)))
         return chosen.tightened({name: self._joint_limit(speakers, kinds) for name, kinds in _JOINT_LIMITS.items()})
 

@@ -160,6 +160,18 @@ def test_the_size_of_one_job(site, limit, slots, memory):
     assert figures(share, "MaxSlotsPerJob", "MaxMainMemory") == (slots, memory)
 
 
+@pytest.mark.parametrize(
+    ("user", "cells"),
+    [("", {}), ("ops001", {}), ("ops001", {"Partition": "ops"})],
+    ids=["account", "user", "user in the partition"],
+)
+@pytest.mark.parametrize(("cap", "memory"), [("cpu=5", 16000), ("cpu=5,mem=9000M", 9000), ("cpu=5,mem=17000M", 16000)])
+def test_a_cap_on_cpus_allows_one_job_whole_cores_and_their_memory(site, user, cells, cap, memory):
+    site.node("fat01", Partitions="grid").partition("ops", MaxMemPerNode=None, MaxMemPerCPU=4000)
+    share = site.association("ops", user, GrpTRES=cap, **cells).entries().shares("ops")["ops"]
+    assert figures(share, "MaxSlotsPerJob", "MaxMainMemory") == (4, memory)
+
+
 def test_a_vos_limits_are_its_typical_members(site):
     site.association("atlas", "atlas001", MaxWall="01:00:00")
     assert site.entries().views("long")["atlas"][WALL] == 20880

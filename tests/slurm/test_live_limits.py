@@ -164,3 +164,17 @@ def test_limits_outlive_slurmdbd(slurm, tmp_path):
         before["plain", "cms"],
         before["timed", "cms"],
     ]
+
+
+def test_a_cap_on_an_accounts_cpus_allows_one_job_whole_cores_and_their_memory(tmp_path):
+    settings = (
+        "SelectTypeParameters=CR_Core_Memory\nDefMemPerCPU=100\nPartitionName=plain Nodes=ALL MaxMemPerCPU=1000\n"
+    )
+    with Slurm(nodes("wn", 1, "CoresPerSocket=8 ThreadsPerCore=2 RealMemory=64000") + settings, accounting=True) as own:
+        own.account("add account lhcb GrpTRES=cpu=5", "add user mail Account=lhcb")
+        wait_for(lambda: "UserName=mail" in own("scontrol", "show", "assoc_mgr"), "the controller's copy")
+        share = publish(own, tmp_path, vos={"lhcb": {"accounts": ["lhcb"]}}).entries.shares("plain")["lhcb"]
+        assert figures(share, "MaxSlotsPerJob", "MaxMainMemory") == (4, 4000)
+        assert not starts_now(own, "mail", "-pplain", "-c5")
+        assert not starts_now(own, "mail", "-pplain", "--mem=4001")
+        assert listed(own, starts_now(own, "mail", "-pplain", "--mem=4000"), "%C") == "4"

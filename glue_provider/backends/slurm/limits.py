@@ -6,7 +6,7 @@ from typing import NamedTuple
 from glue_provider.backends.slurm import tres
 from glue_provider.backends.slurm.partitions import Partition
 from glue_provider.backends.slurm.rules import Rule, Rules
-from glue_provider.model import UNKNOWN, UNLIMITED, Limit, Limits, Scope, Sourced, is_tighter, tightest
+from glue_provider.model import UNKNOWN, UNLIMITED, CpuRules, Limits, Scope, Sourced, is_tighter, tightest
 
 # One job cannot have more than all the jobs of its user, account or QOS together.
 _BOUND_ONE_JOB = ("MaxTRES", "GrpTRES", "MaxTRESPU", "MaxTRESPA")
@@ -15,7 +15,7 @@ _NO_LIMIT = Sourced(UNLIMITED, "")
 
 class NodeSizes(NamedTuple):
     cpus: Sequence[int]  # that the partition can use on each node, the largest first
-    step: int  # each job is given a multiple of this
+    cpu_rules: CpuRules
 
 
 def published_limits(
@@ -72,7 +72,7 @@ def _sizes(
             *_sourced(rules.named("MaxTRESPerNode", resource=tres.CPU)),
         ]
     )
-    cpus = [Sourced(_round_down(limit, sizes.step), source) for limit, source in per_job(tres.CPU)]
+    cpus = [Sourced(sizes.cpu_rules.usable(limit), source) for limit, source in per_job(tres.CPU)]
     memory = [
         *per_job(tres.MEM),
         *_sourced(rules.named("MaxTRESPerNode", resource=tres.MEM)),
@@ -88,16 +88,10 @@ def _sizes(
             largest = [min(each, per_node.value) for each in largest]
         is_known = all(each.value is not UNKNOWN for each in shaping)
         cpus.append(Sourced(sum(largest) if is_known else UNKNOWN, source))
-    per_cpu = partition.max_memory.per_cpu
-    if sizes.cpus and per_cpu is not UNLIMITED:
+    if sizes.cpus:
         on_one_node = tightest(sizes.cpus[0], per_node.value, _tightest(cpus).value)
-        most = per_cpu * on_one_node if isinstance(per_cpu, int) and isinstance(on_one_node, int) else UNKNOWN
-        memory.append(Sourced(most, "MaxMemPerCPU"))
+        memory.append(sizes.cpu_rules.memory_with(on_one_node))
     return {"job_slots": cpus, "memory": memory}
-
-
-def _round_down(limit: Limit, step: int) -> Limit:
-    return limit - limit % step if isinstance(limit, int) else limit
 
 
 def _named(rules: Iterable[Rule], name: str) -> list[Rule]:

@@ -10,7 +10,20 @@ from glue_provider.backends.slurm.occupancy import ALONE, Company, Occupancy
 from glue_provider.backends.slurm.partitions import Partition, Unit
 from glue_provider.backends.slurm.reference import Grant, Sizing
 from glue_provider.backends.slurm.reservations import Hold, Magnet
-from glue_provider.model import CPUS, GPUS, MEMORY, NODES, NOTHING, Booking, Capacity, Doubt, Names, Place
+from glue_provider.model import (
+    CPUS,
+    GPUS,
+    MEMORY,
+    NODES,
+    NOTHING,
+    Booking,
+    Capacity,
+    CpuRules,
+    Doubt,
+    Names,
+    Place,
+    Sourced,
+)
 
 CORES = "cores"
 ALLOWED_CPUS = "CPUs under the partition's limit"
@@ -177,7 +190,8 @@ class Layout:
         self.grants = list(dict.fromkeys(fit.room.grant for fit in alike if fit.jobs))
         self.all_grants = list(dict.fromkeys(fit.room.grant for fit in alike))
         whole_cores = self.sizing.sharing.unit is not Unit.CPU
-        self.cpu_step = min((node.shape.cpus_per_core for node in nodes), default=1) if whole_cores else 1
+        cpu_step = min((node.shape.cpus_per_core for node in nodes), default=1) if whole_cores else 1
+        self.cpu_rules = CpuRules(cpu_step, Sourced(partition.max_memory.per_cpu, "MaxMemPerCPU"))
 
     def places(self, capped: Collection[str], budgeted: Collection[str], minutes: int) -> list[Place]:
         """Each job takes the resources `capped`, and `minutes` of the `budgeted` ones."""

@@ -173,6 +173,7 @@ class _Cluster:
             nodes=layout.capacities,
             job=terms.job or ReferenceJob(layout.places((), (), 0)),
             limits=terms.limits or Limits(),
+            cpu_rules=layout.cpu_rules,
             caps=(*terms.caps, *_max_job_count(self.config)),
             doubts=(*self._doubts, *partition.doubts, *terms.doubts),
             access_lists=(*self._lists_of_people(partition), *policy.access_lists(partition)),
