@@ -12,7 +12,7 @@ class CapFilter(NamedTuple):
     """Which caps of a profile apply. It is equal for most queues, which can then share results."""
 
     outranked: frozenset[str]  # by their settings
-    queue: str  # empty, unless the profile has caps for some queues only
+    queue: str  # empty where no cap for single queues applies, so that all those queues have the same filter
 
     def in_force(self, profile_caps: Iterable[Cap]) -> list[Cap]:
         outranked, queue = self

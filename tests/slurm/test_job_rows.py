@@ -61,3 +61,9 @@ def test_long_runs_of_equal_jobs_with_arrays_among_them(site):
     singles = [job(str(number), cpus=2) for number in range(2500)]
     site.jobs(job("1_[1-10]", cpus=2), *singles, job("2_[1-5]", cpus=2), job("3_[1-5]", cpus=2), *singles)
     assert figures(site.entries().shares("ops")["ops"], "WaitingJobs", "RequestedSlots") == (5020, 10040)
+
+
+def test_an_unreadable_array_costs_only_a_warning_even_if_it_is_the_only_job(site):
+    result = site.jobs(job("7_[1-5,...]")).run("ldif")
+    assert result.status == 0
+    assert "cannot read 1 line" in result.stderr

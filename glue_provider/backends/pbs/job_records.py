@@ -67,7 +67,8 @@ _GROUP = re.compile(r"\n    euser = \S+\n    (egroup) = ([^\s,]+)(?=\n    \w|\n*
 _AFTER_VARIABLES = re.compile(
     r"\n    (?:project|etime|euser|comment|fault_tolerant|[Ss]ubmit_\w+) = "
 )  # `    euser = `
-# `Job_Owner job_state Rerunable Resource_List.mem Variable_List etime submit_args project `: names in a server's order
+# `Job_Owner job_state Rerunable Resource_List.mem Variable_List etime submit_args project `: names in a server's order.
+# The variables must be followed by a name that shows where they end.
 _USUAL_ORDER = re.compile(
     rf"(?:(?:{_HEAD}) )*Rerunable (?:(?:{_HEAD}|{_BODY}|{_TAIL}) )*"
     rf"(?:Variable_List (?=.*\b(?:egroup|etime|comment|project|submit_args) )(?:(?:egroup|{_TAIL}) )*)?"

@@ -44,7 +44,9 @@ class RowCutter:
         rows = pattern.findall(block)
         lines_found = len(rows) + "".join(map(_FURTHER_LINES, rows)).count("\n")
         if self._unfinished or lines_found != block.count("\n"):
-            return list(self._line_by_line(block))
+            rows = list(self._line_by_line(block))
+        if rows:
+            self.saw_job_start = True
         return rows
 
     def finish(self) -> None:

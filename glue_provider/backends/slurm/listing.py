@@ -132,7 +132,7 @@ class Listing:
                 self.throttles.add(job, person.owner.user, sort.is_running)
             if details and not sort.is_running:
                 counter.add_waiting_since(submitted, jobs)
-            elif not counter.first_submitted < submitted < counter.last_submitted:
+            elif not counter.first_submitted < submitted < counter.last_submitted:  # most jobs would change nothing
                 counter.add_times(submitted, start)
 
     def personal_use(self) -> list[PersonalUse]:

@@ -78,7 +78,7 @@ class PeopleSorter:
     def sort(self, user: str, account: str, records: Records) -> tuple[Standings, Caps, Caps]:
         """With the own and the shared caps."""
         shared_caps, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
-        # A plain user has one association, for all partitions, so the name of neither user nor account matters.
+        # A plain user has one association, for all partitions. It is never passed over, and its names do not matter.
         only_record = None if user in self._tree.with_several else records.get("")
         found = plain_users.get(only_record) if only_record else None
         if found is None:
