@@ -92,8 +92,10 @@ def _members(
     nobody_else: bool,
     sorter: CohortSorter,
 ) -> VoMembers:
-    groups = _distinct(patterns.groups.literals, map(_GROUP, chain(people, on_lists))) or [vo]
-    accounts = _distinct(map(_ACCOUNT, people))
+    cohorts = sorter.sort(people)
+    one_of_each_team = [team.example for cohort in cohorts for team in cohort.teams]
+    groups = _distinct(patterns.groups.literals, map(_GROUP, chain(one_of_each_team, on_lists))) or [vo]
+    accounts = _distinct(map(_ACCOUNT, one_of_each_team))
     if not (nobody_else and accounts):
         accounts = _distinct(accounts, patterns.accounts.literals, (each.account for each in on_lists), [vo], groups)
     users = frozenset(filter(None, chain(patterns.users.literals, map(_USER, people))))
@@ -101,7 +103,7 @@ def _members(
         each.open_ended for each in patterns
     )
     return VoMembers(
-        cohorts=sorter.sort(people),
+        cohorts=cohorts,
         stand_ins=sorter.sort(Owner("", group, accounts[0]) for group in groups),
         names=Names(users, frozenset(groups), frozenset(accounts)),
         user_patterns=patterns.users,

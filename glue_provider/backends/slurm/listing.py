@@ -22,6 +22,8 @@ MOST_KINDS = 2500
 _RECENT_SECONDS = 3600
 _MOST_SORTS = 10_000  # reasons are free text
 
+_cpu_count = lru_cache(maxsize=1024)(int)  # there are few different ones
+
 _SortKey = tuple[str, str, str, bool]  # the state and partitions, the QOS, the reason, and whether there is a priority
 
 
@@ -110,7 +112,7 @@ class Listing:
             sort = self._sorts.get(key) or self._new_sort(key, job)
             if sort is None or not jobs:
                 continue
-            cpus, submitted = int(cpus_text), int(submitted_text)
+            cpus, submitted = _cpu_count(cpus_text), int(submitted_text)
 
             person = sort.people.get(names) or self._new_person(names, sort)
             person.jobs += jobs

@@ -121,7 +121,7 @@ def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmN
 class _Kind(NamedTuple):
     """What a node's record says, besides its own values."""
 
-    settings: tuple[tuple[str, str], ...]  # those that decide its status
+    settings: str  # the fields that decide its status
     doubts: tuple[Doubt, ...]
     properties: frozenset[str]
     partitions: tuple[str, ...]
@@ -133,7 +133,7 @@ def _kind(text: str) -> Optional[_Kind]:
     if "FUTURE" in _flags(fields["State"]):
         return None
     return _Kind(
-        settings=tuple((key, fields[key]) for key in _STATUS_KEYS if key in fields),
+        settings=" ".join(f"{key}={fields[key]}" for key in _STATUS_KEYS if key in fields),
         doubts=node_doubts(fields),
         properties=frozenset(scontrol.names(fields.get("AvailableFeatures", ""))),
         partitions=tuple(scontrol.names(fields.get("Partitions", ""))),
@@ -154,13 +154,11 @@ class _Status(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def _status(
-    settings: tuple[tuple[str, str], ...],
-    use: tuple[Optional[str], ...],
-    holds: tuple[Hold, ...],
-    doubts: tuple[Doubt, ...],
+    settings: str, use: tuple[Optional[str], ...], holds: tuple[Hold, ...], doubts: tuple[Doubt, ...]
 ) -> _Status:
     """`use` has the values of _USE_KEYS."""
-    fields = {key: value for key, value in (*settings, *zip(_USE_KEYS, use)) if value is not None}
+    fields = scontrol.fields(settings)
+    fields.update((key, value) for key, value in zip(_USE_KEYS, use) if value is not None)
     flags = _flags(fields["State"])
     hardware = _hardware(*map(fields.get, _HARDWARE_KEYS))
     used_gpus = _used_gpus(fields, hardware.gpus or 0)
