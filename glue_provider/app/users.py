@@ -30,6 +30,8 @@ def _caps(snapshot: Snapshot) -> Iterator[Cap]:
         yield from queue.caps
         for place in queue.job.places:
             yield from place.caps
+    for caps in snapshot.account_caps.values():
+        yield from caps
     for profile in snapshot.profiles.values():
         yield from profile.caps
         for terms in profile.terms.values():

@@ -31,7 +31,8 @@ class Counter:
     def add(self, jobs: int, cpus_each: Optional[int], gpus_each: Optional[int] = None) -> None:
         self.jobs += jobs
         self.cpus = None if cpus_each is None or self.cpus is None else self.cpus + jobs * cpus_each
-        self.gpus = None if gpus_each is None or self.gpus is None else self.gpus + jobs * gpus_each
+        if gpus_each != 0:
+            self.gpus = None if gpus_each is None or self.gpus is None else self.gpus + jobs * gpus_each
 
     def add_resource(self, resource: str, amount: int) -> None:
         """Of one in Snapshot.tallied."""

@@ -37,6 +37,11 @@ class Queue:
     routed_jobs: Mapping[str, ReferenceJob] = field(default_factory=dict)
     totals: Optional[JobTotals] = None  # the scheduler's own count, for when jobs are hidden
 
+    @cached_property
+    def capacity(self) -> Capacity:
+        """Of all its nodes together."""
+        return Capacity(*map(sum, zip(*self.nodes.values())))
+
     def caps_on(self, owner: Owner) -> list[Cap]:
         """In their order. Thousands of the caps can be for one user each, and those are found by name."""
         places = sorted([*self._places_of_caps.get(None, ()), *self._places_of_caps.get(owner.user, ())])
@@ -102,6 +107,8 @@ class Snapshot:
     jobs: tuple[JobTally, ...]
     tallied: frozenset[str] = frozenset()  # the resources that `jobs` add up, besides CPUs and GPUs
     profiles: Profiles = field(default_factory=dict)
+    # What all people in an account share. With these apart, thousands of people can have the same profile.
+    account_caps: Mapping[str, tuple[Cap, ...]] = field(default_factory=dict)
     queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
     jobs_hidden: bool = False
     members: tuple[Owner, ...] = ()  # people whom the scheduler knows, with jobs or without

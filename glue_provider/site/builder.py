@@ -64,7 +64,7 @@ def survey(
     groups = subclusters.group(nodes, config.subclusters, earlier)
     subcluster_of = {host.name: subcluster.name for subcluster in groups for host in subcluster.hosts}
     # The count for a queue with much room often answers for those with less.
-    largest_first = sorted(queues.values(), key=_free_slots, reverse=True)
+    largest_first = sorted(queues.values(), key=lambda queue: queue.capacity.free_slots, reverse=True)
     offers = {queue.name: QueueOffers(queue, config.queues.override(queue.name), cluster) for queue in largest_first}
     views = {name: _queue_view(queue, offers[name], cluster, subcluster_of) for name, queue in queues.items()}
 
@@ -99,21 +99,16 @@ def survey(
     return Survey(view, queues, views, refusals, vos, ledger, notices, cluster.estimator.history())
 
 
-def _free_slots(queue: Queue) -> int:
-    return sum(capacity.free_slots for capacity in queue.nodes.values())
-
-
 def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_of: Mapping[str, str]) -> QueueView:
-    capacities = queue.nodes.values()
     free_gpus, job_gpus = equipment.queue_gpus(queue, cluster.nodes)
     return QueueView(
         name=queue.name,
         offer=offers.everyone,
         vos=offers.vos,
-        total_cpus=sum(capacity.cpus for capacity in capacities),
-        free_cpus=sum(capacity.free_cpus for capacity in capacities),
-        slots=sum(capacity.slots for capacity in capacities),
-        subclusters=tuple(sorted({subcluster_of[name] for name in queue.nodes if name in subcluster_of})),
+        total_cpus=queue.capacity.cpus,
+        free_cpus=queue.capacity.free_cpus,
+        slots=queue.capacity.slots,
+        subclusters=tuple(sorted(set(filter(None, map(subcluster_of.get, queue.nodes))))),
         priority=queue.priority,
         preemptable=queue.preemptable,
         maintenance=equipment.maintenance(queue, cluster.snapshot),

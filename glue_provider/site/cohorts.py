@@ -43,10 +43,10 @@ class CohortSorter:
             user, group, account = owner
             terms, own, shared, _ = self._snapshot.profile_of(owner)
             lists = self._lists_with_user.get(user)
-            key = (id(terms), lists, group, account, *map(id, shared))
+            key = (id(terms), lists, group, account, tuple(map(id, shared)) if shared else ())
             team = teams.get(key)
             if team is None:
-                team = teams[key] = Team(shared, owner, [])
+                team = teams[key] = Team(shared + self._snapshot.account_caps.get(account, ()), owner, [])
                 likeness = (id(terms), lists, self._lists_with_group.get(group), self._lists_with_account.get(account))
                 if likeness not in cohorts:
                     cohorts[likeness] = Cohort(owner, terms)

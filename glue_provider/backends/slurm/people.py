@@ -1,7 +1,7 @@
 """Each user's rules, split in two: those that shape the terms, which many users share, and plain caps."""
 
 import sys
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple, Optional
 
@@ -20,7 +20,7 @@ from glue_provider.backends.slurm.holders import SOME_ASSOCIATION
 from glue_provider.backends.slurm.partitions import Partition
 from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.terms import Book, Standing
-from glue_provider.model import UNLIMITED, Cap, Doubt
+from glue_provider.model import UNLIMITED, Cap, Doubt, Profile, Terms
 
 Caps = tuple[Cap, ...]
 Standings = tuple[tuple[str, Standing], ...]  # by partition; "" stands for all the others
@@ -38,9 +38,16 @@ class _Split(NamedTuple):
     caps: Caps
 
 
-class _Sorted(NamedTuple):
+class Group(NamedTuple):
+    """People who have the same terms in every partition."""
+
     standings: Standings
-    caps: Caps  # the user's own
+    terms: dict[str, Terms]
+    qos_terms: dict[tuple[str, str], Terms]  # by partition and QOS, as far as jobs have named them
+    accounts: set[str]  # of the users among them
+
+
+_Sorted = tuple[Group, Profile]
 
 
 class _Legacy(NamedTuple):
@@ -61,10 +68,18 @@ class _Account(NamedTuple):
 
 
 class PeopleSorter:
-    def __init__(self, tree: AccountTree, book: Book, partitions: Sequence[Partition], hindrances: Hindrances) -> None:
+    def __init__(
+        self,
+        tree: AccountTree,
+        book: Book,
+        partitions: Sequence[Partition],
+        hindrances: Hindrances,
+        group_of: Callable[[Standings], Group],
+    ) -> None:
         self._tree = tree
         self._book = book
         self._hindrances = hindrances
+        self._group_of = group_of
         self._partitions = frozenset(partition.name for partition in partitions)
         every_qos = book.qos.values()
         denies_on_limit = any("DenyOnLimit" in qos.flags for qos in every_qos)
@@ -75,18 +90,23 @@ class PeopleSorter:
         self._accounts: dict[str, _Account] = {}
         self._plain_users: dict[_Legacy, dict[Record, _Sorted]] = {}
 
-    def sort(self, user: str, account: str, records: Records) -> tuple[Standings, Caps, Caps]:
-        """With the own and the shared caps."""
-        shared_caps, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
+    def sort(self, user: str, account: str, records: Records) -> _Sorted:
+        _, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
+        record = records.get("")
+        if record is None or user in self._tree.with_several:
+            return self._work_out(user, account, records, legacy, is_plain=False)
+        if found := plain_users.get(record):
+            return found
         # A plain user has one association, for all partitions. It is never passed over, and its names do not matter.
-        only_record = None if user in self._tree.with_several else records.get("")
-        found = plain_users.get(only_record) if only_record else None
-        if found is None:
-            is_plain = only_record is not None and not needs_own_holder(only_record)
-            found = self._work_out(user, account, records, legacy, is_plain)
-            if only_record and is_plain:
-                plain_users[only_record] = found
-        return found.standings, found.caps, shared_caps
+        is_plain = not needs_own_holder(record)
+        found = self._work_out(user, account, records, legacy, is_plain)
+        if is_plain:
+            plain_users[record] = found
+        return found
+
+    def account_caps(self) -> dict[str, Caps]:
+        """Of the accounts of those who have been sorted."""
+        return {name: account.caps for name, account in self._accounts.items()}
 
     def _new_account(self, name: str) -> _Account:
         heritage = self._tree.heritages.get(name) or Heritage()
@@ -114,7 +134,8 @@ class PeopleSorter:
                 lists.allowed_qos, lists.default_qos, rules, unreadable, legacy.doubt, is_passed_over, by_partition
             )
             standings.append((partition, standing))
-        return _Sorted(tuple(standings), caps)
+        group = self._group_of(tuple(standings))
+        return group, Profile(group.terms, caps, (), group.qos_terms)
 
     def _of_one_user(
         self, user: str, account: str, partition: str, records: Records, defaults: tuple[Setting, ...]

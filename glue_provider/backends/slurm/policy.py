@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple, Optional
+from typing import Optional
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.slurm import tres
@@ -13,7 +13,7 @@ from glue_provider.backends.slurm.caps import KINDS, CapMaker
 from glue_provider.backends.slurm.config import Config
 from glue_provider.backends.slurm.holders import Holder
 from glue_provider.backends.slurm.partitions import Partition
-from glue_provider.backends.slurm.people import Hindrances, PeopleSorter, Standings
+from glue_provider.backends.slurm.people import Group, Hindrances, PeopleSorter, Standings
 from glue_provider.backends.slurm.places import Layout
 from glue_provider.backends.slurm.rules import Rule
 from glue_provider.backends.slurm.terms import Book, PartitionTerms, Standing, refused_terms, unknown_terms
@@ -33,15 +33,6 @@ from glue_provider.model import (
 
 _TIMES = ("wall_time", "cpu_time")
 _NO_ASSOCIATION = refused_terms("with no association in the partition")
-
-
-class _Group(NamedTuple):
-    """People who have the same terms in every partition."""
-
-    standings: Standings
-    terms: dict[str, Terms]
-    qos_terms: dict[tuple[str, str], Terms]  # by partition and QOS, as far as jobs have named them
-    accounts: set[str]  # of the users among them
 
 
 class Policy:
@@ -71,9 +62,11 @@ class Policy:
             )
             for partition, layout in layouts.items()
         }
-        self._groups: dict[Standings, _Group] = {}
+        self._groups: dict[Standings, Group] = {}
         self._profiles: dict[tuple[str, str], Profile] = {}
-        self._sort_people(PeopleSorter(tree, self._book, list(layouts), hindrances))
+        sorter = PeopleSorter(tree, self._book, list(layouts), hindrances, self._group_of)
+        self._sort_people(sorter)
+        self.account_caps = sorter.account_caps()
 
     def profiles(self, named_qos: Iterable[JobKind]) -> Profiles:
         """`named_qos` are jobs whose own QOS a report shows."""
@@ -120,20 +113,19 @@ class Policy:
     def _sort_people(self, sorter: PeopleSorter) -> None:
         for key, records in self._tree.users.items():
             user, account = key
-            standings, own_caps, shared_caps = sorter.sort(user, account, records)
-            group = self._groups.get(standings) or self._new_group(standings)
+            group, self._profiles[key] = sorter.sort(user, account, records)
             group.accounts.add(account)
-            self._profiles[key] = Profile(group.terms, own_caps, shared_caps, group.qos_terms)
         # These stand in for members of whom we know only the account, or nothing.
         if self._book.qos:
             for account in ("", *self._tree.accounts):
-                standings, own_caps, shared_caps = sorter.sort("", account, {"": Record()})
-                group = self._groups.get(standings) or self._new_group(standings)
-                self._profiles["", account] = Profile(group.terms, own_caps, shared_caps)
+                group, profile = sorter.sort("", account, {"": Record()})
+                self._profiles["", account] = Profile(group.terms, profile.own_caps)
 
-    def _new_group(self, standings: Standings) -> _Group:
-        terms = {name: self._terms_in(name, standings) for name in self._partitions}
-        group = self._groups[standings] = _Group(standings, terms, {}, set())
+    def _group_of(self, standings: Standings) -> Group:
+        group = self._groups.get(standings)
+        if group is None:
+            terms = {name: self._terms_in(name, standings) for name in self._partitions}
+            group = self._groups[standings] = Group(standings, terms, {}, set())
         return group
 
     def _terms_in(self, partition: str, standings: Standings) -> Terms:

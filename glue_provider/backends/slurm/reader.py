@@ -82,6 +82,7 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
         nodes=nodes,
         jobs=() if jobs_hidden else listing.tallies,
         profiles=policy.profiles([tally.kind for tally in listing.tallies] if request.details else []),
+        account_caps=policy.account_caps,
         queues_yield=True,
         jobs_hidden=jobs_hidden,
         members=_with_job_owners(members or listed_users(queues, runner), listing, policy.members_complete),

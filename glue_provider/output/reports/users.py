@@ -97,7 +97,8 @@ class _Users:
                     distinct[kind.owner, conditions.caps, conditions.profile_caps] = conditions
         found: dict[Cap, Owner] = {}
         for (owner, *_), conditions in distinct.items():
-            for cap in (*conditions.caps, *conditions.profile_caps.in_force(profiles[owner].caps)):
+            of_person = profiles[owner].caps + self._data.snapshot.account_caps.get(owner.account, ())
+            for cap in (*conditions.caps, *conditions.profile_caps.in_force(of_person)):
                 if cap.scope is not Scope.SITE:
                     found.setdefault(cap, owner)
         return found

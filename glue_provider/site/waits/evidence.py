@@ -27,8 +27,8 @@ class Evidence:
         self._clock = clock
         self._last_forecasts = last_forecasts
         self._time_passed = max(clock.last_activity - last_run, 0) + _AGEING_ON_TRUST
-        self._cpus = sum(capacity.cpus for capacity in queue.nodes.values())
-        self._free_cpus = sum(capacity.free_cpus for capacity in queue.nodes.values())
+        self._cpus = queue.capacity.cpus
+        self._free_cpus = queue.capacity.free_cpus
         self._of_vo = {vo: Backlog(clock.now, tallies) for vo, tallies in tallies_by_vo.items()}
         self._no_jobs = Backlog(clock.now)
         self._whole = Backlog(clock.now)
