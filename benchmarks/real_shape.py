@@ -33,7 +33,7 @@ def _commands(folder):
     commands["report --format html"] = (*commands["report"], "--format", "html")
     commands["report --format json"] = (*commands["report"], "--format", "json")
     runs = {name: lambda each=arguments: once(provider(*each)) for name, arguments in commands.items()}
-    costs = medians(7, bare=lambda: _bare_loop(site), **runs)
+    costs = medians(15, bare=lambda: _bare_loop(site), **runs)
     show("a loop that only splits the files", costs["bare"])
     for name, arguments in commands.items():
         ratio = costs[name].cpu_seconds / costs["bare"].cpu_seconds
