@@ -108,7 +108,7 @@ def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_
         total_cpus=queue.capacity.cpus,
         free_cpus=queue.capacity.free_cpus,
         slots=queue.capacity.slots,
-        subclusters=tuple(sorted(set(filter(None, map(subcluster_of.get, queue.nodes))))),
+        subclusters=tuple(sorted({subcluster_of[name] for name in queue.nodes if name in subcluster_of})),
         priority=queue.priority,
         preemptable=queue.preemptable,
         maintenance=equipment.maintenance(queue, cluster.snapshot),

@@ -43,7 +43,7 @@ class CohortSorter:
             user, group, account = owner
             terms, own, shared, _ = self._snapshot.profile_of(owner)
             lists = self._lists_with_user.get(user)
-            key = (id(terms), lists, group, account, tuple(map(id, shared)) if shared else ())
+            key = (id(terms), lists, group, account, *map(id, shared))
             team = teams.get(key)
             if team is None:
                 team = teams[key] = Team(shared + self._snapshot.account_caps.get(account, ()), owner, [])

@@ -26,9 +26,10 @@ def under_cpu_rules(bounds: Bounds, rules: CpuRules) -> Bounds:
     """A cap on CPUs allows a job whole steps only, and the memory that goes with those."""
     if "job_slots" not in bounds:
         return bounds
-    cpus, source = bounds["job_slots"]
-    found = {**bounds, "job_slots": Sourced(rules.usable(cpus), source)}
-    memory = rules.memory_with(rules.usable(cpus))
+    cap, source = bounds["job_slots"]
+    cpus = rules.usable(cap)
+    found = {**bounds, "job_slots": Sourced(cpus, source)}
+    memory = rules.memory_with(cpus)
     if "memory" not in bounds or is_tighter(memory.value, bounds["memory"].value):
         found["memory"] = memory
     return found

@@ -238,6 +238,5 @@ def _refusal(applicants: Sequence[Applicant]) -> str:
 
 
 def _equipment(queue: Queue, nodes: Sequence[Node]) -> Equipment:
-    kinds = {node.hardware for node in nodes}
-    memories = (hardware.memory - hardware.system_memory for hardware in kinds if hardware.memory)
+    memories = (node.hardware.memory - node.hardware.system_memory for node in nodes if node.hardware.memory)
     return Equipment(queue.capacity.slots, max(memories, default=0))

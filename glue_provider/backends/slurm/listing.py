@@ -59,12 +59,6 @@ class PersonalUse:
         self.jobs = self.started_jobs = self.started_cpus = 0
 
 
-class _Affiliation(NamedTuple):
-    group: str
-    account: str
-    stand_in: Optional[Owner]  # None if the user's name decides
-
-
 @dataclass
 class _Sort:
     """Jobs that differ only in their owner and their figures."""
@@ -100,7 +94,7 @@ class Listing:
         self._note_odd = note_odd
         self._recent = runner.now - _RECENT_SECONDS
         self._folds_until = -math.inf  # jobs of up to this time are tallied by VO
-        self._affiliations: dict[str, _Affiliation] = {}  # by the columns of the group and the account
+        self._affiliations: dict[str, tuple[str, str]] = {}  # the group and the account, by their columns
         self._sorts: dict[_SortKey, _Sort] = {}
         self._people: dict[tuple[str, tuple[str, ...]], dict[str, PersonalUse]] = {}
 
@@ -185,21 +179,17 @@ class Listing:
 
     def _new_person(self, names: str, sort: _Sort) -> PersonalUse:
         user, _, group_and_account = names.partition(self._separator)
-        group, account, stand_in = self._affiliations.get(group_and_account) or self._new_affiliation(group_and_account)
+        group, account = self._affiliations.get(group_and_account) or self._new_affiliation(group_and_account)
         owner = Owner(user, group, account)
-        if stand_in is None:
-            stand_in = self._wanted.stand_in(owner) if self._wanted.stand_in else owner
+        stand_in = self._wanted.stand_in(owner) if self._wanted.stand_in else owner
         person = sort.people[names] = PersonalUse(owner, stand_in, sort.qos, sort.capped_queues)
         return person
 
-    def _new_affiliation(self, columns: str) -> _Affiliation:
+    def _new_affiliation(self, columns: str) -> tuple[str, str]:
         group, _, account = columns.partition(self._separator)
         if self._has_group_numbers and group.isdecimal():
             group = self._unix.group_name(int(group))
-        nameless = Owner("", sys.intern(group), "" if account == "(null)" else sys.intern(account))
-        stand_in = self._wanted.stand_in(nameless) if self._wanted.stand_in else Owner()
-        found = _Affiliation(nameless.group, nameless.account, stand_in if any(stand_in) else None)
-        self._affiliations[columns] = found
+        found = self._affiliations[columns] = (sys.intern(group), "" if account == "(null)" else sys.intern(account))
         return found
 
     def _new_own(self, sort: _Sort, owner: Owner) -> Counter:
