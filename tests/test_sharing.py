@@ -27,11 +27,12 @@ def free_slots(places, caps_of_first, caps_of_second, shared_caps=()):
         job=model.ReferenceJob(places),
         caps=shared_caps,
     )
-    profiles = {}
+    by_user = {}
     for user, wall_time, caps in (("cms1", 60, caps_of_first), ("cms2", 120, caps_of_second)):
         terms = model.Terms(job=model.ReferenceJob(places, wall_time=wall_time), caps=caps)
-        profiles[user, ""] = model.Profile({"grid": terms})
-    members = (model.Owner("cms1", "cms"), model.Owner("cms2", "cms"))
+        by_user[user] = model.Profile({"grid": terms})
+    members = model.Owners(model.Owner(user, "cms") for user in by_user)
+    profiles = model.Profiles.by_user(by_user)
     snapshot = model.Snapshot("slurm", "1", 0, (queue,), nodes, (), members=members, profiles=profiles)
     [view] = survey(snapshot, Config.from_mapping({"ce": {"host": "ce"}, "vos": {"cms": {}}}), 0).view.queues
     return view.vos["cms"].free_slots

@@ -192,12 +192,14 @@ class Collector:
     ) -> Reading:
         read_at = time.time()
         hosts = [gateway.host for gateway in self.config.gateways]
-        stand_in = VoMap(self.config.vos).stand_in
+        vos = VoMap(self.config.vos)
         failures = []
         for backend, runner in self._candidates(deadline):
             own = stored if stored and stored.backend == backend.name else None
             memo = own.memo if own else {}
-            request = Request(details, self.config.batch, self.config.queues, hosts, memo, stand_in=stand_in)
+            request = Request(
+                details, self.config.batch, self.config.queues, hosts, memo, vos.stand_in, vos.name_decides
+            )
             try:
                 with wrap(runner, backend) if wrap else runner as source:
                     snapshot = self._snapshot(backend, source, request, deadline)

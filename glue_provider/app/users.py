@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from glue_provider.backends.base import with_unix_groups
 from glue_provider.config import Vo
-from glue_provider.model import Cap, Owner, Snapshot
+from glue_provider.model import Cap, Owners, Snapshot
 from glue_provider.runner.people import People
 from glue_provider.site.vos import VoMap
 
@@ -20,9 +21,8 @@ def with_further_members(snapshot: Snapshot, vos: Sequence[Vo], people: People) 
         # A directory service that will not list all its users can still list a group.
         for group in patterns.groups.literals:
             users.update(people.members(group))
-    users.difference_update(member.user for member in snapshot.members)
-    owners = (Owner(user, people.primary_group(user)) for user in sorted(users))
-    return replace(snapshot, members=(*snapshot.members, *filter(vo_map.vo_of, owners)))
+    further = with_unix_groups(sorted(users - snapshot.members.users()), people)
+    return replace(snapshot, members=snapshot.members | Owners(filter(vo_map.vo_of, further)))
 
 
 def _caps(snapshot: Snapshot) -> Iterator[Cap]:
@@ -30,9 +30,9 @@ def _caps(snapshot: Snapshot) -> Iterator[Cap]:
         yield from queue.caps
         for place in queue.job.places:
             yield from place.caps
-    for caps in snapshot.account_caps.values():
+    for caps in snapshot.profiles.account_caps.values():
         yield from caps
-    for profile in snapshot.profiles.values():
-        yield from profile.caps
+    for profile in snapshot.profiles.distinct():
+        yield from profile.own_caps + profile.group_caps
         for terms in profile.terms.values():
             yield from terms.caps

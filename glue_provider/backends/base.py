@@ -5,8 +5,9 @@ from typing import NamedTuple, Protocol
 
 from glue_provider.backends.installation import Installation
 from glue_provider.config.settings import Batch, Queues
-from glue_provider.model import Detail, JobRequest, Owner, Queue, Snapshot
+from glue_provider.model import Detail, JobRequest, Owner, Owners, Queue, Snapshot
 from glue_provider.runner import Runner
+from glue_provider.runner.people import People
 
 
 def _same_owner(owner: Owner) -> Owner:
@@ -21,6 +22,8 @@ class Request(NamedTuple):
     memo: Mapping[str, str] = {}  # the last Snapshot's
     # One owner for all the people of a VO, under whom a backend can tally their jobs where it need not tell them apart.
     stand_in: Callable[[Owner], Owner] = _same_owner
+    # Whether users with this group and account can have different stand-ins.
+    name_decides_vo: Callable[[str, str], bool] = lambda group, account: True
 
     def job_in(self, queue: str) -> JobRequest:
         return self.queues.override(queue).job
@@ -51,8 +54,14 @@ class Backend(NamedTuple):
     cluster_variable: str = ""
 
 
-def listed_users(queues: Iterable[Queue], runner: Runner, further: Iterable[str] = ()) -> tuple[Owner, ...]:
+def listed_users(queues: Iterable[Queue], runner: Runner, further: Iterable[str] = ()) -> Owners:
     """Everyone whom an access list lets in by name, and `further` users, with their Unix groups."""
     allowed = (access.allow for queue in queues for access in queue.access_lists if access.allow)
     users = set(further).union(*(names.users for names in allowed))
-    return tuple(Owner(user, runner.people.primary_group(user)) for user in sorted(users))
+    return with_unix_groups(sorted(users), runner.people)
+
+
+def with_unix_groups(users: Iterable[str], people: People) -> Owners:
+    owners = Owners()
+    owners.add_with_groups(users, people.primary_group)
+    return owners

@@ -1,18 +1,19 @@
-"""One look at a batch system: its queues, and what each person gets in them."""
+"""One look at a batch system: its queues, nodes, jobs and people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple, Optional
+from typing import Optional
 
 from glue_provider.common.notices import Notice
-from glue_provider.model.caps import Cap, Scope
+from glue_provider.model.caps import Cap
 from glue_provider.model.details import Details
 from glue_provider.model.jobs import JobTally, JobTotals
 from glue_provider.model.limits import CpuRules, Limits
 from glue_provider.model.nodes import Capacity, Node, Reservation
-from glue_provider.model.people import AccessList, Owner
+from glue_provider.model.people import AccessList, Owner, Owners
 from glue_provider.model.placement import Doubt, ReferenceJob
+from glue_provider.model.profiles import Profiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,43 +61,6 @@ class Queue:
         return places
 
 
-@dataclass(frozen=True, eq=False)
-class Terms:
-    """How one queue differs for some people. Caps and doubts come on top of the queue's."""
-
-    limits: Optional[Limits] = None  # None: the queue's
-    job: Optional[ReferenceJob] = None  # None: the queue's
-    caps: tuple[Cap, ...] = ()
-    doubts: tuple[Doubt, ...] = ()
-    outranks: frozenset[str] = frozenset()  # caps of the queue or the profile with these settings do not apply
-    caps_by_queue: bool = False  # the profile has caps for some queues only; else such caps do not apply here
-
-
-class Profile(NamedTuple):
-    """What one person gets.
-
-    People who differ only in their caps should share one `terms`, since each is worked out once for each queue.
-    """
-
-    terms: Mapping[str, Terms] = {}  # by queue
-    own_caps: tuple[Cap, ...] = ()  # those on each user
-    shared_caps: tuple[Cap, ...] = ()  # all others
-    qos_terms: Mapping[tuple[str, str], Terms] = {}  # by queue and QOS, for reports on jobs that name a QOS
-
-    @property
-    def caps(self) -> tuple[Cap, ...]:
-        return self.own_caps + self.shared_caps
-
-    def with_caps(self, caps: Sequence[Cap]) -> "Profile":
-        own = tuple(cap for cap in caps if cap.scope is Scope.USER)
-        shared = tuple(cap for cap in caps if cap.scope is not Scope.USER)
-        return Profile(self.terms, own, shared, self.qos_terms)
-
-
-Profiles = Mapping[tuple[str, str], Profile]  # by user and account; "" stands for any
-_PLAIN = Profile()
-
-
 @dataclass(frozen=True)
 class Snapshot:
     product: str
@@ -106,21 +70,12 @@ class Snapshot:
     nodes: tuple[Node, ...]
     jobs: tuple[JobTally, ...]
     tallied: frozenset[str] = frozenset()  # the resources that `jobs` add up, besides CPUs and GPUs
-    profiles: Profiles = field(default_factory=dict)
-    # What all people in an account share. With these apart, thousands of people can have the same profile.
-    account_caps: Mapping[str, tuple[Cap, ...]] = field(default_factory=dict)
+    profiles: Profiles = field(default=Profiles())
     queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
     jobs_hidden: bool = False
-    members: tuple[Owner, ...] = ()  # people whom the scheduler knows, with jobs or without
+    members: Owners = field(default_factory=Owners)  # people whom the scheduler knows, with jobs or without
     members_complete: bool = False  # nobody else can submit
     reservations: Optional[tuple[Reservation, ...]] = None  # None: not known
     details: Details = field(default=Details())
     notices: tuple[Notice, ...] = ()
     memo: Mapping[str, str] = field(default_factory=dict)  # handed back to the backend on its next run
-
-    def profile_of(self, owner: Owner) -> Profile:
-        """That of the user in this account, else of the user, else of the account, else of anyone."""
-        user, _, account = owner
-        find = self.profiles.get
-        own = (find((user, account)) or find((user, ""))) if user else None
-        return own or find(("", account)) or find(("", "")) or _PLAIN

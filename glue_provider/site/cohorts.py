@@ -1,13 +1,11 @@
 """Sorting people into cohorts, so that thousands of pool accounts are judged as a few."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from glue_provider.model import Cap, Names, Owner, Queue, Snapshot, Terms
-
-Member = tuple[Owner, Sequence[Cap]]  # with the own caps of their profile
+from glue_provider.model import Cap, Names, Owner, Owners, Profile, Queue, Snapshot, Terms
 
 
 class Team(NamedTuple):
@@ -15,7 +13,7 @@ class Team(NamedTuple):
 
     shared_caps: Sequence[Cap]
     example: Owner
-    members: list[Member]
+    members: dict[str, Profile]  # by user
 
 
 @dataclass(eq=False)
@@ -29,37 +27,51 @@ class Cohort:
 
 class CohortSorter:
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+        self._profiles = snapshot.profiles
+        # A number for each profile. It is the same for those that differ only in their own caps.
+        numbers: dict[object, int] = {}
+        self._kinds = {
+            profile: numbers.setdefault((id(profile.terms), *map(id, profile.group_caps)), len(numbers))
+            for profile in snapshot.profiles.distinct()
+        }
         # People are alike if the same lists name their user, their group and their account.
-        lists = list(dict.fromkeys(_lists_of_names(snapshot)))
+        lists = list(dict.fromkeys(_lists_of_names(snapshot.queues, self._kinds)))
         self._lists_with_user = _memberships(names.users for names in lists)
         self._lists_with_group = _memberships(names.groups for names in lists)
         self._lists_with_account = _memberships(names.accounts for names in lists)
 
-    def sort(self, people: Iterable[Owner]) -> list[Cohort]:
+    def sort(self, people: Owners) -> list[Cohort]:
         cohorts: dict[object, Cohort] = {}
-        teams: dict[object, Team] = {}
-        for owner in people:
-            user, group, account = owner
-            terms, own, shared, _ = self._snapshot.profile_of(owner)
-            lists = self._lists_with_user.get(user)
-            key = (id(terms), lists, group, account, *map(id, shared))
-            team = teams.get(key)
-            if team is None:
-                team = teams[key] = Team(shared + self._snapshot.account_caps.get(account, ()), owner, [])
-                likeness = (id(terms), lists, self._lists_with_group.get(group), self._lists_with_account.get(account))
+        for users, group, account in people.parts():
+            for team in self._teams(users, group, account):
+                user = team.example.user
+                terms = team.members[user].terms
+                likeness = (
+                    id(terms),
+                    self._lists_with_user.get(user),
+                    self._lists_with_group.get(group),
+                    self._lists_with_account.get(account),
+                )
                 if likeness not in cohorts:
-                    cohorts[likeness] = Cohort(owner, terms)
+                    cohorts[likeness] = Cohort(team.example, terms)
                 cohorts[likeness].teams.append(team)
-            team.members.append((owner, own))
         return list(cohorts.values())
 
+    def _teams(self, users: Collection[str], group: str, account: str) -> Iterable[Team]:
+        teams: dict[object, Team] = {}
+        for user, profile in zip(users, self._profiles.of_each(users, account)):
+            key = (self._kinds.get(profile), self._lists_with_user.get(user))
+            if key not in teams:
+                teams[key] = Team(self._profiles.shared_caps(profile, account), Owner(user, group, account), {})
+            teams[key].members[user] = profile
+        return teams.values()
 
-def _lists_of_names(snapshot: Snapshot) -> Iterator[Names]:
+
+def _lists_of_names(queues: Iterable[Queue], profiles: Iterable[Profile]) -> Iterator[Names]:
     """All by which a queue can tell people apart."""
-    tables = {id(profile.terms): profile.terms for profile in snapshot.profiles.values()}
+    tables = {id(profile.terms): profile.terms for profile in profiles}
     jobs = {terms.job for table in tables.values() for terms in table.values() if terms.job}
-    for queue in snapshot.queues:
+    for queue in queues:
         jobs.update((queue.job, *queue.routed_jobs.values()))
         yield from _named_by(queue)
     for job in jobs:

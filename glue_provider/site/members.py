@@ -7,11 +7,11 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
-from glue_provider.model import AccessList, Names, Owner, Snapshot
+from glue_provider.model import AccessList, Names, Owner, Owners, Snapshot
 from glue_provider.site.cohorts import Cohort, CohortSorter
 from glue_provider.site.vos import Patterns, VoMap, VoPatterns
 
-_USER, _GROUP, _ACCOUNT = map(attrgetter, Owner._fields)
+_GROUP, _ACCOUNT = attrgetter("group"), attrgetter("account")
 
 
 class VoMembers(NamedTuple):
@@ -40,37 +40,31 @@ class Population:
 
     def __init__(self, snapshot: Snapshot, vos: VoMap) -> None:
         sorter = CohortSorter(snapshot)
-        people = _people_by_vo(snapshot, vos)
+        people = defaultdict(Owners, _people_by_vo(snapshot, vos))
         on_lists = _named_on_access_lists(snapshot, vos)
         self.vos = {
-            vo: _members(vo, patterns, people.get(vo, ()), on_lists.get(vo, ()), snapshot.members_complete, sorter)
+            vo: _members(vo, patterns, people[vo], on_lists.get(vo, ()), snapshot.members_complete, sorter)
             for vo, patterns in sorted(vos.patterns.items())
         }
-        self.locals = sorter.sort(people.get("", ()))
-        [self.stranger] = sorter.sort([Owner()])
+        self.locals = sorter.sort(people[""])
+        [self.stranger] = sorter.sort(Owners([Owner()]))
 
 
-def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Owner]]:
+def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, Owners]:
     @cache  # a large site that names all its members does not need them
-    def job_owners() -> list[Owner]:
-        return sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user})
+    def job_owners() -> Owners:
+        return Owners(sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user}))
 
-    seen_groups = {} if all(map(_GROUP, snapshot.members)) else {owner.user: owner.group for owner in job_owners()}
-    people: dict[str, dict[Owner, None]] = defaultdict(dict)
-    for owner in snapshot.members:
-        if not owner.group:
-            owner = vos.with_group(owner._replace(group=seen_groups.get(owner.user, "")))
-        people[vos.vo_of(owner)][owner] = None
+    members = snapshot.members
+    if members.lacks_groups:
+        members = members.with_groups_from(job_owners())
     if not snapshot.members_complete:
-        for owner in map(vos.with_group, job_owners()):
-            people[vos.vo_of(owner)][owner] = None
+        members |= job_owners()
+    people = vos.sort(members)
     # A VO that no listed member's primary group leads to can still have jobs, submitted under its group.
     if not people.keys() >= vos.patterns.keys():
-        found = set(people)
-        for owner in map(vos.with_group, job_owners()):
-            if vos.vo_of(owner) not in found:
-                people[vos.vo_of(owner)][owner] = None
-    return {vo: list(owners) for vo, owners in people.items()}
+        people = {**vos.sort(job_owners()), **people}
+    return people
 
 
 def _named_on_access_lists(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Owner]]:
@@ -85,12 +79,7 @@ def _named_on_access_lists(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Own
 
 
 def _members(
-    vo: str,
-    patterns: VoPatterns,
-    people: Sequence[Owner],
-    on_lists: Sequence[Owner],
-    nobody_else: bool,
-    sorter: CohortSorter,
+    vo: str, patterns: VoPatterns, people: Owners, on_lists: Sequence[Owner], nobody_else: bool, sorter: CohortSorter
 ) -> VoMembers:
     cohorts = sorter.sort(people)
     one_of_each_team = [team.example for cohort in cohorts for team in cohort.teams]
@@ -98,13 +87,13 @@ def _members(
     accounts = _distinct(map(_ACCOUNT, one_of_each_team))
     if not (nobody_else and accounts):
         accounts = _distinct(accounts, patterns.accounts.literals, (each.account for each in on_lists), [vo], groups)
-    users = frozenset(filter(None, chain(patterns.users.literals, map(_USER, people))))
+    users = people.users().union(patterns.users.literals) - {""}
     is_list_of_users = not (patterns.groups.literals or patterns.accounts.literals) and not any(
         each.open_ended for each in patterns
     )
     return VoMembers(
         cohorts=cohorts,
-        stand_ins=sorter.sort(Owner("", group, accounts[0]) for group in groups),
+        stand_ins=sorter.sort(Owners(Owner("", group, accounts[0]) for group in groups)),
         names=Names(users, frozenset(groups), frozenset(accounts)),
         user_patterns=patterns.users,
         complete=bool(people) and (nobody_else or (is_list_of_users and len(people) >= len(users))),

@@ -223,7 +223,7 @@ def _for_everyone(queue: Queue) -> Limits:
 
 
 def _is_capped_alone(applicant: Applicant) -> bool:
-    own_caps = [cap for team in applicant.cohort.teams for _, caps in team.members for cap in caps]
+    own_caps = [cap for team in applicant.cohort.teams for profile in team.members.values() for cap in profile.own_caps]
     on_nodes = [cap for lot in applicant.room.lots for cap in lot.caps]
     return any(cap.is_on_each for cap in (*applicant.conditions.caps, *own_caps, *on_nodes))
 

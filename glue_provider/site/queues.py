@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 from glue_provider.common.nodesets import NodeMatcher
 from glue_provider.common.notices import Notice
@@ -51,20 +52,24 @@ def configured(snapshot: Snapshot, settings: Queues) -> Snapshot:
 
     tables: dict[int, Mapping[str, Terms]] = {}
 
+    @cache
     def changed(profile: Profile) -> Profile:
         if id(profile.terms) not in tables:
             tables[id(profile.terms)] = {
                 name: replace(terms, job=on_chosen_nodes(name, terms.job)) if terms.job else terms
                 for name, terms in profile.terms.items()
             }
-        return profile._replace(terms=tables[id(profile.terms)])
+        return replace(profile, terms=tables[id(profile.terms)])
 
     queues = [
         replace(queue, routed_jobs={name: on_chosen_nodes(name, job) for name, job in queue.routed_jobs.items()})
         for queue in queues
     ]
-    profiles = {key: changed(profile) for key, profile in snapshot.profiles.items()}
-    return replace(snapshot, queues=tuple(queues), profiles=profiles)
+    by_account = {
+        account: {user: changed(profile) for user, profile in of_users.items()}
+        for account, of_users in snapshot.profiles.by_account.items()
+    }
+    return replace(snapshot, queues=tuple(queues), profiles=snapshot.profiles._replace(by_account=by_account))
 
 
 class _NodeChoice:

@@ -121,8 +121,9 @@ class _ShareOut:
         on_each_user = [cap for cap in caps if cap.scope is Scope.USER]
         shared = self._allowances.of([cap for cap in caps if cap.scope is not Scope.USER], team.example)
         started, reached_own = 0, []
-        for owner, own_caps in team.members:
-            own = self._allowances.of([*on_each_user, *conditions.profile_caps.in_force(own_caps)], owner)
+        for user, profile in team.members.items():
+            owner = Owner(user, team.example.group, team.example.account)
+            own = self._allowances.of([*on_each_user, *conditions.profile_caps.in_force(profile.own_caps)], owner)
             more, stopped_by = self._start_member(owner, shared + own, room, wanted - started)
             started += more
             if started == wanted:

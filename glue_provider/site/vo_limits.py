@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, CpuRules, Limit, Limits, Scope, Sourced
+from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, CpuRules, Limit, Limits, Profile, Scope, Sourced
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import CapFilter
 from glue_provider.site.limits import Bounds, bounded_by, bounds_of, under_cpu_rules
@@ -17,6 +17,7 @@ _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs
 _SETTING_AND_LIMIT = attrgetter("setting", "limit")
 
 _Values = tuple[tuple[str, Limit], ...]  # bounds without their sources
+_Numbers = tuple[tuple[str, int], ...]  # caps without their holders
 
 
 @dataclass(eq=False)
@@ -103,30 +104,39 @@ def _limits_of_cohort(applicant: Applicant) -> Limits:
 
 
 def _take_census(cohort: Cohort, caps: CapFilter) -> _Census:
-    # Thousands of members can have the same few numbers, so each set of numbers is worked out once.
-    members: dict[object, int] = {}
-    examples: dict[object, list[Cap]] = {}
-    for team in cohort.teams:
-        shared = [cap for cap in caps.in_force(team.shared_caps) if bounded_by(cap)]
-        shared_numbers = tuple(map(_SETTING_AND_LIMIT, shared))
-        for _, own_caps in team.members:
-            if caps.queue:
-                own_caps = caps.in_force(own_caps)
-            numbers = (shared_numbers, *map(_SETTING_AND_LIMIT, own_caps))
-            if numbers in members:
-                members[numbers] += 1
-            else:
-                members[numbers] = 1
-                examples[numbers] = [*shared, *caps.in_force(own_caps)]
     votes: Counter[_Values] = Counter()
     bounds_with: dict[_Values, Bounds] = {}
-    for key, example in examples.items():
+    for example, members in _members_by_numbers(cohort, caps):
         bounds = bounds_of(example)
         values = tuple((name, bound.value) for name, bound in bounds.items())
-        votes[values] += members[key]
+        votes[values] += members
         bounds_with[values] = bounds
     able = Counter({each: votes[each] for each in votes if bounds_with[each].keys().isdisjoint(_JOINT_LIMITS)})
     return _Census(able or votes, bounds_with, bool(able))
+
+
+def _members_by_numbers(cohort: Cohort, caps: CapFilter) -> Iterator[tuple[list[Cap], int]]:
+    """Thousands of members can have the same few numbers in their caps. Gives one's caps, and how many they are."""
+    shared_caps: dict[_Numbers, list[Cap]] = {}
+    profiles: dict[_Numbers, list[Profile]] = defaultdict(list)
+    for team in cohort.teams:
+        shared = [cap for cap in caps.in_force(team.shared_caps) if bounded_by(cap)]
+        numbers = _numbers_in(shared)
+        shared_caps.setdefault(numbers, shared)
+        profiles[numbers] += team.members.values()
+    for numbers, shared in shared_caps.items():
+        own_caps: dict[_Numbers, list[Cap]] = {}
+        members: Counter[_Numbers] = Counter()
+        for profile, users in Counter(profiles[numbers]).items():
+            own = caps.in_force(profile.own_caps)
+            own_numbers = _numbers_in(own)
+            own_caps.setdefault(own_numbers, own)
+            members[own_numbers] += users
+        yield from ((shared + own, members[own_numbers]) for own_numbers, own in own_caps.items())
+
+
+def _numbers_in(caps: Iterable[Cap]) -> _Numbers:
+    return tuple(map(_SETTING_AND_LIMIT, caps))
 
 
 def _most_jobs_together(teams: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.base import Request
+from glue_provider.backends.base import Request, with_unix_groups
 from glue_provider.backends.htcondor import accounting, caps, daemons, jobs, parameters, slots, start
 from glue_provider.backends.htcondor.obstacles import Obstacles
 from glue_provider.backends.htcondor.queues import Pool, QueueBuilder
@@ -12,7 +12,7 @@ from glue_provider.backends.htcondor.sizes import job_size
 from glue_provider.backends.optional import Notices
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
-from glue_provider.model import Cap, Doubt, Owner, Profile, Profiles, Snapshot, Terms
+from glue_provider.model import Cap, Doubt, Profile, Profiles, Snapshot, Terms
 from glue_provider.runner import Runner
 
 _QUOTAS_UNKNOWN = Doubt("the negotiator did not give its quotas and ceilings", "condor_userprio")
@@ -84,7 +84,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=tuple(slots.node(host, own, pool.free_cpus(own)) for host, own in slots.by_host(all_slots).items()),
         jobs=job_census.tallies(),
         profiles=_profiles(builders, users, job_census, group_doubt),
-        members=tuple(Owner(user, runner.people.primary_group(user)) for user in users),
+        members=with_unix_groups(users, runner.people),
         queues_yield=True,  # the queues share one negotiator
         reservations=(),
         notices=(*notices, *_configuration_notices(builders, ads, pool)),
@@ -126,7 +126,7 @@ def _profiles(
         return shared[own_jobs, doubts]
 
     users = [*tried, "", *sorted(in_a_group)] if group_doubt else tried
-    return {(user, ""): profile(user) for user in users}
+    return Profiles.by_user({user: profile(user) for user in users})
 
 
 def _configuration_notices(

@@ -91,7 +91,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     details = _details(commands, queues, request.details)
 
     if user_rows is None:
-        profiles: Profiles = {("", ""): users.unknown_limits(list(cluster.queues))}
+        profiles = Profiles.by_user({"": users.unknown_limits(list(cluster.queues))})
     else:
         profiles = user_limits.profiles(list(cluster.queues), tallies)
     notices.extend(filter(None, [forged, *_gaps(cluster, runner.people.me), *builder.notices()]))

@@ -130,8 +130,10 @@ class UserLimits:
                     cap = Cap(Scope.USER, _MEASURES[column], limit, "user", column, used_by=used_by[column])
                     own_caps[column, limit] = cap
                 caps[user].append(own_caps[column, limit])
-        unknown = unknown_limits(queues)
-        return {(user, ""): (unknown if user in in_doubt else Profile()).with_caps(caps[user]) for user in users}
+        known, unknown = Profile(), unknown_limits(queues)
+        return Profiles.by_user(
+            {user: (unknown if user in in_doubt else known).with_caps(caps[user]) for user in users}
+        )
 
     def _group_caps(self, group: str, row: UserRow) -> Iterator[Cap]:
         owners, exempt = owners_and_exempt(self._members[group])

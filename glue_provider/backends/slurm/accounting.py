@@ -1,10 +1,9 @@
 """QOS and association records, from slurmdbd or else from the controller's copy."""
 
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import scontrol, tres
@@ -65,7 +64,7 @@ class Accounting:
         records = {qos.record for qos in (self.qos or {}).values()}
         if self.associations:
             records.update(account.record for account in self.associations.accounts.values())
-            records.update(record for own in self.associations.distinct_records for record in own.values())
+            records.update(self.associations.records_of_users)
         return {(limit.name, limit.resource) for record in records for limit in record.limits}
 
 
@@ -159,18 +158,23 @@ def _qos(text: str) -> dict[str, Qos]:
 
 def _associations(text: str, own_cluster: str) -> Associations:
     columns, lines = _table(text, "Cluster")
-    known: dict[tuple[str, str], Records] = {}
     associations = Associations()
+
+    @cache
+    def record_in(limits: str) -> Record:
+        row = _row(columns[_NAMING_COLUMNS:], limits)
+        return _record(row, tuple(scontrol.names(row["QOS"])), row["DefQOS"])
+
+    @cache
+    def records_in(partition: str, limits: str) -> Records:
+        return associations.shared(partition, record_in(limits))
+
     for line in lines:
-        cluster, account, user, partition, parent, rest = line.split("|", _NAMING_COLUMNS)
-        if cluster != own_cluster:
-            continue
-        records = known.get((partition, rest))
-        if records is None:
-            row = _row(columns[_NAMING_COLUMNS:], rest)
-            record = _record(row, tuple(scontrol.names(row["QOS"])), row["DefQOS"])
-            records = known[partition, rest] = {partition: record}
-        associations.add(sys.intern(account), user, parent, records)
+        cluster, account, user, partition, parent, limits = line.split("|", _NAMING_COLUMNS)
+        if cluster == own_cluster and user:
+            associations.add_user(user, account, records_in(partition, limits))
+        elif cluster == own_cluster:
+            associations.add_account(account, parent, record_in(limits))
     return associations
 
 
@@ -207,8 +211,11 @@ def _cached_associations(output: Output, stored: Accounting) -> Associations:
         account, user, partition = row["Account"], row["UserName"], row["Partition"]
         old = earlier.record_of(account, user, partition) or Record()
         record = _record(row, old.allowed_qos, old.default_qos)
-        associations.add(account, user, row["ParentAccount"], {partition: record})
-    if "root" not in associations.accounts and not any(account == "root" for _, account in associations.users):
+        if user:
+            associations.add_user(user, account, associations.shared(partition, record))
+        else:
+            associations.add_account(account, row["ParentAccount"], record)
+    if "root" not in associations.accounts and "root" not in associations.users:
         raise KeyError("the root account")
     return associations
 

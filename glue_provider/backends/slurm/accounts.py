@@ -1,12 +1,11 @@
 """The tree of accounts, and the rules that each user has from it."""
 
-from collections import Counter
 from collections.abc import Iterable
 from functools import lru_cache
-from operator import itemgetter
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.associations import Account, Associations, Record, Setting
+from glue_provider.backends.slurm.config import Config
 from glue_provider.backends.slurm.holders import Holder
 from glue_provider.backends.slurm.rules import Rule
 from glue_provider.model import Names, Scope
@@ -28,11 +27,7 @@ class Heritage(NamedTuple):
 class AccountTree:
     def __init__(self, associations: Associations) -> None:
         self.accounts, self.users = associations.accounts, associations.users
-        accounts_of = Counter(map(itemgetter(0), self.users))
-        # The users who have more than one association.
-        self.with_several = {user for user, accounts in accounts_of.items() if accounts > 1}
-        if associations.has_partitions:
-            self.with_several.update(user for (user, _), records in self.users.items() if len(records) > 1)
+        self.with_several = _users_with_several(associations)
 
         lineages = {account: self._lineage(account) for account in self.accounts}
         self._below: dict[str, list[str]] = {}
@@ -49,6 +44,10 @@ class AccountTree:
             )
             for account, lineage in lineages.items()
         }
+
+    def names_everyone(self, config: Config) -> bool:
+        """Whether nobody else can submit."""
+        return config.enforces_associations and bool(self.accounts or self.users)
 
     def with_children(self, accounts: Iterable[str]) -> frozenset[str]:
         return frozenset(child for account in accounts for child in self._below.get(account, (account,)))
@@ -71,6 +70,19 @@ class AccountTree:
             lineage[account] = self.accounts[account]
             account = lineage[account].parent
         return list(lineage.values())
+
+
+def _users_with_several(associations: Associations) -> set[str]:
+    """Those who have more than one association."""
+    seen: set[str] = set()
+    found: set[str] = set()
+    has_partitions = associations.has_partitions
+    for users in associations.users.values():
+        found.update(seen.intersection(users))
+        seen.update(users)
+        if has_partitions:
+            found.update(user for user, records in users.items() if len(records) > 1)
+    return found
 
 
 def own_holder(user: str, account: str, partition: str, queues: Optional[frozenset[str]]) -> Holder:

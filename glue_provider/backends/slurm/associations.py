@@ -1,7 +1,7 @@
 """Slurm's accounts, and the users in them, each with the limits that are set there."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cached_property
 from typing import NamedTuple, Optional
 
 
@@ -34,29 +34,30 @@ Records = Mapping[str, Record]  # of one user in one account, by partition; "" s
 class Associations:
     def __init__(self) -> None:
         self.accounts: dict[str, Account] = {}
-        self.users: dict[tuple[str, str], Records] = {}  # by user and account
+        self.users: dict[str, dict[str, Records]] = defaultdict(dict)  # by account, and then by user
+        self._shared: dict[tuple[str, Record], Records] = {}
 
-    def add(self, account: str, user: str, parent: str, records: Records) -> None:
-        """Thousands of users can be given one and the same `records`."""
-        if not user:
-            [record] = records.values()
-            self.accounts[account] = Account(account, parent, record)
-            return
-        earlier = self.users.setdefault((user, account), records)
-        if earlier is not records:
-            self.users[user, account] = {**earlier, **records}
+    def add_account(self, name: str, parent: str, record: Record) -> None:
+        self.accounts[name] = Account(name, parent, record)
+
+    def shared(self, partition: str, record: Record) -> Records:
+        """For `add_user`. All users whose association is like this one get the same object."""
+        return self._shared.setdefault((partition, record), {partition: record})
+
+    def add_user(self, user: str, account: str, records: Records) -> None:
+        users = self.users[account]
+        users[user] = {**users[user], **records} if user in users else records
 
     def record_of(self, account: str, user: str, partition: str) -> Optional[Record]:
         if user:
-            return self.users.get((user, account), {}).get(partition)
+            return self.users.get(account, {}).get(user, {}).get(partition)
         return self.accounts[account].record if account in self.accounts else None
 
     @property
     def has_partitions(self) -> bool:
         """Whether any association is for one partition."""
-        return any(partition for records in self.distinct_records for partition in records)
+        return any(partition for partition, _ in self._shared)
 
-    @cached_property
-    def distinct_records(self) -> list[Records]:
-        """Of the users."""
-        return list({id(records): records for records in self.users.values()}.values())
+    @property
+    def records_of_users(self) -> set[Record]:
+        return {record for _, record in self._shared}

@@ -22,12 +22,13 @@ def passed_over(
     output = runner.start(*_COMMAND, optional=True)
     defaults = notices.attempt(output, "the default account of each user is unknown", _read_defaults) or {}
     found = set()
-    for user, account in tree.users:
-        default = defaults.get(user)
-        if default != account and (user, default) in tree.users:
-            owner = Owner(user, runner.people.primary_group(user), account)
-            if stand_in(owner) == stand_in(owner._replace(account=defaults[user])):
-                found.add((user, account))
+    for account, users in tree.users.items():
+        for user in filter(tree.with_several.__contains__, users):
+            default = defaults.get(user, account)
+            if default != account and user in tree.users.get(default, ()):
+                owner = Owner(user, runner.people.primary_group(user), account)
+                if stand_in(owner) == stand_in(owner._replace(account=default)):
+                    found.add((user, account))
     return found
 
 

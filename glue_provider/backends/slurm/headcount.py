@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from glue_provider.backends.slurm.holders import ByHolder, Holder
-from glue_provider.backends.slurm.listing import PersonalUse
+from glue_provider.backends.slurm.job_owners import PersonalUse
 from glue_provider.model import CPUS, JOBS, Counted, Measure
 
 _FIGURES = {
@@ -33,7 +33,7 @@ class Headcount:
                 people = [person for person in people if holder.covers(person.qos, person.queues)]
             amounts = map(_FIGURES[measure], people)
             if each:
-                for who, amount in zip(map(attrgetter(f"owner.{each}"), people), amounts):
+                for who, amount in zip(map(attrgetter(each), people), amounts):
                     used[who] = used.get(who, 0) + amount
             else:
                 used[""] = sum(amounts)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Generic, Optional, Protocol, TypeVar
 
 from glue_provider.backends.slurm.usage import Key
-from glue_provider.model import Names, Owner, Scope
+from glue_provider.model import Names, Scope
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,10 @@ SOME_ASSOCIATION = Holder("an association", Scope.ACCOUNT)
 
 class _Owned(Protocol):
     @property
-    def owner(self) -> Owner: ...
+    def user(self) -> str: ...
+
+    @property
+    def account(self) -> str: ...
 
 
 T = TypeVar("T", bound=_Owned)
@@ -60,12 +63,12 @@ class ByHolder(Generic[T]):
     def _by_account(self) -> dict[str, list[T]]:
         index = defaultdict(list)
         for item in self._items:
-            index[item.owner.account].append(item)
+            index[item.account].append(item)
         return index
 
     @cached_property
     def _by_user(self) -> dict[tuple[str, str], list[T]]:
         index = defaultdict(list)
         for item in self._items:
-            index[item.owner.account, item.owner.user].append(item)
+            index[item.account, item.user].append(item)
         return index

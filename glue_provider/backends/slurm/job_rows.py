@@ -12,10 +12,14 @@ _FLAGS = re.ASCII | re.MULTILINE
 _FIRST_LINES = 10
 _LONGEST_RUN = 1000  # the matcher needs memory for each line of a run
 
-# The groups of the patterns. Columns that are only looked up together stay in one text, with their separators.
-#   ID, (used by the pattern), state and partitions, user and group and account, QOS, CPUs, number of nodes, submission,
-#   start, priority, nodes, GPU columns, reason, further lines
-# A column that the form lacks is empty. The further lines differ only in their ID: bursts and arrays make many.
+# The groups of the patterns. A named tuple for each job would cost too much time.
+#   0 ID                        5 CPUs              10 nodes
+#   1 (used by the pattern)     6 number of nodes   11 the columns about GPUs
+#   2 state and partitions      7 submission        12 reason
+#   3 user, group and account   8 start             13 further lines
+#   4 QOS                       9 priority
+# Columns that are only looked up together stay in one text, with their separators. One that the form lacks is empty.
+# The further lines differ only in their ID: bursts and arrays make many.
 Row = tuple[str, ...]
 _FURTHER_LINES = itemgetter(-1)
 
@@ -40,9 +44,12 @@ class RowCutter:
 
     def rows(self, block: str) -> Sequence[Row]:
         """The jobs that are complete with this block of whole lines."""
-        pattern = self._run_of_jobs if self._joins_runs and _has_repeats(block) else self._plain_job
-        rows = pattern.findall(block)
-        lines_found = len(rows) + "".join(map(_FURTHER_LINES, rows)).count("\n")
+        if self._joins_runs and _has_repeats(block):
+            rows = self._run_of_jobs.findall(block)
+            lines_found = len(rows) + "".join(map(_FURTHER_LINES, rows)).count("\n")
+        else:
+            rows = self._plain_job.findall(block)
+            lines_found = len(rows)
         if self._unfinished or lines_found != block.count("\n"):
             rows = list(self._line_by_line(block))
         if rows:

@@ -5,8 +5,9 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import scontrol
 from glue_provider.backends.slurm.job_forms import forms
+from glue_provider.backends.slurm.job_owners import PersonalUse
 from glue_provider.backends.slurm.job_rows import RowCutter
-from glue_provider.backends.slurm.listing import Allocation, Listing, PersonalUse, Wanted
+from glue_provider.backends.slurm.listing import Allocation, Listing, Wanted
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
 from glue_provider.model import JobTally, Throttle

@@ -1,7 +1,6 @@
 """Adding up squeue's rows. This runs once for every job, so it looks up all that it can and builds little."""
 
 import math
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +9,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.slurm import gres
 from glue_provider.backends.slurm.arrays import Throttles, array_size
 from glue_provider.backends.slurm.job_forms import Form
+from glue_provider.backends.slurm.job_owners import Folding, PersonalUse, PersonReader
 from glue_provider.backends.slurm.job_rows import Row
 from glue_provider.backends.slurm.reasons import STATES, situation, waits_for_budget
 from glue_provider.backends.tally import Counter, Counters
@@ -35,28 +35,19 @@ class Wanted(NamedTuple):
     caps_nodes: bool
     gpu_partitions: frozenset[str]
     capped_partitions: frozenset[str]  # those that a cap on each user or account tells apart
-    stand_in: Optional[Callable[[Owner], Owner]]  # the owner of a VO's tallies; None to keep every user's
+    folding: Optional[Folding]  # None to keep every user's own tallies
 
 
 class Allocation(NamedTuple):
     """Where a job that has started is."""
 
-    owner: Owner
+    user: str
+    account: str
     qos: str
     partition: str
     is_running: bool
     nodes: str
     cpus: int
-
-
-class PersonalUse:
-    """What one person has under one QOS, in partitions that caps treat alike."""
-
-    __slots__ = ("jobs", "owner", "qos", "queues", "stand_in", "started_cpus", "started_jobs")
-
-    def __init__(self, owner: Owner, stand_in: Owner, qos: str, queues: tuple[str, ...]) -> None:
-        self.owner, self.stand_in, self.qos, self.queues = owner, stand_in, qos, queues
-        self.jobs = self.started_jobs = self.started_cpus = 0
 
 
 @dataclass
@@ -74,7 +65,7 @@ class _Sort:
     may_have_gpus: bool
     can_fold: bool
     people: dict[str, PersonalUse]  # by the columns that name them
-    own: dict[Owner, Counter]
+    own: dict[PersonalUse, Counter]
     folded: dict[Owner, Counter]  # by stand-in
 
 
@@ -87,14 +78,12 @@ class Listing:
         self.unknown_states: dict[str, str] = {}  # with a job that has it
         self.is_folded = False
         self._separator = form.separator
-        self._has_group_numbers = "%G" in form.columns
-        self._unix = runner.people
         # Without the jobs' nodes, only the tallies show who has no jobs, and so uses nothing of a cap on nodes.
-        self._wanted = wanted._replace(stand_in=None) if wanted.caps_nodes and not lists_nodes else wanted
+        self._wanted = wanted._replace(folding=None) if wanted.caps_nodes and not lists_nodes else wanted
+        self._person_reader = PersonReader(form, runner.people, self._wanted.folding)
         self._note_odd = note_odd
         self._recent = runner.now - _RECENT_SECONDS
         self._folds_until = -math.inf  # jobs of up to this time are tallied by VO
-        self._affiliations: dict[str, tuple[str, str]] = {}  # the group and the account, by their columns
         self._sorts: dict[_SortKey, _Sort] = {}
         self._people: dict[tuple[str, tuple[str, ...]], dict[str, PersonalUse]] = {}
 
@@ -114,24 +103,26 @@ class Listing:
                 continue
             cpus, submitted = _cpu_count(cpus_text), int(submitted_text)
 
-            person = sort.people.get(names) or self._new_person(names, sort)
+            person = sort.people.get(names)
+            if person is None:
+                person = sort.people[names] = self._person_reader.person(names, sort.qos, sort.capped_queues)
             person.jobs += jobs
             if sort.has_started:
                 person.started_jobs += jobs
                 person.started_cpus += jobs * cpus
                 if self.allocations is not None:
-                    allocation = Allocation(person.owner, qos, sort.queues[0], sort.is_running, nodes, cpus)
-                    self.allocations[allocation] = self.allocations.get(allocation, 0) + jobs
+                    where = Allocation(person.user, person.account, qos, sort.queues[0], sort.is_running, nodes, cpus)
+                    self.allocations[where] = self.allocations.get(where, 0) + jobs
 
             start = int(started) if sort.is_running and started.isdecimal() else None
             if sort.can_fold and (start or submitted) <= self._folds_until:
                 counter = sort.folded.get(person.stand_in) or self._new_folded(sort, person.stand_in)
             else:
-                counter = sort.own.get(person.owner) or self._new_own(sort, person.owner)
+                counter = sort.own.get(person) or self._new_own(sort, person)
             counter.add(jobs, cpus, _gpus(gpu_columns, self._separator, node_count) if sort.may_have_gpus else 0)
             if details:
                 counter.add_priority(int(priority))
-                self.throttles.add(job, person.owner.user, sort.is_running)
+                self.throttles.add(job, person.user, sort.is_running)
             if details and not sort.is_running:
                 counter.add_waiting_since(submitted, jobs)
             elif not counter.first_submitted < submitted < counter.last_submitted:  # most jobs would change nothing
@@ -170,31 +161,16 @@ class Listing:
             has_started=found.state in (JobState.RUNNING, JobState.SUSPENDED),
             is_running=found.state is JobState.RUNNING,
             may_have_gpus=not self._wanted.gpu_partitions.isdisjoint(queues),
-            can_fold=self._wanted.stand_in is not None and not waits_for_budget(found.reason),
+            can_fold=self._wanted.folding is not None and not waits_for_budget(found.reason),
             people=self._people.setdefault((qos, capped_queues), {}),
             own={},
             folded={},
         )
         return sort
 
-    def _new_person(self, names: str, sort: _Sort) -> PersonalUse:
-        user, _, group_and_account = names.partition(self._separator)
-        group, account = self._affiliations.get(group_and_account) or self._new_affiliation(group_and_account)
-        owner = Owner(user, group, account)
-        stand_in = self._wanted.stand_in(owner) if self._wanted.stand_in else owner
-        person = sort.people[names] = PersonalUse(owner, stand_in, sort.qos, sort.capped_queues)
-        return person
-
-    def _new_affiliation(self, columns: str) -> tuple[str, str]:
-        group, _, account = columns.partition(self._separator)
-        if self._has_group_numbers and group.isdecimal():
-            group = self._unix.group_name(int(group))
-        found = self._affiliations[columns] = (sys.intern(group), "" if account == "(null)" else sys.intern(account))
-        return found
-
-    def _new_own(self, sort: _Sort, owner: Owner) -> Counter:
-        kind = JobKind(sort.queues, owner, sort.state, sort.qos, sort.reason, sort.obstacle)
-        counter = sort.own[owner] = self.counters[kind]
+    def _new_own(self, sort: _Sort, person: PersonalUse) -> Counter:
+        kind = JobKind(sort.queues, person.owner, sort.state, sort.qos, sort.reason, sort.obstacle)
+        counter = sort.own[person] = self.counters[kind]
         if len(self.counters) >= MOST_KINDS:
             self._folds_until = self._recent if len(self.counters) < 2 * MOST_KINDS else math.inf
         return counter

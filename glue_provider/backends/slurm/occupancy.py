@@ -64,7 +64,7 @@ class Occupancy:
         found: dict[str, set[str]] = defaultdict(set)
         for job in self._jobs.of(holder):
             if holder.covers(job.qos, [job.partition]):
-                found[getattr(job.owner, each) if each else ""].update(_expand(job.nodes))
+                found[getattr(job, each) if each else ""].update(_expand(job.nodes))
         return {who: frozenset(nodes) for who, nodes in found.items()}
 
     @cached_property

@@ -64,7 +64,7 @@ class _Legacy(NamedTuple):
 class _Account(NamedTuple):
     caps: Caps
     legacy: _Legacy
-    plain_users: dict[Record, _Sorted]  # accounts with the same legacy share this
+    plain_users: dict[int, _Sorted]  # by the id() of their records; accounts with the same legacy share this
 
 
 class PeopleSorter:
@@ -88,27 +88,41 @@ class PeopleSorter:
         self._tests_uncounted_memory = denies_on_limit and not all(each.sharing.counts_memory for each in partitions)
         self._holder = cache(own_holder)
         self._accounts: dict[str, _Account] = {}
-        self._plain_users: dict[_Legacy, dict[Record, _Sorted]] = {}
+        self._plain_users: dict[_Legacy, dict[int, _Sorted]] = {}
+        self._stand_ins: dict[_Legacy, Profile] = {}
 
-    def sort(self, user: str, account: str, records: Records) -> _Sorted:
-        _, legacy, plain_users = self._accounts.get(account) or self._new_account(account)
-        record = records.get("")
-        if record is None or user in self._tree.with_several:
-            return self._work_out(user, account, records, legacy, is_plain=False)
-        if found := plain_users.get(record):
-            return found
-        # A plain user has one association, for all partitions. It is never passed over, and its names do not matter.
-        is_plain = not needs_own_holder(record)
-        found = self._work_out(user, account, records, legacy, is_plain)
-        if is_plain:
-            plain_users[record] = found
-        return found
+    def profiles(self, account: str, users: Mapping[str, Records]) -> dict[str, Profile]:
+        """By user. Also adds the account to their groups."""
+        _, legacy, plain_users = self._account(account)
+        with_several = self._tree.with_several
+        profiles = {}
+        for user, records in users.items():
+            found = None if user in with_several else plain_users.get(id(records))
+            if found is None:
+                # A plain user has one association, for all partitions, and is never passed over. No name matters.
+                is_plain = user not in with_several and "" in records and not needs_own_holder(records[""])
+                found = self._work_out(user, account, records, legacy, is_plain)
+                if is_plain:
+                    plain_users[id(records)] = found
+            group, profiles[user] = found
+            group.accounts.add(account)
+        return profiles
+
+    def stand_in(self, account: str) -> Profile:
+        """For members of whom we know only the account, or nothing."""
+        legacy = self._account(account).legacy
+        if legacy not in self._stand_ins:
+            _, profile = self._work_out("", account, {"": Record()}, legacy, is_plain=True)
+            self._stand_ins[legacy] = Profile(profile.terms, profile.own_caps)
+        return self._stand_ins[legacy]
 
     def account_caps(self) -> dict[str, Caps]:
         """Of the accounts of those who have been sorted."""
         return {name: account.caps for name, account in self._accounts.items()}
 
-    def _new_account(self, name: str) -> _Account:
+    def _account(self, name: str) -> _Account:
+        if name in self._accounts:
+            return self._accounts[name]
         heritage = self._tree.heritages.get(name) or Heritage()
         shaping, caps = self._split(heritage.shared)
         record, doubt = heritage.record, self._hindrances.doubts.get(name)

@@ -8,7 +8,6 @@ from glue_provider.backends.base import Request
 from glue_provider.backends.slurm import tres
 from glue_provider.backends.slurm.accounting import Accounting, Qos
 from glue_provider.backends.slurm.accounts import AccountTree
-from glue_provider.backends.slurm.associations import Record
 from glue_provider.backends.slurm.caps import KINDS, CapMaker
 from glue_provider.backends.slurm.config import Config
 from glue_provider.backends.slurm.holders import Holder
@@ -46,7 +45,7 @@ class Policy:
         request: Request,
         hindrances: Hindrances,
     ) -> None:
-        self.members_complete = config.enforces_associations and bool(tree.accounts or tree.users)
+        self._knows_everyone = tree.names_everyone(config)
         self._config = config
         self._tree = tree
         self._is_known = accounting.qos is not None and accounting.associations is not None
@@ -63,20 +62,17 @@ class Policy:
             for partition, layout in layouts.items()
         }
         self._groups: dict[Standings, Group] = {}
-        self._profiles: dict[tuple[str, str], Profile] = {}
-        sorter = PeopleSorter(tree, self._book, list(layouts), hindrances, self._group_of)
-        self._sort_people(sorter)
-        self.account_caps = sorter.account_caps()
+        self._profiles = self._sort_people(PeopleSorter(tree, self._book, list(layouts), hindrances, self._group_of))
 
     def profiles(self, named_qos: Iterable[JobKind]) -> Profiles:
         """`named_qos` are jobs whose own QOS a report shows."""
         if self._config.enforces_limits and not self._is_known:
-            return {("", ""): Profile(dict.fromkeys(self._partitions, unknown_terms()))}
+            return Profiles.by_user({"": Profile(dict.fromkeys(self._partitions, unknown_terms()))})
         if not (self._config.enforces_limits or (self._book.enforces_qos and self._is_known)):
-            return {}
+            return Profiles()
         group_with = {id(group.terms): group for group in self._groups.values()}
         for kind in named_qos:
-            profile = self._profiles.get((kind.owner.user, kind.owner.account))
+            profile = self._profiles.by_account.get(kind.owner.account, {}).get(kind.owner.user)
             group = group_with[id(profile.terms)] if profile else None
             for queue in kind.queues:
                 if group is None or queue not in self._partitions or (queue, kind.qos) in group.qos_terms:
@@ -101,7 +97,7 @@ class Policy:
     def access_lists(self, partition: Partition) -> Iterator[AccessList]:
         if account_list := self._account_list(partition):
             yield account_list
-        if not self.members_complete:
+        if not self._knows_everyone:
             return
         # Slurm refuses those with no association here, or none with a QOS that the partition takes.
         usable: set[str] = set()
@@ -110,16 +106,12 @@ class Policy:
                 usable |= accounts
         yield AccessList("the associations, with their QOS lists", allow=Names(accounts=frozenset(usable)))
 
-    def _sort_people(self, sorter: PeopleSorter) -> None:
-        for key, records in self._tree.users.items():
-            user, account = key
-            group, self._profiles[key] = sorter.sort(user, account, records)
-            group.accounts.add(account)
-        # These stand in for members of whom we know only the account, or nothing.
+    def _sort_people(self, sorter: PeopleSorter) -> Profiles:
+        by_account = {account: sorter.profiles(account, users) for account, users in self._tree.users.items()}
         if self._book.qos:
             for account in ("", *self._tree.accounts):
-                group, profile = sorter.sort("", account, {"": Record()})
-                self._profiles["", account] = Profile(group.terms, profile.own_caps)
+                by_account.setdefault(account, {})[""] = sorter.stand_in(account)
+        return Profiles(by_account, sorter.account_caps())
 
     def _group_of(self, standings: Standings) -> Group:
         group = self._groups.get(standings)
@@ -130,7 +122,7 @@ class Policy:
 
     def _terms_in(self, partition: str, standings: Standings) -> Terms:
         standing = _standing_in(partition, standings)
-        if standing is None and self.members_complete:
+        if standing is None and self._knows_everyone:
             return _NO_ASSOCIATION
         return self._partitions[partition].of(standing or Standing())
 

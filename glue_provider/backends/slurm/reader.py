@@ -14,6 +14,7 @@ from glue_provider.backends.slurm.config import Config, read_config
 from glue_provider.backends.slurm.default_accounts import passed_over
 from glue_provider.backends.slurm.doubts import cluster_doubts, doubts_from_reasons
 from glue_provider.backends.slurm.headcount import Headcount
+from glue_provider.backends.slurm.job_owners import Folding, owners_of
 from glue_provider.backends.slurm.listing import Wanted
 from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes
 from glue_provider.backends.slurm.occupancy import Occupancy, placement_matters
@@ -36,7 +37,7 @@ from glue_provider.model import (
     Limits,
     Measure,
     Names,
-    Owner,
+    Owners,
     Queue,
     ReferenceJob,
     Scope,
@@ -49,7 +50,9 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
     """`job_question` is read last: the rest is done while squeue works."""
     cluster = _Cluster(runner, request)
     notices, tree = cluster.notices, cluster.tree
-    members = tuple(Owner(user, runner.people.primary_group(user), account) for user, account in tree.users)
+    members = Owners()
+    for account, users in tree.users.items():
+        members.add_with_groups(users, runner.people.primary_group, account)
     nodes = tuple(each.node for each in cluster.nodes)
     wanted = cluster.wanted_of_jobs()
     occupancy = Occupancy(cluster.partitions, cluster.nodes, None, None)
@@ -82,11 +85,10 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
         nodes=nodes,
         jobs=() if jobs_hidden else listing.tallies,
         profiles=policy.profiles([tally.kind for tally in listing.tallies] if request.details else []),
-        account_caps=policy.account_caps,
         queues_yield=True,
         jobs_hidden=jobs_hidden,
-        members=_with_job_owners(members or listed_users(queues, runner), listing, policy.members_complete),
-        members_complete=policy.members_complete,
+        members=_with_job_owners(members or listed_users(queues, runner), listing, cluster.knows_everyone),
+        members_complete=cluster.knows_everyone,
         reservations=cluster.reservations.listed,
         details=details,
         notices=(*notices, *cluster.accounting.notices),
@@ -94,14 +96,13 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
     )
 
 
-def _with_job_owners(members: tuple[Owner, ...], listing: jobs.Jobs, is_complete: bool) -> tuple[Owner, ...]:
+def _with_job_owners(members: Owners, listing: jobs.Jobs, is_complete: bool) -> Owners:
     """The site view learns people and their groups from the tallies too, so add what those have lost."""
-    if not listing.people or (is_complete and all(member.group for member in members)):
+    if not listing.people or (is_complete and not members.lacks_groups):
         return members
-    owners = [person.owner for person in listing.people]
-    groups = {owner.user: owner.group for owner in owners}
-    members = tuple(Owner(user, group or groups.get(user, ""), account) for user, group, account in members)
-    return members if is_complete else (*members, *owners)
+    job_owners = owners_of(listing.people)
+    members = members.with_groups_from(job_owners)
+    return members if is_complete else members | job_owners
 
 
 class _Cluster:
@@ -128,6 +129,7 @@ class _Cluster:
         accounting = query.finish(request.memo) if query else Accounting()
         self.accounting = in_absolute_figures(accounting, self.partitions, self.nodes)
         self.tree = AccountTree(self.accounting.associations or Associations())
+        self.knows_everyone = self.tree.names_everyone(config)
         self.usage = self._read_usage()
         self.passed_over: set[tuple[str, str]] = set()
         if config.enforces_limits and not self.accounting.notices:  # slurmdbd has answered
@@ -151,7 +153,7 @@ class _Cluster:
             caps_nodes=caps_nodes,
             gpu_partitions=frozenset(name for node in self.nodes if node.shape.gpus for name in node.partitions),
             capped_partitions=self._partitions_with_personal_caps(),
-            stand_in=None if keeps_owners else self._request.stand_in,
+            folding=None if keeps_owners else Folding(self._request.stand_in, self._request.name_decides_vo),
         )
 
     def layouts(self, occupancy: Occupancy) -> dict[Partition, Layout]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import cache
+from itertools import chain
 from typing import Optional
 
 from glue_provider.backends.optional import Notices
@@ -87,10 +88,10 @@ def read_usage(
     for account in associations.accounts.values():
         if needed := needs(account.record.limits):
             of_associations[account.name, ""] = set(needed)
-    needs_users = any(needs(record.limits) for records in associations.distinct_records for record in records.values())
+    needs_users = any(needs(record.limits) for record in associations.records_of_users)
     if needs_users:
-        for (_, name), records in associations.users.items():
-            for partition, record in records.items():
+        for name, users in associations.users.items():
+            for partition, record in chain.from_iterable(records.items() for records in users.values()):
                 if needed := needs(record.limits):
                     of_associations.setdefault((name, partition), set()).update(needed)
 

@@ -57,6 +57,7 @@ def _cells(limit: Row) -> list[Cell]:
 class _Users:
     def __init__(self, data: ReportData) -> None:
         self._data = data
+        self._profiles = data.snapshot.profiles
         self.shared_limits: dict[tuple[Cap, str], Row] = {}
         self._conditions: dict[object, Conditions] = {}
         self._queues_naming_people = {
@@ -88,7 +89,7 @@ class _Users:
 
     def _caps(self, tallies: Sequence[JobTally]) -> dict[Cap, Owner]:
         """Those that these jobs are under, each with an owner of such a job."""
-        profiles = {owner: self._data.snapshot.profile_of(owner) for owner in {tally.kind.owner for tally in tallies}}
+        profiles = {owner: self._profiles.of(owner) for owner in {tally.kind.owner for tally in tallies}}
         distinct = {}
         for kind in (tally.kind for tally in tallies):
             for queue in kind.queues:
@@ -97,7 +98,7 @@ class _Users:
                     distinct[kind.owner, conditions.caps, conditions.profile_caps] = conditions
         found: dict[Cap, Owner] = {}
         for (owner, *_), conditions in distinct.items():
-            of_person = profiles[owner].caps + self._data.snapshot.account_caps.get(owner.account, ())
+            of_person = profiles[owner].own_caps + self._profiles.shared_caps(profiles[owner], owner.account)
             for cap in (*conditions.caps, *conditions.profile_caps.in_force(of_person)):
                 if cap.scope is not Scope.SITE:
                     found.setdefault(cap, owner)
