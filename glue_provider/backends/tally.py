@@ -12,14 +12,14 @@ class Counter:
     """The running totals for one kind of job."""
 
     __slots__ = (
-        "cpus", "dated", "first_started", "first_submitted", "gpus", "highest", "jobs", "kind", "last_started",
-        "last_submitted", "lowest", "others", "submitted",
+        "cpus", "dated", "first_started", "first_submitted", "gpus", "highest", "jobs", "kind", "knows_cpus",
+        "last_started", "last_submitted", "lowest", "others", "submitted",
     )  # fmt: skip
 
     def __init__(self, kind: JobKind) -> None:
         self.kind = kind
-        self.jobs = self.dated = 0
-        self.cpus: Optional[int] = 0
+        self.jobs = self.cpus = self.dated = 0
+        self.knows_cpus = True
         self.gpus: Optional[int] = 0
         self.others: Optional[dict[str, int]] = None
         self.submitted: float = 0  # the sum, over the `dated` jobs
@@ -30,9 +30,15 @@ class Counter:
 
     def add(self, jobs: int, cpus_each: Optional[int], gpus_each: Optional[int] = None) -> None:
         self.jobs += jobs
-        self.cpus = None if cpus_each is None or self.cpus is None else self.cpus + jobs * cpus_each
+        if cpus_each is None:
+            self.knows_cpus = False
+        else:
+            self.cpus += jobs * cpus_each
         if gpus_each != 0:
-            self.gpus = None if gpus_each is None or self.gpus is None else self.gpus + jobs * gpus_each
+            self.add_gpus(jobs, gpus_each)
+
+    def add_gpus(self, jobs: int, each: Optional[int]) -> None:
+        self.gpus = None if each is None or self.gpus is None else self.gpus + jobs * each
 
     def add_resource(self, resource: str, amount: int) -> None:
         """Of one in Snapshot.tallied."""
@@ -71,7 +77,7 @@ class Counter:
         return JobTally(  # by position, which is faster
             self.kind,
             self.jobs,
-            self.cpus,
+            self.cpus if self.knows_cpus else None,
             self.gpus,
             mean_age,
             greatest_age,

@@ -65,13 +65,16 @@ class Output(ABC):
             yield from block[:-1].split("\n")
 
     def text(self, ragged: bool = False) -> str:
-        blocks, size = [], 0
+        return "".join(self.limited_blocks(ragged))
+
+    def limited_blocks(self, ragged: bool = False) -> Iterator[str]:
+        """Like `blocks`, for an answer of which all is kept."""
+        size = 0
         for block in self.blocks(ragged):
             size += len(block)
             if size > MAX_TEXT_CHARACTERS:
                 raise SchedulerError(f"{self.name} printed more than {MAX_TEXT_CHARACTERS >> 20} MB")
-            blocks.append(block)
-        return "".join(blocks)
+            yield block
 
     def parse(self, parser: Callable[..., T], *arguments: Any) -> T:
         """Call `parser(self, ...)`; whatever it cannot make sense of is this command's failure."""

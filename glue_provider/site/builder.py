@@ -46,7 +46,7 @@ def survey(
     ledger = Ledger(snapshot, vos)
     cluster = Cluster(
         snapshot=snapshot,
-        nodes={node.name: node for node in snapshot.nodes},
+        inventory=equipment.Inventory(snapshot.nodes),
         queues={queue.name: queue for queue in snapshot.queues},
         population=Population(snapshot, vos),
         ledger=ledger,
@@ -100,7 +100,7 @@ def survey(
 
 
 def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_of: Mapping[str, str]) -> QueueView:
-    free_gpus, job_gpus = equipment.queue_gpus(queue, cluster.nodes)
+    free_gpus, job_gpus = cluster.inventory.gpus_of(queue)
     return QueueView(
         name=queue.name,
         offer=offers.everyone,
@@ -108,7 +108,7 @@ def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_
         total_cpus=queue.capacity.cpus,
         free_cpus=queue.capacity.free_cpus,
         slots=queue.capacity.slots,
-        subclusters=tuple(sorted({subcluster_of[name] for name in queue.nodes if name in subcluster_of})),
+        subclusters=tuple(sorted(filter(None, set(map(subcluster_of.get, queue.nodes))))),
         priority=queue.priority,
         preemptable=queue.preemptable,
         maintenance=equipment.maintenance(queue, cluster.snapshot),

@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple, Optional
 
 from glue_provider.config import QueueOverride
-from glue_provider.model import UNKNOWN, Doubt, Limits, Node, Queue, ReferenceJob, Snapshot
+from glue_provider.model import UNKNOWN, Doubt, Limits, Queue, ReferenceJob, Snapshot
 from glue_provider.site import routing
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import Conditions
 from glue_provider.site.counting import JobCounter, Startable
+from glue_provider.site.equipment import Inventory
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
@@ -24,7 +25,7 @@ class Cluster(NamedTuple):
     """What all queues share."""
 
     snapshot: Snapshot
-    nodes: Mapping[str, Node]
+    inventory: Inventory
     queues: Mapping[str, Queue]  # as configured; a routing queue without its destinations
     population: Population
     ledger: Ledger
@@ -39,9 +40,9 @@ class QueueOffers:
         self._override = override
         self._cluster = cluster
         self._rooms = RoomFinder(cluster.snapshot.taken_at, override.harmless_settings)
-        usable = [cluster.nodes[name] for name, capacity in queue.nodes.items() if capacity.slots]
-        self._has_nodes = any(node.state.in_service for node in usable)
-        self._equipment = _equipment(queue, usable)
+        usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
+        self._has_nodes = cluster.inventory.is_any_in_service(usable)
+        self._equipment = Equipment(queue.capacity.slots, cluster.inventory.largest_memory(usable))
         self._limits = _for_everyone(queue)
         self._settled: dict[object, Limits] = {}
         self.doubts: dict[Doubt, None] = {}  # those that cost a figure, or lowered it
@@ -235,8 +236,3 @@ def _refusal(applicants: Sequence[Applicant]) -> str:
         for each in applicants
     ]
     return causes[0] if causes and all(causes) else ""
-
-
-def _equipment(queue: Queue, nodes: Sequence[Node]) -> Equipment:
-    memories = (node.hardware.memory - node.hardware.system_memory for node in nodes if node.hardware.memory)
-    return Equipment(queue.capacity.slots, max(memories, default=0))

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted, utc
@@ -104,14 +105,17 @@ class RoomFinder:
 
     def _count(self, job: ReferenceJob, own_bookings: frozenset[str]) -> Room:
         duration = job.wall_time if isinstance(job.wall_time, int) else math.inf
-        room = Room()
+        room = Room(too_large=bool(job.places))
         left_out: dict[str, list[str]] = defaultdict(list)
         with_room: list[tuple[Place, int]] = []
         openings, at_once = [], Opening(self._now)
         for place in job.places:
             bookings = [each for each in (*place.bookings, *job.bookings) if each.end > self._now]
             foreign = [each for each in bookings if each.source not in own_bookings]
-            if not place.obstacle and _fits(place.size, place.takes):
+            fits_idle_node = _fits(place.size, place.takes)
+            if fits_idle_node:
+                room.too_large = False
+            if fits_idle_node and not place.obstacle:
                 openings.append(_opening(place, foreign, self._now, duration) if foreign else at_once)
                 room.uses_reservation |= len(foreign) < len(bookings)
             in_the_way = [each for each in foreign if each.start < self._now + duration]
@@ -130,11 +134,10 @@ class RoomFinder:
         for lot in room.lots:
             if lot.takes_once:
                 room.lots_charged_once.setdefault(lot.node, []).append(lot)
-        room.ready_nodes = {name for place, _ in with_room if not place.asleep for name in place.nodes}
-        room.too_large = bool(job.places) and not any(_fits(place.size, place.takes) for place in job.places)
+        room.ready_nodes.update(*(place.nodes for place, _ in with_room if not place.asleep))
         first = min(openings, default=None)
         room.opening = first if first and first.time > self._now else None
-        usable = len({name for place, _ in with_room for name in place.nodes})
+        usable = len(room.ready_nodes.union(*(place.nodes for place, _ in with_room if place.asleep)))
         room.reasons = (
             *_description(job),
             Reason(f"the nodes have room for {counted(room.jobs, 'such job')}, on {counted(usable, 'node')}"),
@@ -157,7 +160,7 @@ def _jobs_on_one_node(place: Place, bookings: Sequence[Booking]) -> tuple[int, s
             continue
         if left < needed:
             return 0, f"too few {resource} are free"
-        booked, latest = _most_booked(bookings, resource)
+        booked, latest = _most_booked(bookings, resource) if bookings else (0, None)
         if latest and left - booked < needed:
             return 0, _in_the_way(latest)
         fitting = (left - booked) // needed
@@ -198,29 +201,39 @@ def _opening(place: Place, bookings: Iterable[Booking], now: float, duration: fl
     return opening
 
 
-def _lots(with_room: Iterable[tuple[Place, int]]) -> list[Lot]:
-    first_places: dict[object, Place] = {}
-    nodes: dict[object, list[str]] = defaultdict(list)
-    jobs: Counter[object] = Counter()
-    for place, jobs_each in with_room:
-        shares: list[tuple[object, Sequence[str]]] = [((*place.takes.items(), place.pools), place.nodes)]
-        if _has_own_rules(place):
-            shares = [((id(place), node), [node]) for node in place.nodes]
-        for key, names in shares:
-            first_places.setdefault(key, place)
-            nodes[key] += names
-            jobs[key] += jobs_each * len(names)
+class _Part(NamedTuple):
+    """Some of the nodes of a place."""
 
+    place: Place
+    nodes: Sequence[str]
+    jobs_each: int
+
+
+def _lots(with_room: Iterable[tuple[Place, int]]) -> list[Lot]:
     lots = []
-    seen: Counter[str] = Counter()
-    for key, place in first_places.items():
-        where = " ".join(sorted(nodes[key]))
-        spot = Spot(where, seen[where])
-        seen[where] += 1
-        node = where if _has_own_rules(place) else ""
+    lots_at: Counter[str] = Counter()
+    for parts in _parts_by_lot(with_room):
+        place = parts[0].place
+        jobs = sum(part.jobs_each * len(part.nodes) for part in parts)
+        names = " ".join(sorted(chain.from_iterable(part.nodes for part in parts)))
+        spot = Spot(names, lots_at[names])
+        lots_at[names] += 1
+        node = names if _has_own_rules(place) else ""
         takes = {**place.takes, JOBS: 1}
-        lots.append(Lot(jobs[key], takes, node, place.caps, place.pools, place.takes_once, place.one_user, spot))
+        lots.append(Lot(jobs, takes, node, place.caps, place.pools, place.takes_once, place.one_user, spot))
     return lots
+
+
+def _parts_by_lot(with_room: Iterable[tuple[Place, int]]) -> Iterable[list[_Part]]:
+    """A node with rules of its own is a lot. The others are joined if a job takes the same on them."""
+    found: dict[object, list[_Part]] = defaultdict(list)
+    for place, jobs_each in with_room:
+        if _has_own_rules(place):
+            for node in place.nodes:
+                found[id(place), node].append(_Part(place, [node], jobs_each))
+        else:
+            found[tuple(place.takes.items()), place.pools].append(_Part(place, place.nodes, jobs_each))
+    return found.values()
 
 
 def _has_own_rules(place: Place) -> bool:

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import NamedTuple
 
-from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, CpuRules, Limit, Limits, Profile, Scope, Sourced
+from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, CpuRules, Limit, Limits, Measure, Profile, Scope, Sourced
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import CapFilter
 from glue_provider.site.limits import Bounds, bounded_by, bounds_of, under_cpu_rules
 from glue_provider.site.sharing import Applicant
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
+_NOT_A_VOS_OWN = (Scope.USER, Scope.SITE)
 _SETTING_AND_LIMIT = attrgetter("setting", "limit")
 
 _Values = tuple[tuple[str, Limit], ...]  # bounds without their sources
@@ -76,19 +77,21 @@ class VoLimits:
         return self._typical[censuses]
 
     def _joint_limit(self, applicants: Sequence[Applicant], kinds: Sequence[Counted]) -> Sourced:
-        def relevant(caps: Iterable[Cap]) -> tuple[Cap, ...]:
-            on_jobs = (cap for cap in caps if cap.measure.resource == JOBS and cap.measure.counted in kinds)
-            return tuple(cap for cap in on_jobs if cap.scope not in (Scope.USER, Scope.SITE))
+        measures = [Measure(kind, JOBS) for kind in kinds]
+
+        def relevant(caps: Iterable[Cap]) -> list[Cap]:
+            return [cap for cap in caps if cap.measure in measures and cap.scope not in _NOT_A_VOS_OWN]
 
         def allowances_of_each_team() -> Iterator[list[tuple[Cap, str]]]:
             for cohort, conditions, _ in applicants:
+                of_cohort = relevant(conditions.caps)
                 for team in cohort.teams:
-                    caps = relevant([*conditions.caps, *conditions.profile_caps.in_force(team.shared_caps)])
+                    caps = of_cohort + relevant(conditions.profile_caps.in_force(team.shared_caps))
                     yield [(cap, cap.share_of(team.example)) for cap in caps]
 
         key = (
             kinds,
-            *((each.cohort, each.conditions.profile_caps, relevant(each.conditions.caps)) for each in applicants),
+            *((each.cohort, each.conditions.profile_caps, *relevant(each.conditions.caps)) for each in applicants),
         )
         if key not in self._joint:
             self._joint[key] = _most_jobs_together(allowances_of_each_team())
@@ -147,14 +150,13 @@ def _most_jobs_together(teams: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:
     for allowances in teams:
         if not allowances:
             return Sourced(UNLIMITED, "")
-        for allowance in allowances:
-            left.setdefault(allowance, allowance[0].limit)
-        smallest = min(allowances, key=left.__getitem__)
-        jobs = left[smallest]
-        for allowance in set(allowances):
-            left[allowance] -= jobs
+        before = [left.get(allowance, allowance[0].limit) for allowance in allowances]
+        jobs = min(before)
+        smallest, _ = allowances[before.index(jobs)]
+        for allowance, amount in zip(allowances, before):
+            left[allowance] = amount - jobs
         total += jobs
-        sources[smallest[0].source] = None
+        sources[smallest.source] = None
     named = list(sources)
     return Sourced(total, " and ".join(named) if len(named) < 4 else f"the sum of {len(named)} limits like {named[0]}")
 

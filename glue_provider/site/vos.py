@@ -33,7 +33,7 @@ class _VoByName(dict[str, str]):
     """The first VO whose patterns match a name, or "". Each name is looked up once."""
 
     def __init__(self, patterns: dict[str, Patterns]) -> None:
-        self._patterns = patterns
+        self._patterns = {vo: each for vo, each in patterns.items() if each.literals or each.open_ended}
 
     def __missing__(self, name: str) -> str:
         vo = self[name] = next((vo for vo, patterns in self._patterns.items() if name in patterns), "")

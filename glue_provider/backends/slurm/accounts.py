@@ -1,7 +1,9 @@
 """The tree of accounts, and the rules that each user has from it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import filterfalse
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.associations import Account, Associations, Record, Setting
@@ -24,26 +26,23 @@ class Heritage(NamedTuple):
     record: Record = Record()  # the account's own, for its QOS list
 
 
+NO_HERITAGE = Heritage()
+
+
 class AccountTree:
     def __init__(self, associations: Associations) -> None:
         self.accounts, self.users = associations.accounts, associations.users
         self.with_several = _users_with_several(associations)
 
-        lineages = {account: self._lineage(account) for account in self.accounts}
-        self._below: dict[str, list[str]] = {}
-        for account, lineage in lineages.items():
+        lineages = {name: self._lineage(name) for name in self.accounts}
+        self._below: dict[str, list[str]] = defaultdict(list)
+        for name, lineage in lineages.items():
             for ancestor in lineage:
-                self._below.setdefault(ancestor.name, []).append(account)
-        shared = {name: self._shared_rules(account) for name, account in self.accounts.items()}
-        self.heritages = {
-            account: Heritage(
-                shared=tuple(rule for each in lineage for rule in shared[each.name]),
-                defaults=tuple(limit for each in lineage for limit in each.record.limits if not _is_shared(limit)),
-                unreadable=next((each.record.unreadable for each in lineage if each.record.unreadable), ""),
-                record=lineage[0].record,
-            )
-            for account, lineage in lineages.items()
-        }
+                self._below[ancestor].append(name)
+        self.heritages: dict[str, Heritage] = {}
+        for name in sorted(lineages, key=lambda name: len(lineages[name])):  # parents first
+            account = self.accounts[name]
+            self.heritages[name] = self._heritage(account, self.heritages.get(account.parent, NO_HERITAGE))
 
     def names_everyone(self, config: Config) -> bool:
         """Whether nobody else can submit."""
@@ -52,24 +51,28 @@ class AccountTree:
     def with_children(self, accounts: Iterable[str]) -> frozenset[str]:
         return frozenset(child for account in accounts for child in self._below.get(account, (account,)))
 
-    def _shared_rules(self, account: Account) -> list[Rule]:
-        limits = list(filter(_is_shared, account.record.limits))
-        if not limits:
-            return []
-        label, key = f"account {account.name}", (account.name, "")
-        if account.parent:
-            holder = Holder(label, Scope.ACCOUNT, key, owners=Names(accounts=self.with_children([account.name])))
-        else:
-            holder = Holder(label, Scope.SITE, key)
-        return [Rule(holder, *limit) for limit in limits]
+    def _heritage(self, account: Account, of_parent: Heritage) -> Heritage:
+        shared, defaults = _shared_and_others(account.record.limits)
+        rules: tuple[Rule, ...] = ()
+        if shared:
+            holder = self._holder(account)
+            rules = tuple(Rule(holder, *limit) for limit in shared)
+        unreadable = account.record.unreadable or of_parent.unreadable
+        return Heritage(rules + of_parent.shared, defaults + of_parent.defaults, unreadable, account.record)
 
-    def _lineage(self, account: str) -> list[Account]:
-        """The account itself comes first."""
-        lineage: dict[str, Account] = {}
+    def _holder(self, account: Account) -> Holder:
+        label, key = f"account {account.name}", (account.name, "")
+        if not account.parent:
+            return Holder(label, Scope.SITE, key)
+        return Holder(label, Scope.ACCOUNT, key, owners=Names(accounts=frozenset(self._below[account.name])))
+
+    def _lineage(self, account: str) -> list[str]:
+        """The account, and those above it."""
+        lineage: list[str] = []
         while account in self.accounts and account not in lineage:
-            lineage[account] = self.accounts[account]
-            account = lineage[account].parent
-        return list(lineage.values())
+            lineage.append(account)
+            account = self.accounts[account].parent
+        return lineage
 
 
 def _users_with_several(associations: Associations) -> set[str]:
@@ -111,6 +114,11 @@ def _own_limits(nearest_first: tuple[Setting, ...]) -> list[tuple[Setting, bool]
     for limit in nearest_first:
         limits.setdefault((limit.name, limit.resource), limit)
     return [(limit, _is_shared(limit) or limit.name in _ON_JOBS_OF_ONE_USER) for limit in limits.values()]
+
+
+@lru_cache(maxsize=1024)
+def _shared_and_others(limits: tuple[Setting, ...]) -> tuple[tuple[Setting, ...], tuple[Setting, ...]]:
+    return tuple(filter(_is_shared, limits)), tuple(filterfalse(_is_shared, limits))
 
 
 def _is_shared(limit: Setting) -> bool:

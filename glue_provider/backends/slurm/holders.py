@@ -10,7 +10,7 @@ from glue_provider.backends.slurm.usage import Key
 from glue_provider.model import Names, Scope
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)  # never changed; `frozen` would slow the building of one for each account
 class Holder:
     """A QOS or an association, and the jobs that its caps count."""
 

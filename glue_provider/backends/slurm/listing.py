@@ -22,7 +22,7 @@ MOST_KINDS = 2500
 _RECENT_SECONDS = 3600
 _MOST_SORTS = 10_000  # reasons are free text
 
-_cpu_count = lru_cache(maxsize=1024)(int)  # there are few different ones
+_USUAL_CPUS = {str(number): number for number in range(257)}  # five times as quick as int()
 
 _SortKey = tuple[str, str, str, bool]  # the state and partitions, the QOS, the reason, and whether there is a priority
 
@@ -101,7 +101,7 @@ class Listing:
             sort = self._sorts.get(key) or self._new_sort(key, job)
             if sort is None or not jobs:
                 continue
-            cpus, submitted = _cpu_count(cpus_text), int(submitted_text)
+            cpus, submitted = _USUAL_CPUS.get(cpus_text) or int(cpus_text), int(submitted_text)
 
             person = sort.people.get(names)
             if person is None:
@@ -119,7 +119,10 @@ class Listing:
                 counter = sort.folded.get(person.stand_in) or self._new_folded(sort, person.stand_in)
             else:
                 counter = sort.own.get(person) or self._new_own(sort, person)
-            counter.add(jobs, cpus, _gpus(gpu_columns, self._separator, node_count) if sort.may_have_gpus else 0)
+            counter.jobs += jobs
+            counter.cpus += jobs * cpus
+            if sort.may_have_gpus:
+                counter.add_gpus(jobs, _gpus(gpu_columns, self._separator, node_count))
             if details:
                 counter.add_priority(int(priority))
                 self.throttles.add(job, person.user, sort.is_running)

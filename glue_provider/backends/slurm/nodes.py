@@ -93,8 +93,8 @@ def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmN
     first_word, _, record = record.replace("\n", " ").partition(" ")
     name = first_word.removeprefix("NodeName=").strip()
     pieces = _OWN_VALUE.split(f" {record}")
-    keys, values = pieces[1::3], pieces[2::3]
-    own = dict(zip(reversed(keys), reversed(values)))  # the first value of a key counts
+    # The pieces are: text, key, value, text, ... Going backwards, the first value of a key is the one that stays.
+    own = dict(zip(pieces[-3::-3], pieces[-2::-3]))
     kind = _kind("".join(pieces[::3]))
     if kind is None:
         return None

@@ -7,9 +7,9 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import tres
 from glue_provider.backends.slurm.accounts import (
+    NO_HERITAGE,
     THE_ASSOCIATION,
     AccountTree,
-    Heritage,
     needs_own_holder,
     own_holder,
     own_rules,
@@ -123,7 +123,7 @@ class PeopleSorter:
     def _account(self, name: str) -> _Account:
         if name in self._accounts:
             return self._accounts[name]
-        heritage = self._tree.heritages.get(name) or Heritage()
+        heritage = self._tree.heritages.get(name, NO_HERITAGE)
         shaping, caps = self._split(heritage.shared)
         record, doubt = heritage.record, self._hindrances.doubts.get(name)
         legacy = _Legacy(shaping, heritage.defaults, record.allowed_qos, record.default_qos, heritage.unreadable, doubt)

@@ -1,7 +1,10 @@
 """What a partition's nodes have left for its reference job."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import tres
@@ -16,6 +19,7 @@ from glue_provider.model import (
     MEMORY,
     NODES,
     NOTHING,
+    Amounts,
     Booking,
     Capacity,
     CpuRules,
@@ -27,6 +31,8 @@ from glue_provider.model import (
 
 CORES = "cores"
 ALLOWED_CPUS = "CPUs under the partition's limit"
+
+_CPUS_PER_CORE = attrgetter("shape.cpus_per_core")
 
 
 class Space(NamedTuple):
@@ -55,9 +61,17 @@ class _Fit:
 
     room: _Room
 
-    @property
+    @cached_property
     def jobs(self) -> int:
         return 0 if self.room.obstacle else min(space.left // space.taken for space in self.room.spaces)
+
+    @cached_property
+    def amounts(self) -> tuple[Amounts, Amounts, Amounts]:
+        """What a job takes, what is left, and what an idle node has."""
+        taken, left, size = {}, {}, {}
+        for space in self.room.spaces:
+            taken[space.resource], left[space.resource], size[space.resource] = space.taken, space.left, space.size
+        return taken, left, size
 
 
 class Fitter:
@@ -65,12 +79,13 @@ class Fitter:
 
     def __init__(self, sizing: Sizing) -> None:
         self.sizing = sizing
-        self._by_shape: dict[tuple[int, Company], tuple[_Fit, Capacity]] = {}
+        self._by_shape: dict[object, tuple[_Fit, Capacity]] = {}
         self._fits: dict[_Room, _Fit] = {}
         self._grants: dict[tuple[int, ...], Grant] = {}
 
     def fit(self, node: SlurmNode, company: Company) -> tuple[_Fit, Capacity]:
-        key = (id(node.shape), company)  # nodes that are alike in all that matters share one Shape
+        # Nodes that are alike in all that matters share one Shape.
+        key = id(node.shape) if company is ALONE else (id(node.shape), company)
         found = self._by_shape.get(key)
         if found is None:
             room = self._room(node.shape, company)
@@ -177,12 +192,12 @@ class Layout:
     ) -> None:
         self.sizing = fitter.sizing
         self.capacities: dict[str, Capacity] = {}
-        alike: dict[_Fit, list[str]] = {}
+        alike: dict[_Fit, list[str]] = defaultdict(list)
         for node in nodes:
             name = node.node.name
             company = occupancy.company(node, partition) if occupancy.matters else ALONE
             fit, self.capacities[name] = fitter.fit(node, company)
-            alike.setdefault(fit, []).append(name)
+            alike[fit].append(name)
         self._alike = alike
         self._attracted_by = attracted_by
         self._places: dict[int, list[Place]] = {}
@@ -190,7 +205,7 @@ class Layout:
         self.grants = list(dict.fromkeys(fit.room.grant for fit in alike if fit.jobs))
         self.all_grants = list(dict.fromkeys(fit.room.grant for fit in alike))
         whole_cores = self.sizing.sharing.unit is not Unit.CPU
-        cpu_step = min((node.shape.cpus_per_core for node in nodes), default=1) if whole_cores else 1
+        cpu_step = min(map(_CPUS_PER_CORE, nodes), default=1) if whole_cores else 1
         self.cpu_rules = CpuRules(cpu_step, Sourced(partition.max_memory.per_cpu, "MaxMemPerCPU"))
 
     def places(self, capped: Collection[str], budgeted: Collection[str], minutes: int) -> list[Place]:
@@ -205,18 +220,17 @@ class Layout:
             }
             places = []
             for fit in sorted(self._alike, key=lambda each: _filling_order(each, counts_nodes)):
-                places.append(self._place(fit.room, self._alike[fit], charges[fit.room.grant], counts_nodes))
+                places.append(self._place(fit, charges[fit.room.grant], counts_nodes))
             self._places[key] = places
         return self._places[key]
 
-    def _place(self, room: _Room, nodes: Sequence[str], charges: Mapping[str, int], counts_nodes: bool) -> Place:
-        takes, left, size = dict(charges), {}, {}
-        for space in room.spaces:
-            takes[space.resource], left[space.resource], size[space.resource] = space.taken, space.left, space.size
+    def _place(self, fit: _Fit, charges: Amounts, counts_nodes: bool) -> Place:
+        room = fit.room
+        taken, left, size = fit.amounts
         return Place(
-            nodes,
+            self._alike[fit],
             left,
-            takes,
+            {**charges, **taken},
             size,
             obstacle=room.obstacle,
             asleep=room.asleep,

@@ -21,16 +21,19 @@ _DURATION = re.compile(r"(?:(\d+)-)?(\d+)(?::(\d+))?(?::(\d+))?", re.ASCII)
 
 def records(output: Output, first_key: str, none_message: str, ragged: bool = False) -> Iterator[str]:
     """Each record starts a line with `first_key`. Other lines carry on its free text."""
-    text = output.text(ragged)
-    if text.startswith(none_message):
-        return
-    if not text.startswith(first_key):
+    lines = (line for block in output.limited_blocks(ragged) for line in block.removesuffix("\n").split("\n"))
+    record = [next(lines, "")]
+    if not record[0].startswith(first_key):
+        text = "\n".join([*record, *lines])  # if the command has failed, this raises its own error
+        if text.startswith(none_message):
+            return
         raise ValueError(f"it starts with {excerpt(text)}, not with {first_key}")
-    start = 0
-    while (end := text.find(f"\n{first_key}", start)) >= 0:
-        yield text[start:end]
-        start = end + 1
-    yield text[start:]
+    for line in lines:
+        if line.startswith(first_key):
+            yield "\n".join(record)
+            record = []
+        record.append(line)
+    yield "\n".join(record)
 
 
 def read_each(texts: Iterable[str], reader: Callable[[str], T], kind: str, notices: list[Notice]) -> list[T]:

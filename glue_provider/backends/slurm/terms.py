@@ -63,7 +63,7 @@ class PartitionTerms:
         self._request = request
         self._harmless = harmless
         self._book = book
-        slots = sorted((capacity.slots for capacity in layout.capacities.values()), reverse=True)
+        slots = sorted([capacity.slots for capacity in layout.capacities.values()], reverse=True)
         self._sizes = NodeSizes(slots, layout.cpu_rules)
         self._taken = {name for name in tres.RESOURCES if all(grant.tres[name] for grant in layout.all_grants)}
         self._terms: dict[tuple[Standing, str], Terms] = {}
