@@ -4,10 +4,24 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from operator import attrgetter
 from typing import NamedTuple
 
-from glue_provider.model import JOBS, UNLIMITED, Cap, Counted, CpuRules, Limit, Limits, Measure, Profile, Scope, Sourced
+from glue_provider.model import (
+    JOBS,
+    LIMIT_NAMES,
+    UNLIMITED,
+    Cap,
+    Counted,
+    CpuRules,
+    Limit,
+    Limits,
+    Measure,
+    Profile,
+    Scope,
+    Sourced,
+)
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import CapFilter
 from glue_provider.site.limits import Bounds, bounded_by, bounds_of, under_cpu_rules
@@ -16,9 +30,16 @@ from glue_provider.site.sharing import Applicant
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
 _NOT_A_VOS_OWN = (Scope.USER, Scope.SITE)
 _SETTING_AND_LIMIT = attrgetter("setting", "limit")
+_VALUES_OF = attrgetter(*LIMIT_NAMES)
 
-_Values = tuple[tuple[str, Limit], ...]  # bounds without their sources
+_Values = tuple[Limit, ...]  # in the order of LIMIT_NAMES
 _Numbers = tuple[tuple[str, int], ...]  # caps without their holders
+
+
+class _Ability(IntEnum):
+    NOTHING = 0
+    SUBMIT = 1
+    RUN = 2
 
 
 @dataclass(eq=False)
@@ -27,7 +48,7 @@ class _Census:
 
     members: Counter[_Values]
     bounds: dict[_Values, Bounds]
-    can_run: bool  # False if none can run jobs. Otherwise, those who cannot are left out.
+    ability: _Ability  # of the most able. The others are left out.
 
 
 class _Typical(NamedTuple):
@@ -44,8 +65,10 @@ class VoLimits:
         self._joint: dict[object, Sourced] = {}
 
     def of(self, applicants: Sequence[Applicant], cpu_rules: CpuRules) -> Limits:
-        # Members who can run nothing here speak for their VO only if no other member can.
-        speakers = list(filter(self._can_run, applicants)) or applicants
+        # Members who cannot run jobs here, or cannot even submit them, speak for their VO only if no other member can.
+        abilities = [self._ability(applicant) for applicant in applicants]
+        most_able = max(abilities)
+        speakers = [applicant for applicant, ability in zip(applicants, abilities) if ability is most_able]
         alike: dict[Limits, list[_Census]] = defaultdict(list)
         for applicant in speakers:
             alike[_limits_of_cohort(applicant)].append(self._census(applicant))
@@ -53,12 +76,11 @@ class VoLimits:
         for limits, censuses in alike.items():
             typical = self._typical_member(tuple(censuses))
             votes[limits.tightened(under_cpu_rules(typical.bounds, cpu_rules))] += typical.members
-        chosen = max(votes, key=lambda each: (votes[each], -_rank(each.wall_time), -_rank(each.cpu_time)))
+        chosen = min(votes, key=lambda each: (-votes[each], _looseness(_VALUES_OF(each))))
         return chosen.tightened({name: self._joint_limit(speakers, kinds) for name, kinds in _JOINT_LIMITS.items()})
 
-    def _can_run(self, applicant: Applicant) -> bool:
-        limits = _limits_of_cohort(applicant)
-        return 0 not in (limits.running_jobs, limits.total_jobs) and self._census(applicant).can_run
+    def _ability(self, applicant: Applicant) -> _Ability:
+        return min(_ability_under(_VALUES_OF(_limits_of_cohort(applicant))), self._census(applicant).ability)
 
     def _census(self, applicant: Applicant) -> _Census:
         key = (applicant.cohort, applicant.conditions.profile_caps)
@@ -71,7 +93,7 @@ class VoLimits:
             members: Counter[_Values] = Counter()
             for census in censuses:
                 members.update(census.members)
-            chosen = max(members, key=lambda each: (members[each], len(each), -sum(_rank(n) for _, n in each)))
+            chosen = min(members, key=lambda each: (-members[each], _looseness(each)))
             bounds = next(census.bounds[chosen] for census in censuses if chosen in census.members)
             self._typical[censuses] = _Typical(bounds, sum(members.values()))
         return self._typical[censuses]
@@ -111,11 +133,19 @@ def _take_census(cohort: Cohort, caps: CapFilter) -> _Census:
     bounds_with: dict[_Values, Bounds] = {}
     for example, members in _members_by_numbers(cohort, caps):
         bounds = bounds_of(example)
-        values = tuple((name, bound.value) for name, bound in bounds.items())
+        values = tuple(bounds[name].value if name in bounds else UNLIMITED for name in LIMIT_NAMES)
         votes[values] += members
         bounds_with[values] = bounds
-    able = Counter({each: votes[each] for each in votes if bounds_with[each].keys().isdisjoint(_JOINT_LIMITS)})
-    return _Census(able or votes, bounds_with, bool(able))
+    ability = max(map(_ability_under, votes))
+    most_able = Counter({values: votes[values] for values in votes if _ability_under(values) is ability})
+    return _Census(most_able, bounds_with, ability)
+
+
+def _ability_under(values: _Values) -> _Ability:
+    limits = dict(zip(LIMIT_NAMES, values))
+    if limits["total_jobs"] == 0:
+        return _Ability.NOTHING
+    return _Ability.SUBMIT if limits["running_jobs"] == 0 else _Ability.RUN
 
 
 def _members_by_numbers(cohort: Cohort, caps: CapFilter) -> Iterator[tuple[list[Cap], int]]:
@@ -161,5 +191,6 @@ def _most_jobs_together(teams: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:
     return Sourced(total, " and ".join(named) if len(named) < 4 else f"the sum of {len(named)} limits like {named[0]}")
 
 
-def _rank(limit: Limit) -> float:
-    return limit if isinstance(limit, int) else math.inf
+def _looseness(values: _Values) -> list[tuple[bool, float]]:
+    """Settles a tied vote, so that the order in which a scheduler lists its users does not."""
+    return [(limit is UNLIMITED, limit if isinstance(limit, int) else math.inf) for limit in values]

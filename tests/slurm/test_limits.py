@@ -206,6 +206,30 @@ def test_the_most_common_limit_is_found_across_people_who_are_treated_differentl
     assert site.entries().shares("scavenger")["ops"]["MaxUserRunningJobs"] == 20
 
 
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize(
+    ("one", "other", "limits"),
+    [
+        ({"MaxTRES": "cpu=2"}, {"MaxTRES": "cpu=4"}, (2, None)),
+        ({"MaxTRES": "cpu=2"}, {"Share": 2}, (2, None)),
+        ({"MaxTRES": "cpu=4"}, {"MaxJobs": 4}, (None, 4)),
+    ],
+)
+def test_a_tie_goes_to_the_stricter_limits_whoever_is_listed_first(site, order, one, other, limits):
+    with_ops_users(site, ("ops001", "", ""), ("ops002", "", "")).association("ops", MaxJobs="", MaxSubmit="")
+    unlimited = site.entries().shares("scavenger")["ops"]["MaxSlotsPerJob"]
+    for user, cells in zip(order(["ops001", "ops002"]), (one, other)):
+        site.association("ops", user, **cells)
+    slots, jobs = limits
+    share = site.entries().shares("scavenger")["ops"]
+    assert figures(share, "MaxSlotsPerJob", "MaxUserRunningJobs") == (slots or unlimited, jobs)
+
+
+def test_members_who_cannot_submit_do_not_close_the_queue_to_those_who_can(site):
+    with_ops_users(site, ("ops001", "", ""), ("ops002", "ops", ""), ("ops003", "ops", "")).association("ops", GrpJobs=0)
+    assert site.entries().shares("scavenger")["ops"]["ServingState"] == "queueing"
+
+
 def test_a_vo_whose_default_qos_is_refused_gets_the_limits_of_one_that_is_not(site):
     assert site.partition("long", AllowQos="pilot").entries().views("long")["cms"][WALL] == 2160
 
