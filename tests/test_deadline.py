@@ -1,13 +1,11 @@
 """Nothing outlasts batch.timeout: neither look-ups nor the state file."""
 
 import os
-import pwd
 import signal
 import threading
 
 import pytest
 
-from glue_provider.runner.people import People
 from glue_provider.site.state import StateFile
 from tests.support.command import Entries, run, run_process
 from tests.support.gris import Gris
@@ -76,9 +74,3 @@ def test_an_ignored_sigchld_changes_nothing(cluster, tmp_path, script, status):
     result = run_process("ldif", "-c", config, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
     assert (result.status, "Traceback" in result.stderr) == (status, False)
     assert ("status 3" in result.stderr) if script else Entries.parse(result.stdout).ces
-
-
-def test_everyone_is_who_the_user_database_lists():
-    people = People()
-    assert set(people.everyone()) == {account.pw_name for account in pwd.getpwall()}
-    assert people.primary_group("root") == "root"

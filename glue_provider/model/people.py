@@ -1,6 +1,6 @@
 """Whose jobs these are, and who may submit."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import NamedTuple, Optional
 
@@ -19,7 +19,7 @@ class Owners:
     def __init__(self, owners: Iterable[Owner] = ()) -> None:
         self._users: dict[tuple[str, str], dict[str, None]] = {}
         for user, group, account in owners:
-            self.add([user], group, account)
+            self._users.setdefault((group, account), {})[user] = None
 
     def __iter__(self) -> Iterator[Owner]:
         return (Owner(user, group, account) for users, group, account in self.parts() for user in users)
@@ -36,6 +36,10 @@ class Owners:
     def add(self, users: Iterable[str], group: str, account: str) -> None:
         self._users.setdefault((group, account), {}).update(dict.fromkeys(users))
 
+    def add_with_groups(self, users: Iterable[str], group_of: Callable[[str], str], account: str = "") -> None:
+        for group, in_group in groupby(users, group_of):
+            self.add(in_group, group, account)
+
     def parts(self) -> Iterator[tuple[Collection[str], str, str]]:
         """The users, with the group and the account that they have in common."""
         return ((users, group, account) for (group, account), users in self._users.items())
@@ -47,9 +51,8 @@ class Owners:
     def lacks_groups(self) -> bool:
         return not all(group for group, _ in self._users)
 
-    def with_groups_from(self, others: "Owners") -> "Owners":
-        """A user whose group is not known gets the one that they have among the `others`."""
-        groups = {user: group for users, group, _ in others.parts() for user in users}
+    def with_groups(self, groups: Mapping[str, str]) -> "Owners":
+        """`groups` is by user, for those whose group is not known."""
         completed = Owners()
         for users, group, account in self.parts():
             if group:
@@ -57,10 +60,6 @@ class Owners:
             else:
                 completed.add_with_groups(users, lambda user: groups.get(user, ""), account)
         return completed
-
-    def add_with_groups(self, users: Iterable[str], group_of: Callable[[str], str], account: str = "") -> None:
-        for group, in_group in groupby(users, group_of):
-            self.add(in_group, group, account)
 
 
 class Names(NamedTuple):

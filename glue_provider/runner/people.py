@@ -5,6 +5,8 @@ import os
 import pwd
 from typing import Any, Optional
 
+from glue_provider.runner import name_service
+
 
 class People:
     def __init__(self, me: Optional[str] = None, recorded: Optional[dict[str, Any]] = None) -> None:
@@ -13,6 +15,8 @@ class People:
         self._primary_groups: dict[str, str] = dict((recorded or {}).get("primary_groups", {}))
         self._members: dict[str, list[str]] = dict((recorded or {}).get("members", {}))
         self._group_names: dict[int, str] = {}
+        self._system_users = name_service.group_ids_of_users()
+        self._system_groups = name_service.names_of_groups()
 
     @property
     def me(self) -> str:
@@ -22,25 +26,20 @@ class People:
 
     def group_name(self, gid: int) -> str:
         if gid not in self._group_names:
-            try:
-                self._group_names[gid] = grp.getgrgid(gid).gr_name
-            except KeyError:
-                self._group_names[gid] = str(gid)
+            self._group_names[gid] = self._system_groups.get(gid) or str(gid)
         return self._group_names[gid]
 
     def primary_group(self, user: str) -> str:
         """Empty for an unknown user."""
         if self._ask_system and user not in self._primary_groups:
-            try:
-                self._primary_groups[user] = self.group_name(pwd.getpwnam(user).pw_gid)
-            except (KeyError, ValueError):
-                self._primary_groups[user] = ""
+            gid = self._system_users.get(user)
+            self._primary_groups[user] = "" if gid is None else self.group_name(gid)
         return self._primary_groups.get(user, "")
 
     def everyone(self) -> list[str]:
         """All the users that the database will list. A directory service can keep its own to itself."""
         if self._ask_system:
-            for user, gid in _all_users():
+            for user, gid in self._system_users.listing.items():
                 self._primary_groups.setdefault(user, self.group_name(gid))
         return list(self._primary_groups)
 
@@ -62,28 +61,3 @@ def _user_name(uid: int) -> str:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
         return str(uid)
-
-
-def _all_users() -> list[tuple[str, int]]:
-    """Each user's name and group ID.
-
-    pwd.getpwall() would keep all other threads waiting while it hangs, and with them the deadline. ctypes does not.
-    """
-    import ctypes  # few runs need it
-
-    class Passwd(ctypes.Structure):
-        _fields_ = (
-            ("name", ctypes.c_char_p),
-            ("password", ctypes.c_char_p),
-            ("uid", ctypes.c_uint32),
-            ("gid", ctypes.c_uint32),
-        )
-
-    libc = ctypes.CDLL(None)
-    libc.getpwent.restype = ctypes.POINTER(Passwd)
-    users = []
-    libc.setpwent()
-    while entry := libc.getpwent():
-        users.append((os.fsdecode(entry.contents.name), entry.contents.gid))
-    libc.endpwent()
-    return users

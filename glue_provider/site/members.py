@@ -52,18 +52,18 @@ class Population:
 
 def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, Owners]:
     @cache  # a large site that names all its members does not need them
-    def job_owners() -> Owners:
-        return Owners(sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user}))
+    def job_owners() -> list[Owner]:
+        return sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user})
 
     members = snapshot.members
     if members.lacks_groups:
-        members = members.with_groups_from(job_owners())
+        members = members.with_groups({owner.user: owner.group for owner in job_owners()})
     if not snapshot.members_complete:
-        members |= job_owners()
+        members |= Owners(job_owners())
     people = vos.sort(members)
     # A VO that no listed member's primary group leads to can still have jobs, submitted under its group.
     if not people.keys() >= vos.patterns.keys():
-        people = {**vos.sort(job_owners()), **people}
+        people = {**vos.sort(Owners(job_owners())), **people}
     return people
 
 

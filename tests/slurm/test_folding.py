@@ -28,14 +28,21 @@ CHANGES = {
         ASSOCIATIONS, lambda text: text + "alpha|cms|cms001|gpu||1||||||2|||||normal|\n"
     ),
 }
+VOS = {
+    "by group": {vo: {"groups": [vo]} for vo in ("atlas", "cms", "ops")},
+    "by account": {vo: {"accounts": [f"{vo}*"]} for vo in ("atlas", "cms", "ops")},
+    "by user, across accounts": {"first": {"users": ["*001"]}, "second": {"users": ["atlas002", "cms002"]}},
+    "in all three ways": {"cms": {"groups": ["cms"]}, "prd": {"accounts": ["atlasprd"]}, "first": {"users": ["*001"]}},
+}
 
 
+@pytest.mark.parametrize("vos", VOS)
 @pytest.mark.parametrize("change", CHANGES)
-def test_counts_and_free_slots_are_the_same(site, change, monkeypatch):
+def test_counts_and_free_slots_are_the_same(site, change, vos, monkeypatch):
     CHANGES[change](site).partition("long", State="UP").partition("scavenger", State="UP", DefaultTime="10:00")
-    whole = without_estimates(site.entries())
+    whole = without_estimates(site.entries(vos=VOS[vos]))
     monkeypatch.setattr(listing, "MOST_KINDS", 0)
-    assert without_estimates(site.entries()) == whole
+    assert without_estimates(site.entries(vos=VOS[vos])) == whole
 
 
 def test_the_number_of_tallies_does_not_grow_with_the_users(site, monkeypatch):

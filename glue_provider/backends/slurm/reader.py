@@ -98,11 +98,11 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
 
 def _with_job_owners(members: Owners, listing: jobs.Jobs, is_complete: bool) -> Owners:
     """The site view learns people and their groups from the tallies too, so add what those have lost."""
-    if not listing.people or (is_complete and not members.lacks_groups):
+    if not listing.people:
         return members
-    job_owners = owners_of(listing.people)
-    members = members.with_groups_from(job_owners)
-    return members if is_complete else members | job_owners
+    if members.lacks_groups:
+        members = members.with_groups({person.user: person.group for person in listing.people})
+    return members if is_complete else members | owners_of(listing.people)
 
 
 class _Cluster:

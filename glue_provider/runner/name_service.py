@@ -1,0 +1,108 @@
+"""The system's user and group databases.
+
+Each look-up reads /etc/passwd from its start, so asking for thousands of users is slow. Listing them all is quick.
+"""
+
+import grp
+import os
+import pwd
+import re
+import threading
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Generic, Optional, TypeVar
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+NSSWITCH = Path("/etc/nsswitch.conf")
+MOST_SINGLE_LOOK_UPS = 100
+
+_LIST_EVERYTHING = {"files", "compat", "systemd", "altfiles", "extrausers", "db", "cache"}
+# sssd lists nothing, or its own copy. Any other service could fetch a whole university's directory.
+_LIST_QUICKLY = _LIST_EVERYTHING | {"sss"}
+_ONE_LISTING_AT_A_TIME = threading.Lock()  # the C library has one place in the list for all threads
+
+
+class Database(Generic[K, V]):
+    def __init__(self, name: str, look_up: Callable[[K], V], entries: Callable[[], Iterable[tuple[K, V]]]) -> None:
+        self._name = name
+        self._look_up = look_up
+        self._entries = entries
+        self._single_look_ups = 0
+
+    def get(self, key: K) -> Optional[V]:
+        if self._single_look_ups >= MOST_SINGLE_LOOK_UPS and self._is_quick_to_list:
+            found = self.listing.get(key)
+            if found is not None or self._lists_everything:
+                return found
+        self._single_look_ups += 1
+        try:
+            return self._look_up(key)
+        except (KeyError, ValueError):
+            return None
+
+    @cached_property
+    def listing(self) -> dict[K, V]:
+        """A directory service can keep its entries out of it. Of two with one key, the first counts."""
+        found: dict[K, V] = {}
+        for key, value in self._entries():
+            found.setdefault(key, value)
+        return found
+
+    @cached_property
+    def _is_quick_to_list(self) -> bool:
+        return self._services <= _LIST_QUICKLY
+
+    @cached_property
+    def _lists_everything(self) -> bool:
+        return bool(self._services) and self._services <= _LIST_EVERYTHING
+
+    @cached_property
+    def _services(self) -> set[str]:
+        """From `passwd: files [NOTFOUND=continue] sss  # a comment`. Empty if they are not known."""
+        try:
+            text = NSSWITCH.read_text(errors="replace")
+        except OSError:
+            return set()
+        lines = re.findall(rf"^\s*{self._name}\s*:([^#\n]*)", text, re.MULTILINE)
+        return set(re.sub(r"\[.*?\]", " ", " ".join(lines)).split())
+
+
+def group_ids_of_users() -> Database[str, int]:
+    return Database("passwd", lambda user: pwd.getpwnam(user).pw_gid, lambda: _names_and_group_ids("pw", "uid", "gid"))
+
+
+def names_of_groups() -> Database[int, str]:
+    def entries() -> list[tuple[int, str]]:
+        return [(gid, name) for name, gid in _names_and_group_ids("gr", "gid")]
+
+    return Database("group", lambda gid: grp.getgrgid(gid).gr_name, entries)
+
+
+def _names_and_group_ids(table: str, *numbers: str) -> list[tuple[str, int]]:
+    """From getpwent() or getgrent(). `numbers` are the fields that follow the name and the password.
+
+    pwd.getpwall() would keep all other threads waiting while it hangs, and with them the deadline. ctypes does not.
+    """
+    import ctypes  # few runs need it
+
+    class Entry(ctypes.Structure):
+        _fields_ = (
+            ("name", ctypes.c_char_p),
+            ("password", ctypes.c_char_p),
+            *((name, ctypes.c_uint32) for name in numbers),
+        )
+
+    libc = ctypes.CDLL(None)
+    start, next_entry, end = (libc[f"{verb}{table}ent"] for verb in ("set", "get", "end"))
+    next_entry.restype = ctypes.POINTER(Entry)
+    found = []
+    with _ONE_LISTING_AT_A_TIME:
+        start()
+        while pointer := next_entry():
+            entry = pointer.contents
+            found.append((os.fsdecode(entry.name), entry.gid))
+        end()
+    return found
