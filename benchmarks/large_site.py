@@ -62,6 +62,16 @@ class LargeSite:
     def arguments(self, command):
         return command, "--replay", self.cluster.recording, *(() if command == "init" else ("-c", self.config))
 
+    def without_recorded_people(self):
+        """A replay then asks this machine about the users, as a live run does. Gives their passwd and group files."""
+        (self.cluster.recording / "commands.json").write_text(json.dumps(self.cluster.manifest))
+        gids = {f"vo{number}": 100_000 + number for number in range(self._shape.vos)}
+        passwd, group = self.cluster.folder / "passwd", self.cluster.folder / "group"
+        users = enumerate(self._users, 100_000)
+        passwd.write_text("".join(f"{user}:x:{uid}:{gids[vo]}::/home/{user}:/bin/sh\n" for uid, (user, vo, _) in users))
+        group.write_text("".join(f"{vo}:x:{gid}:\n" for vo, gid in gids.items()))
+        return passwd, group
+
     def _user(self, number):
         account = number % self._shape.accounts
         return f"u{number:06}", f"vo{account % self._shape.vos}", f"acct{account:05}"

@@ -11,6 +11,7 @@ for name in sys.argv[1:]:
     for line in open(name):
         line.split("|" if "|" in line else None)
 """
+WITH_USER_FILES = 'mount --bind "$1" /etc/passwd && mount --bind "$2" /etc/group && shift 2 && exec "$@"'
 TENTH = Shape(users=2_000, accounts=200, nodes=500, jobs=10_000, queues=20, vos=5)
 OTHER_LIMITS = {
     "CPUs of each user": Limits(user=lambda chance: [{"GrpTRES": f"cpu={chance.randint(8, 500)}"}]),
@@ -40,6 +41,20 @@ def _commands(folder):
         show(name, costs[name], f"{ratio:.1f} x the loop's CPU, {with_peak(folder, *arguments)[1]:.0f} MB")
 
 
+def _look_ups(folder):
+    site = LargeSite(folder / "look-ups", Shape())
+    files, ldif = site.without_recorded_people(), provider(*site.arguments("ldif"))
+    # Only that one process sees the files in place of the machine's.
+    private = ["unshare", "--map-root-user", "--mount", "sh", "-c", WITH_USER_FILES, "sh", *files]
+    runs = {
+        "ldif, users in /etc/passwd": lambda: once([*private, *ldif]),
+        "ldif, users unknown to the machine": lambda: once(ldif),
+    }
+    costs = medians(15, bare=lambda: _bare_loop(site), **runs)
+    for name in runs:
+        show(name, costs[name], f"{costs[name].cpu_seconds / costs['bare'].cpu_seconds:.1f} x the loop's CPU")
+
+
 def _growth(folder):
     shapes = {"base": TENTH, **{part: TENTH._replace(**{part: 10 * size}) for part, size in TENTH._asdict().items()}}
     shapes["queues and VOs"] = TENTH._replace(queues=200, vos=50)
@@ -63,5 +78,6 @@ def _other_limits(folder):
 
 def run(folder):
     _commands(folder)
+    _look_ups(folder)
     _growth(folder)
     _other_limits(folder)
