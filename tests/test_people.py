@@ -10,7 +10,7 @@ from glue_provider.runner import name_service
 from glue_provider.runner.name_service import MOST_SINGLE_LOOK_UPS, Database
 from glue_provider.runner.people import People
 
-IN_FILES = {f"local{number}": number for number in range(3 * MOST_SINGLE_LOOK_UPS)}
+IN_FILES = {f"local{number}": number for number in range(100)}
 IN_DIRECTORY = {"remote": 7}
 
 
@@ -27,7 +27,7 @@ class System:
 
     def _entries(self):
         self.listings += 1
-        return [*IN_FILES.items(), ("local200", -1)]  # the system's look-up finds the first of two
+        return [*IN_FILES.items(), ("local50", -1)]  # the system's look-up finds the first of two
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 NSSWITCH = Path("/etc/nsswitch.conf")
-MOST_SINGLE_LOOK_UPS = 100
+MOST_SINGLE_LOOK_UPS = 20  # about as costly as one listing
 
 _LIST_EVERYTHING = {"files", "compat", "systemd", "altfiles", "extrausers", "db", "cache"}
 # sssd lists nothing, or its own copy. Any other service could fetch a whole university's directory.
