@@ -94,12 +94,6 @@ def own_holder(user: str, account: str, partition: str, queues: Optional[frozens
     return Holder("association", Scope.USER, (account, partition), user, queues, owners=owners)
 
 
-@lru_cache(maxsize=1024)
-def needs_own_holder(record: Record) -> bool:
-    """Only the controller knows the use of these limits, and it lists that by association."""
-    return any(_is_shared(limit) and limit.name not in ("GrpJobs", "GrpSubmit") for limit in record.limits)
-
-
 def own_rules(holder: Holder, record: Record, defaults: tuple[Setting, ...]) -> list[Rule]:
     return [
         Rule(holder if is_on_all_jobs else THE_ASSOCIATION, *limit)

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import tres
+from glue_provider.backends.slurm.associations import Setting
 from glue_provider.backends.slurm.headcount import Headcount
 from glue_provider.backends.slurm.holders import SOME_ASSOCIATION
 from glue_provider.backends.slurm.occupancy import Occupancy
@@ -62,11 +63,17 @@ class CapMaker:
         figures = self._usage.of(rule.holder.key, name or rule.name, rule.resource)
         return None if figures is None else figures.get(rule.holder.user)
 
+    def is_counted_by_association(self, limit: Setting) -> bool:
+        """Whether we need the use of this limit from the controller, which lists it by association."""
+        if limit.name == "GrpTRES" and self._headcount and limit.resource in tres.RESOURCES:
+            return not self._headcount.counts(self._measure(limit.name, limit.resource))
+        return limit.name.startswith("Grp") and limit.name not in ("GrpJobs", "GrpSubmit")
+
     def _make(self, rule: Rule) -> Optional[Cap]:
         kind, holder = KINDS[rule.name], rule.holder
         scope = kind.each or holder.scope
         each = scope.value if kind.each or scope is Scope.USER else ""
-        measure = Measure(kind.counted, self._resource(rule))
+        measure = self._measure(rule.name, rule.resource)
         nodes_in_use = self._occupancy.nodes_in_use(holder, each) if measure.resource == NODES else None
         used_by = self._usage.of(holder.key, rule.name, rule.resource)
         if nodes_in_use is not None:
@@ -94,12 +101,13 @@ class CapMaker:
             nodes_in_use=nodes_in_use or {},
         )
 
-    def _resource(self, rule: Rule) -> str:
-        if KINDS[rule.name].in_minutes:
-            return tres.minutes_of(rule.resource)
-        if rule.resource == tres.BILLING and self._billing_is_cpus:
-            return CPUS
-        return tres.RESOURCES[rule.resource] if rule.resource else JOBS
+    def _measure(self, name: str, resource: str) -> Measure:
+        kind = KINDS[name]
+        if kind.in_minutes:
+            return Measure(kind.counted, tres.minutes_of(resource))
+        if resource == tres.BILLING and self._billing_is_cpus:
+            return Measure(kind.counted, CPUS)
+        return Measure(kind.counted, tres.RESOURCES[resource] if resource else JOBS)
 
     def _committed(self, rule: Rule) -> Optional[int]:
         """What is gone of GrpTRESMins. None if that is unknown, or if the budget stops no job now."""

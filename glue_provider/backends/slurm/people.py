@@ -6,14 +6,7 @@ from functools import cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm import tres
-from glue_provider.backends.slurm.accounts import (
-    NO_HERITAGE,
-    THE_ASSOCIATION,
-    AccountTree,
-    needs_own_holder,
-    own_holder,
-    own_rules,
-)
+from glue_provider.backends.slurm.accounts import NO_HERITAGE, THE_ASSOCIATION, AccountTree, own_holder, own_rules
 from glue_provider.backends.slurm.associations import Record, Records, Setting
 from glue_provider.backends.slurm.caps import KINDS
 from glue_provider.backends.slurm.holders import SOME_ASSOCIATION
@@ -100,7 +93,7 @@ class PeopleSorter:
             found = None if user in with_several else plain_users.get(id(records))
             if found is None:
                 # A plain user has one association, for all partitions, and is never passed over. No name matters.
-                is_plain = user not in with_several and "" in records and not needs_own_holder(records[""])
+                is_plain = user not in with_several and "" in records and not self._needs_own_holder(records[""])
                 found = self._work_out(user, account, records, legacy, is_plain)
                 if is_plain:
                     plain_users[id(records)] = found
@@ -158,8 +151,11 @@ class PeopleSorter:
         if partition or len(records) > 1:
             queues = frozenset({partition}) if partition else self._partitions.difference(records)
         record = records[partition]
-        holder = self._holder(user if needs_own_holder(record) else "", account, partition, queues)
+        holder = self._holder(user if self._needs_own_holder(record) else "", account, partition, queues)
         return self._split(own_rules(holder, record, defaults))
+
+    def _needs_own_holder(self, record: Record) -> bool:
+        return any(map(self._book.caps.is_counted_by_association, record.limits))
 
     def _split(self, rules: Iterable[Rule]) -> _Split:
         if not self._book.qos_rules:  # Slurm enforces no limits
