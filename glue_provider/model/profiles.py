@@ -19,7 +19,9 @@ class Terms:
     caps: tuple[Cap, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     outranks: frozenset[str] = frozenset()  # caps of the queue or the profile with these settings do not apply
-    caps_by_queue: bool = False  # the profile has caps for some queues only; else such caps do not apply here
+    # The profile's caps for some queues only apply if they name this one. Queues that they all treat alike can give
+    # the same name, and are then worked out once.
+    caps_as_in: str = ""
 
 
 @dataclass(frozen=True, eq=False)

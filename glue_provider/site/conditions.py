@@ -12,7 +12,7 @@ class CapFilter(NamedTuple):
     """Which caps of a profile apply. It is equal for most queues, which can then share results."""
 
     outranked: frozenset[str]  # by their settings
-    queue: str  # empty where no cap for single queues applies, so that all those queues have the same filter
+    queue: str  # see Terms.caps_as_in
 
     def in_force(self, profile_caps: Iterable[Cap]) -> list[Cap]:
         outranked, queue = self
@@ -48,5 +48,5 @@ def conditions_in(queue: Queue, owner: Owner, terms_by_queue: Mapping[str, Terms
         job=terms.job or queue.job,
         caps=tuple(dict.fromkeys([*terms.caps, *queue_caps])),
         doubts=queue.doubts + terms.doubts,
-        profile_caps=CapFilter(terms.outranks, queue.name if terms.caps_by_queue else ""),
+        profile_caps=CapFilter(terms.outranks, terms.caps_as_in),
     )

@@ -79,7 +79,7 @@ def _users_with_several(associations: Associations) -> set[str]:
     """Those who have more than one association."""
     seen: set[str] = set()
     found: set[str] = set()
-    has_partitions = associations.has_partitions
+    has_partitions = bool(associations.partitions)
     for users in associations.users.values():
         found.update(seen.intersection(users))
         seen.update(users)

@@ -54,9 +54,9 @@ class Associations:
         return self.accounts[account].record if account in self.accounts else None
 
     @property
-    def has_partitions(self) -> bool:
-        """Whether any association is for one partition."""
-        return any(partition for partition, _ in self._shared)
+    def partitions(self) -> set[str]:
+        """Those that have associations of their own."""
+        return {partition for partition, _ in self._shared if partition}
 
     @property
     def records_of_users(self) -> set[Record]:

@@ -174,6 +174,7 @@ def _book(partitions: Sequence[Partition], accounting: Accounting, caps: CapMake
         qos_rules = {name: _rules_of_qos(qos, partitions) for name, qos in every_qos.items()}
         settings = accounting.settings_in_use
     on_totals = [(name, resource) for name, resource in settings if name in KINDS and resource in tres.RESOURCES]
+    with_associations = accounting.associations.partitions if accounting.associations else set()
     return Book(
         qos=every_qos,
         qos_rules=qos_rules,
@@ -182,6 +183,7 @@ def _book(partitions: Sequence[Partition], accounting: Accounting, caps: CapMake
         budgeted=tuple(sorted({resource for name, resource in on_totals if KINDS[name].in_minutes})),
         safe=config.keeps_budgets_safe,
         enforces_qos=bool(config.words("AccountingStorageEnforce") & {"qos", "all"}),
+        ordinary_partitions=[partition.name for partition in partitions if partition.name not in with_associations],
     )
 
 

@@ -185,7 +185,7 @@ class _Cluster:
         )
 
     def _partitions_with_personal_caps(self) -> frozenset[str]:
-        if self.accounting.associations and self.accounting.associations.has_partitions:
+        if self.accounting.associations and self.accounting.associations.partitions:
             return frozenset(self._nodes_of)
         with_such_caps = {
             name

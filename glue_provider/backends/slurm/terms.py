@@ -43,6 +43,7 @@ class Book(NamedTuple):
     budgeted: tuple[str, ...]  # those that any budget counts
     safe: bool
     enforces_qos: bool
+    ordinary_partitions: Sequence[str]  # those that have no associations of their own
 
 
 def unknown_terms(cause: str = _UNREAD, setting: str = "") -> Terms:
@@ -66,6 +67,8 @@ class PartitionTerms:
         slots = sorted([capacity.slots for capacity in layout.capacities.values()], reverse=True)
         self._sizes = NodeSizes(slots, layout.cpu_rules)
         self._taken = {name for name in tres.RESOURCES if all(grant.tres[name] for grant in layout.all_grants)}
+        ordinary = book.ordinary_partitions
+        self._caps_as_in = ordinary[0] if partition.name in ordinary else partition.name
         self._terms: dict[tuple[Standing, str], Terms] = {}
 
     def for_anyone(self) -> Terms:
@@ -141,7 +144,7 @@ class PartitionTerms:
             caps=tuple(filter(None, map(book.caps.cap, rules.binding))),
             doubts=tuple(dict.fromkeys(doubts)),
             outranks=frozenset(rules.decided_by_qos),
-            caps_by_queue=standing.by_partition,
+            caps_as_in=self._caps_as_in if standing.by_partition else "",
         )
 
     def _spent_wall_time(self, rules: Rules, trial: Trial) -> str:
