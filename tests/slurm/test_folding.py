@@ -1,12 +1,14 @@
 """A site with very many kinds of job is tallied by VO. Only the response times may differ for it."""
 
+import re
+
 import pytest
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.slurm import BACKEND, listing
 from glue_provider.model import Owner
 from glue_provider.runner.replay import Replay
-from tests.slurm.changes import ASSOCIATIONS, job, without_estimates
+from tests.slurm.changes import ASSOCIATIONS, CACHED_ASSOCIATIONS, job, without_estimates
 
 CHANGES = {
     "as recorded": lambda site: site,
@@ -43,6 +45,24 @@ def test_counts_and_free_slots_are_the_same(site, change, vos, monkeypatch):
     whole = without_estimates(site.entries(vos=VOS[vos]))
     monkeypatch.setattr(listing, "MOST_KINDS", 0)
     assert without_estimates(site.entries(vos=VOS[vos])) == whole
+
+
+@pytest.mark.parametrize("most_kinds", [0, listing.MOST_KINDS])
+@pytest.mark.parametrize(
+    ("holders", "hidden"),
+    [([""], ".*"), (["ops001"], ".*"), (["", "ops001"], "UserName= "), (["", "ops001"], "UserName=ops001")],
+)
+def test_memory_whose_use_the_controller_hides_is_not_taken_as_unused(
+    site, uncapped, monkeypatch, most_kinds, holders, hidden
+):
+    """PrivateData=usage leaves other people's rows out, and reports no error."""
+    monkeypatch.setattr(listing, "MOST_KINDS", most_kinds)
+    site.jobs(job("1", "RUNNING", user="cms001"), job("2", "RUNNING"))
+    for user in holders:
+        site.association("ops", user, GrpTRES="mem=90000M")
+    assert site.entries().views("ops")["ops"]["FreeJobSlots"] > 0
+    site.edit(CACHED_ASSOCIATIONS, lambda text: re.sub(f"ClusterName=alpha Account=ops {hidden}.*\n", "", text))
+    assert site.entries().views("ops")["ops"]["FreeJobSlots"] is None
 
 
 def test_the_number_of_tallies_does_not_grow_with_the_users(site, monkeypatch):

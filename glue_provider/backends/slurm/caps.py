@@ -76,6 +76,8 @@ class CapMaker:
         measure = self._measure(rule.name, rule.resource)
         nodes_in_use = self._occupancy.nodes_in_use(holder, each) if measure.resource == NODES else None
         used_by = self._usage.of(holder.key, rule.name, rule.resource)
+        if used_by is not None and not kind.each and holder.user not in used_by:  # the controller hides this one
+            used_by = None
         if nodes_in_use is not None:
             used_by = {who: len(nodes) for who, nodes in nodes_in_use.items()}
             nodes_in_use = {who: nodes & self._occupancy.first_choices for who, nodes in nodes_in_use.items()}

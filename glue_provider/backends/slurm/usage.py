@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping
 from functools import cache
-from itertools import chain
 from typing import Optional
 
 from glue_provider.backends.optional import Notices
@@ -25,7 +24,9 @@ _BUDGETS = {"GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxTRESRunMinsPU", "Max
 _TOTALS = {"GrpTRES", "MaxTRESPU", "MaxTRESPA"}
 
 Key = tuple[str, ...]  # the name of a QOS, or the account and partition of an association
-Wanted = dict[Key, set[tuple[str, str]]]  # names of limits, each with its resource
+Limits = set[tuple[str, str]]  # names, each with its resource
+OfQos = Mapping[Key, Limits]
+OfAssociations = Mapping[tuple[str, str, str], Limits]  # by account, user and partition
 
 
 class Usage:
@@ -39,12 +40,14 @@ class Usage:
         """None if it is not known."""
         return self._figures.get((key, name, resource))
 
-    def read_qos(self, output: Output, wanted: Wanted) -> None:
+    def read_qos(self, output: Output, wanted: OfQos) -> None:
+        unseen = set(wanted)
         for line in output.lines():
             match = _QOS.match(line)
             if not match:
                 continue
             key = (match[1],)
+            unseen.discard(key)
             for name, resource in wanted.get(key, ()):
                 parts = [("", line)] if name.startswith("Grp") else _PER_USER_OR_ACCOUNT.findall(line)
                 uses = {who: _use(text, name, resource) for who, text in parts if f" {name}=" in text}
@@ -52,15 +55,20 @@ class Usage:
                 self.is_complete &= not has_user_numbers
                 if not has_user_numbers and (uses or not name.startswith("Grp")):
                     self._figures[key, name, resource] = uses
+        self.is_complete &= not unseen
 
-    def read_associations(self, output: Output, wanted: Wanted) -> None:
+    def read_associations(self, output: Output, wanted: OfAssociations) -> None:
+        """PrivateData=usage leaves other people's associations out, with no error."""
+        unseen = set(wanted)
         for line in output.lines():
             match = _ASSOCIATION.match(line)
             if not match:
                 continue
             account, user, partition = match.groups()
-            for name, resource in wanted.get((account, partition), ()):
+            unseen.discard((account, user, partition))
+            for name, resource in wanted.get((account, user, partition), ()):
                 self._figures.setdefault(((account, partition), name, resource), {})[user] = _use(line, name, resource)
+        self.is_complete &= not unseen
 
 
 def read_usage(
@@ -69,7 +77,7 @@ def read_usage(
     """Asks only if a limit needs it. Jobs take the resources `taken`, and squeue does not show the `unlisted` ones."""
 
     @cache
-    def needs(limits: tuple[Setting, ...]) -> set[tuple[str, str]]:
+    def needs(limits: tuple[Setting, ...]) -> Limits:
         found = set()
         for name, resource, value in limits:
             is_budget = name in _BUDGETS and (resource in taken or not resource)
@@ -79,21 +87,22 @@ def read_usage(
                 found.add(("GrpTRESRunMins", resource))
         return found
 
-    of_qos: Wanted = {}
+    of_qos: dict[Key, Limits] = {}
     for qos in (accounting.qos or {}).values():
         if needed := needs(qos.record.limits):
             of_qos[(qos.name,)] = needed
     associations = accounting.associations or Associations()
-    of_associations: Wanted = {}
+    of_associations = {}
     for account in associations.accounts.values():
         if needed := needs(account.record.limits):
-            of_associations[account.name, ""] = set(needed)
+            of_associations[account.name, "", ""] = needed
     needs_users = any(needs(record.limits) for record in associations.records_of_users)
     if needs_users:
         for name, users in associations.users.items():
-            for partition, record in chain.from_iterable(records.items() for records in users.values()):
-                if needed := needs(record.limits):
-                    of_associations.setdefault((name, partition), set()).update(needed)
+            for user, records in users.items():
+                for partition, record in records.items():
+                    if needed := needs(record.limits):
+                        of_associations[name, user, partition] = needed
 
     usage = Usage()
     # With a filter on users, Slurm still lists every account. That is a small part of the whole.
