@@ -77,7 +77,16 @@ def test_unknown_users_cost_nothing_where_the_listing_is_whole(nsswitch):
 
 
 @pytest.mark.parametrize(
-    ("text", "listings"), [("passwd: files sss", 1), ("passwd: files ldap", 0), ("hosts: dns", 1), (None, 1)]
+    ("text", "listings"),
+    [
+        ("passwd: files sss", 1),
+        ("passwd: files ldap", 0),
+        ("passwd: compat", 1),
+        ("passwd: compat\npasswd_compat: sss", 1),
+        ("passwd: compat\npasswd_compat: ldap", 0),
+        ("hosts: dns", 1),
+        (None, 1),
+    ],
 )
 def test_a_user_whom_a_directory_does_not_list_is_still_found(nsswitch, text, listings):
     if text:

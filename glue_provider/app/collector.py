@@ -193,13 +193,18 @@ class Collector:
         read_at = time.time()
         hosts = [gateway.host for gateway in self.config.gateways]
         vos = VoMap(self.config.vos)
+        usual_request = Request(
+            details,
+            self.config.batch,
+            self.config.queues,
+            hosts,
+            stand_in=vos.stand_in,
+            name_decides_vo=vos.name_decides,
+        )
         failures = []
         for backend, runner in self._candidates(deadline):
             own = stored if stored and stored.backend == backend.name else None
-            memo = own.memo if own else {}
-            request = Request(
-                details, self.config.batch, self.config.queues, hosts, memo, vos.stand_in, vos.name_decides
-            )
+            request = usual_request._replace(memo=own.memo) if own else usual_request
             try:
                 with wrap(runner, backend) if wrap else runner as source:
                     snapshot = self._snapshot(backend, source, request, deadline)

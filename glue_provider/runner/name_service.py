@@ -4,10 +4,8 @@ Each look-up reads /etc/passwd from its start, so asking for thousands of users 
 """
 
 import grp
-import os
 import pwd
 import re
-import threading
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
@@ -19,10 +17,10 @@ V = TypeVar("V")
 NSSWITCH = Path("/etc/nsswitch.conf")
 MOST_SINGLE_LOOK_UPS = 20  # about as costly as one listing
 
-_LIST_EVERYTHING = {"files", "compat", "systemd", "altfiles", "extrausers", "db", "cache"}
-# sssd lists nothing, or its own copy. Any other service could fetch a whole university's directory.
-_LIST_QUICKLY = _LIST_EVERYTHING | {"sss"}
-_ONE_LISTING_AT_A_TIME = threading.Lock()  # the C library has one place in the list for all threads
+_LIST_EVERYTHING = {"files", "systemd", "altfiles", "extrausers", "db", "cache"}
+# sssd lists nothing, or its own copy. `compat` is the files, and can go on to NIS or to the services of a line such as
+# `passwd_compat`. Any other service could fetch a whole university's directory.
+_LIST_QUICKLY = _LIST_EVERYTHING | {"sss", "compat"}
 
 
 class Database(Generic[K, V]):
@@ -66,43 +64,23 @@ class Database(Generic[K, V]):
             text = NSSWITCH.read_text(errors="replace")
         except OSError:
             return set()
-        lines = re.findall(rf"^\s*{self._name}\s*:([^#\n]*)", text, re.MULTILINE)
+        lines = re.findall(rf"^\s*{self._name}(?:_compat)?\s*:([^#\n]*)", text, re.MULTILINE)
         return set(re.sub(r"\[.*?\]", " ", " ".join(lines)).split())
 
 
 def group_ids_of_users() -> Database[str, int]:
-    return Database("passwd", lambda user: pwd.getpwnam(user).pw_gid, lambda: _names_and_group_ids("pw", "uid", "gid"))
+    def entries() -> list[tuple[str, int]]:
+        from glue_provider.runner.libc import all_users  # few runs need it
+
+        return all_users()
+
+    return Database("passwd", lambda user: pwd.getpwnam(user).pw_gid, entries)
 
 
 def names_of_groups() -> Database[int, str]:
     def entries() -> list[tuple[int, str]]:
-        return [(gid, name) for name, gid in _names_and_group_ids("gr", "gid")]
+        from glue_provider.runner.libc import all_groups
+
+        return [(gid, name) for name, gid in all_groups()]
 
     return Database("group", lambda gid: grp.getgrgid(gid).gr_name, entries)
-
-
-def _names_and_group_ids(table: str, *numbers: str) -> list[tuple[str, int]]:
-    """From getpwent() or getgrent(). `numbers` are the fields that follow the name and the password.
-
-    pwd.getpwall() would keep all other threads waiting while it hangs, and with them the deadline. ctypes does not.
-    """
-    import ctypes  # few runs need it
-
-    class Entry(ctypes.Structure):
-        _fields_ = (
-            ("name", ctypes.c_char_p),
-            ("password", ctypes.c_char_p),
-            *((name, ctypes.c_uint32) for name in numbers),
-        )
-
-    libc = ctypes.CDLL(None)
-    start, next_entry, end = (libc[f"{verb}{table}ent"] for verb in ("set", "get", "end"))
-    next_entry.restype = ctypes.POINTER(Entry)
-    found = []
-    with _ONE_LISTING_AT_A_TIME:
-        start()
-        while pointer := next_entry():
-            entry = pointer.contents
-            found.append((os.fsdecode(entry.name), entry.gid))
-        end()
-    return found

@@ -6,16 +6,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Union
 
-from glue_provider.model import Cap, Profile
+from glue_provider.model import Bound, Cap, Profile
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import CapFilter
 from glue_provider.site.limits import Bounds, bounded_by, bounds_of
 
-# Bounds without their sources, in the order of these names. Thousands of members make them worth keeping small.
-_Values = tuple[float, ...]
-_NAMES = ("running_jobs", "total_jobs", "user_running_jobs", "job_slots", "memory")
+
+class _Values(NamedTuple):
+    """All the bounds that caps can set, without their sources. The first that differs makes one set the stricter."""
+
+    running_jobs: float = math.inf
+    total_jobs: float = math.inf
+    user_running_jobs: float = math.inf
+    job_slots: float = math.inf
+    memory: float = math.inf
 
 
 class Ability(IntEnum):
@@ -37,7 +43,7 @@ class Typical(NamedTuple):
     members: int  # for whom it speaks
 
 
-def ability_under(running_jobs: object, total_jobs: object) -> Ability:
+def ability_under(running_jobs: Union[float, Bound], total_jobs: Union[float, Bound]) -> Ability:
     if total_jobs == 0:
         return Ability.NOTHING
     return Ability.SUBMIT if running_jobs == 0 else Ability.RUN
@@ -60,10 +66,10 @@ def take_census(cohort: Cohort, caps: CapFilter) -> Census:
     examples = {}
     for shared_values, shared in shared_caps.items():
         for profile, users in Counter(profiles[shared_values]).items():
-            values = tuple(map(min, shared_values, own_values(profile)))
+            values = _Values._make(map(min, shared_values, own_values(profile)))
             members[values] += users
             examples[values] = (shared, profile)
-    abilities = {values: ability_under(*values[:2]) for values in members}
+    abilities = {values: ability_under(values.running_jobs, values.total_jobs) for values in members}
     best = max(abilities.values())
     return Census(best, Counter({each: members[each] for each in members if abilities[each] is best}), examples, caps)
 
@@ -81,8 +87,8 @@ def typical_member(censuses: Sequence[Census]) -> Typical:
 
 
 def _values_under(caps: Iterable[Cap]) -> _Values:
-    values = dict.fromkeys(_NAMES, math.inf)
+    values: dict[str, float] = {}
     for cap in caps:
         for name in bounded_by(cap):
-            values[name] = min(values[name], cap.limit)
-    return tuple(values.values())
+            values[name] = min(values.get(name, math.inf), cap.limit)
+    return _Values(**values)

@@ -94,6 +94,6 @@ def _most_jobs_together(teams: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:
 
 
 def _looseness(limits: Limits) -> list[tuple[bool, float]]:
-    """Settles a tied vote, so that the order in which a scheduler lists its users does not."""
+    """Settles a tied vote by the first limit that differs: a number comes first, then UNKNOWN, then UNLIMITED."""
     values = [limits.sourced(name).value for name in LIMIT_NAMES]
     return [(limit is UNLIMITED, limit if isinstance(limit, int) else math.inf) for limit in values]

@@ -105,7 +105,10 @@ def _remove(listing: Listing, heading: Heading, slots: int) -> list[Suspect]:
         taken = min(slots, held)
         if taken > 0:
             counter.jobs = min(max(counter.jobs - taken // usual_size, 1), held - taken)
-            counter.cpus, counter.knows_cpus = held - taken, heading.is_started
+            if heading.is_started:
+                counter.cpus = held - taken
+            else:
+                counter.knows_cpus = False
             slots -= taken
     return removed or suspects[:1]
 

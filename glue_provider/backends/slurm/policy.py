@@ -45,7 +45,7 @@ class Policy:
         request: Request,
         hindrances: Hindrances,
     ) -> None:
-        self._knows_everyone = tree.names_everyone(config)
+        self._names_everyone = tree.names_everyone(config)
         self._config = config
         self._tree = tree
         self._is_known = accounting.qos is not None and accounting.associations is not None
@@ -97,7 +97,7 @@ class Policy:
     def access_lists(self, partition: Partition) -> Iterator[AccessList]:
         if account_list := self._account_list(partition):
             yield account_list
-        if not self._knows_everyone:
+        if not self._names_everyone:
             return
         # Slurm refuses those with no association here, or none with a QOS that the partition takes.
         usable: set[str] = set()
@@ -122,7 +122,7 @@ class Policy:
 
     def _terms_in(self, partition: str, standings: Standings) -> Terms:
         standing = _standing_in(partition, standings)
-        if standing is None and self._knows_everyone:
+        if standing is None and self._names_everyone:
             return _NO_ASSOCIATION
         return self._partitions[partition].of(standing or Standing())
 

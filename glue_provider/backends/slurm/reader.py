@@ -87,8 +87,8 @@ def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
         profiles=policy.profiles([tally.kind for tally in listing.tallies] if request.details else []),
         queues_yield=True,
         jobs_hidden=jobs_hidden,
-        members=_with_job_owners(members or listed_users(queues, runner), listing, cluster.knows_everyone),
-        members_complete=cluster.knows_everyone,
+        members=_with_job_owners(members or listed_users(queues, runner), listing, cluster.names_everyone),
+        members_complete=cluster.names_everyone,
         reservations=cluster.reservations.listed,
         details=details,
         notices=(*notices, *cluster.accounting.notices),
@@ -129,7 +129,7 @@ class _Cluster:
         accounting = query.finish(request.memo) if query else Accounting()
         self.accounting = in_absolute_figures(accounting, self.partitions, self.nodes)
         self.tree = AccountTree(self.accounting.associations or Associations())
-        self.knows_everyone = self.tree.names_everyone(config)
+        self.names_everyone = self.tree.names_everyone(config)
         self.usage = self._read_usage()
         self.passed_over: set[tuple[str, str]] = set()
         if config.enforces_limits and not self.accounting.notices:  # slurmdbd has answered

@@ -24,9 +24,8 @@ _BUDGETS = {"GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxTRESRunMinsPU", "Max
 _TOTALS = {"GrpTRES", "MaxTRESPU", "MaxTRESPA"}
 
 Key = tuple[str, ...]  # the name of a QOS, or the account and partition of an association
-Limits = set[tuple[str, str]]  # names, each with its resource
-OfQos = Mapping[Key, Limits]
-OfAssociations = Mapping[tuple[str, str, str], Limits]  # by account, user and partition
+_Association = tuple[str, str, str]  # its account, user and partition
+_Needs = set[tuple[str, str]]  # the names of limits whose use we need, each with its resource
 
 
 class Usage:
@@ -40,7 +39,7 @@ class Usage:
         """None if it is not known."""
         return self._figures.get((key, name, resource))
 
-    def read_qos(self, output: Output, wanted: OfQos) -> None:
+    def read_qos(self, output: Output, wanted: Mapping[Key, _Needs]) -> None:
         unseen = set(wanted)
         for line in output.lines():
             match = _QOS.match(line)
@@ -57,7 +56,7 @@ class Usage:
                     self._figures[key, name, resource] = uses
         self.is_complete &= not unseen
 
-    def read_associations(self, output: Output, wanted: OfAssociations) -> None:
+    def read_associations(self, output: Output, wanted: Mapping[_Association, _Needs]) -> None:
         """PrivateData=usage leaves other people's associations out, with no error."""
         unseen = set(wanted)
         for line in output.lines():
@@ -77,7 +76,7 @@ def read_usage(
     """Asks only if a limit needs it. Jobs take the resources `taken`, and squeue does not show the `unlisted` ones."""
 
     @cache
-    def needs(limits: tuple[Setting, ...]) -> Limits:
+    def needs(limits: tuple[Setting, ...]) -> _Needs:
         found = set()
         for name, resource, value in limits:
             is_budget = name in _BUDGETS and (resource in taken or not resource)
@@ -87,7 +86,7 @@ def read_usage(
                 found.add(("GrpTRESRunMins", resource))
         return found
 
-    of_qos: dict[Key, Limits] = {}
+    of_qos: dict[Key, _Needs] = {}
     for qos in (accounting.qos or {}).values():
         if needed := needs(qos.record.limits):
             of_qos[(qos.name,)] = needed
