@@ -47,6 +47,12 @@ def test_the_groups_are_those_that_the_system_gives(nsswitch, monkeypatch, singl
     assert people.group_name(1234567890) == "1234567890"
 
 
+def test_a_listed_user_has_their_group():
+    people = People()
+    assert "root" in people.everyone()
+    assert people.primary_group("root") == "root"
+
+
 def test_everyone_is_who_the_user_database_lists_even_if_threads_ask_at_once():
     users = {account.pw_name for account in pwd.getpwall()}
     with ThreadPoolExecutor(8) as threads:

@@ -3,12 +3,14 @@
 import re
 
 import pytest
+import yaml
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.slurm import BACKEND, listing
 from glue_provider.model import Owner
 from glue_provider.runner.replay import Replay
 from tests.slurm.changes import ASSOCIATIONS, CACHED_ASSOCIATIONS, job, without_estimates
+from tests.support.recordings import REFERENCE
 
 CHANGES = {
     "as recorded": lambda site: site,
@@ -31,6 +33,7 @@ CHANGES = {
     ),
 }
 VOS = {
+    "as the reference site has them": yaml.safe_load((REFERENCE / "site.yaml").read_text())["vos"],
     "by group": {vo: {"groups": [vo]} for vo in ("atlas", "cms", "ops")},
     "by account": {vo: {"accounts": [f"{vo}*"]} for vo in ("atlas", "cms", "ops")},
     "by user, across accounts": {"first": {"users": ["*001"]}, "second": {"users": ["atlas002", "cms002"]}},
