@@ -193,18 +193,18 @@ class Collector:
         read_at = time.time()
         hosts = [gateway.host for gateway in self.config.gateways]
         vos = VoMap(self.config.vos)
-        usual_request = Request(
-            details,
-            self.config.batch,
-            self.config.queues,
-            hosts,
-            stand_in=vos.stand_in,
-            name_decides_vo=vos.name_decides,
-        )
         failures = []
         for backend, runner in self._candidates(deadline):
             own = stored if stored and stored.backend == backend.name else None
-            request = usual_request._replace(memo=own.memo) if own else usual_request
+            request = Request(
+                details,
+                self.config.batch,
+                self.config.queues,
+                hosts,
+                memo=own.memo if own else {},
+                stand_in=vos.stand_in,
+                name_decides_vo=vos.name_decides,
+            )
             try:
                 with wrap(runner, backend) if wrap else runner as source:
                     snapshot = self._snapshot(backend, source, request, deadline)

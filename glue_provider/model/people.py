@@ -19,7 +19,7 @@ class Owners:
     def __init__(self, owners: Iterable[Owner] = ()) -> None:
         self._users: dict[tuple[str, str], dict[str, None]] = {}
         for user, group, account in owners:
-            self._users.setdefault((group, account), {})[user] = None
+            self.add([user], group, account)
 
     def __iter__(self) -> Iterator[Owner]:
         return (Owner(user, group, account) for users, group, account in self.parts() for user in users)

@@ -87,6 +87,7 @@ def typical_member(censuses: Sequence[Census]) -> Typical:
 
 
 def _values_under(caps: Iterable[Cap]) -> _Values:
+    """As `bounds_of`, but it does not build the sources, which only the typical member needs."""
     values: dict[str, float] = {}
     for cap in caps:
         for name in bounded_by(cap):

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from glue_provider.model import JOBS, LIMIT_NAMES, UNLIMITED, Cap, Counted, CpuRules, Limits, Measure, Scope, Sourced
 from glue_provider.site.census import Ability, Census, ability_under, take_census, typical_member
@@ -12,6 +13,13 @@ from glue_provider.site.sharing import Applicant
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
 _NOT_A_VOS_OWN = (Scope.USER, Scope.SITE)
+
+
+class _Voter(NamedTuple):
+    applicant: Applicant
+    limits: Limits  # of its cohort
+    census: Census
+    ability: Ability
 
 
 class VoLimits:
@@ -24,25 +32,25 @@ class VoLimits:
 
     def of(self, applicants: Sequence[Applicant], cpu_rules: CpuRules) -> Limits:
         # Members who cannot run jobs here, or cannot even submit them, speak for their VO only if no other member can.
-        abilities = [self._ability(applicant) for applicant in applicants]
-        most_able = max(abilities)
-        speakers = [applicant for applicant, ability in zip(applicants, abilities) if ability is most_able]
+        everyone = [self._voter(applicant) for applicant in applicants]
+        most_able = max(voter.ability for voter in everyone)
+        voters = [voter for voter in everyone if voter.ability is most_able]
         alike: dict[Limits, list[Census]] = defaultdict(list)
-        for applicant in speakers:
-            alike[_limits_of_cohort(applicant)].append(self._census(applicant))
+        for voter in voters:
+            alike[voter.limits].append(voter.census)
         votes: Counter[Limits] = Counter()
         for limits, censuses in alike.items():
             typical = self._typical_member(tuple(censuses))
             votes[limits.tightened(under_cpu_rules(typical.bounds, cpu_rules))] += typical.members
         chosen = min(votes, key=lambda each: (-votes[each], _looseness(each)))
+        speakers = [voter.applicant for voter in voters]
         return chosen.tightened({name: self._joint_limit(speakers, kinds) for name, kinds in _JOINT_LIMITS.items()})
 
-    def _ability(self, applicant: Applicant) -> Ability:
+    def _voter(self, applicant: Applicant) -> _Voter:
         limits = _limits_of_cohort(applicant)
-        return min(ability_under(limits.running_jobs, limits.total_jobs), self._census(applicant).ability)
-
-    def _census(self, applicant: Applicant) -> Census:
-        return self._take_census(applicant.cohort, applicant.conditions.profile_caps)
+        census = self._take_census(applicant.cohort, applicant.conditions.profile_caps)
+        ability = min(ability_under(limits.running_jobs, limits.total_jobs), census.ability)
+        return _Voter(applicant, limits, census, ability)
 
     def _joint_limit(self, applicants: Sequence[Applicant], kinds: Sequence[Counted]) -> Sourced:
         measures = [Measure(kind, JOBS) for kind in kinds]

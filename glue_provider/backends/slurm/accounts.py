@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import filterfalse
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.associations import Account, Associations, Record, Setting
@@ -107,13 +106,11 @@ def _own_limits(nearest_first: tuple[Setting, ...]) -> list[tuple[Setting, bool]
     limits: dict[tuple[str, str], Setting] = {}
     for limit in nearest_first:
         limits.setdefault((limit.name, limit.resource), limit)
-    return [(limit, _is_shared(limit) or limit.name in _ON_JOBS_OF_ONE_USER) for limit in limits.values()]
+    return [(limit, limit.is_shared or limit.name in _ON_JOBS_OF_ONE_USER) for limit in limits.values()]
 
 
 @lru_cache(maxsize=1024)
 def _shared_and_others(limits: tuple[Setting, ...]) -> tuple[tuple[Setting, ...], tuple[Setting, ...]]:
-    return tuple(filter(_is_shared, limits)), tuple(filterfalse(_is_shared, limits))
-
-
-def _is_shared(limit: Setting) -> bool:
-    return limit.name.startswith("Grp")
+    shared = tuple(limit for limit in limits if limit.is_shared)
+    others = tuple(limit for limit in limits if not limit.is_shared)
+    return shared, others

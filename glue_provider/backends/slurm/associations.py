@@ -12,6 +12,11 @@ class Setting(NamedTuple):
     resource: str
     value: int
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is on all the jobs under its holder together."""
+        return self.name.startswith("Grp")
+
 
 class Record(NamedTuple):
     """What a QOS or an association sets. Thousands of associations share a few of these."""

@@ -67,7 +67,7 @@ class CapMaker:
         """Whether we need the use of this limit from the controller, which lists it by association."""
         if limit.name == "GrpTRES" and self._headcount and limit.resource in tres.RESOURCES:
             return not self._headcount.counts(self._measure(limit.name, limit.resource))
-        return limit.name.startswith("Grp") and limit.name not in ("GrpJobs", "GrpSubmit")
+        return limit.is_shared and limit.name not in ("GrpJobs", "GrpSubmit")
 
     def _make(self, rule: Rule) -> Optional[Cap]:
         kind, holder = KINDS[rule.name], rule.holder
