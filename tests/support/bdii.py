@@ -42,7 +42,7 @@ class Bdii:
             **{f"BDII_{kind.upper()}_DIR": self.gip / kind for kind in ("ldif", "provider", "plugin")},
             "BDII_LOG_FILE": folder / "log",
             "BDII_PID_FILE": folder / "pid",
-            "BDII_LOG_LEVEL": "WARNING",
+            "BDII_LOG_LEVEL": "INFO",  # tells when an update is over
             "BDII_PORT": self.port,
             "BDII_HOSTNAME": "127.0.0.1",
             "BDII_BREATHE_TIME": 1,
@@ -91,18 +91,26 @@ class Bdii:
                 os.kill(daemon, signal.SIGKILL)
             wait_for(lambda: not is_alive(daemon), "bdii-update to end")
 
-    def entries(self):
-        return Entries([*search(self.url, "o=grid"), *search(self.url, "o=glue")])
-
     def wait_until(self, condition, what):
-        """The entries, once `condition` holds for them."""
+        """The entries as a whole update left them, once `condition` holds for them."""
 
         def look():
-            entries = self.entries()
+            entries = self._entries_between_updates()
             with contextlib.suppress(KeyError):
-                return condition(entries) and entries
+                return entries is not None and condition(entries) and entries
 
         return wait_for(look, what)
+
+    def _entries_between_updates(self):
+        """None during an update, which changes the entries one by one. The next update waits until we have read."""
+        os.kill(self._daemon, signal.SIGSTOP)
+        try:
+            last_line = (self.folder / "log").read_text().rstrip().rpartition("\n")[2]
+            if "Sleeping for" not in last_line:
+                return None
+            return Entries([*search(self.url, "o=grid"), *search(self.url, "o=glue")])
+        finally:
+            os.kill(self._daemon, signal.SIGCONT)
 
     def _start_daemon(self):
         subprocess.run(
