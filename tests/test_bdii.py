@@ -75,7 +75,8 @@ def test_from_init_to_the_bdii_and_through_an_outage(program, slurm, bdii):
     entries = bdii.wait_until(lambda found: found.shares("grid")["atlas"] and len(found.hosts) == 2, "the site")
     assert (entries.views("grid")["atlas"]["StateRunningJobs"], entries.ces["grid"]["FreeCPUs"]) == (1, 6)
     assert_versions_agree(entries)
-    assert [path.owner() for path in (slurm.folder / "kept").iterdir()] == [USER]
+    with bdii.paused():
+        assert [path.owner() for path in (slurm.folder / "kept").iterdir()] == [USER]
     checks = doctor(program, slurm, bdii)
     assert [check for check in checks.values() if check["status"] == "failed"] == []
     assert {checks[name]["status"] for name in ("wrapper", "hidden-jobs", "state-dir", "url", "bdii-update")} == {"ok"}

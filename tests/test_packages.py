@@ -79,8 +79,8 @@ def start_bdii(debian):
     return f"ldap://127.0.0.1:{port}"
 
 
-def published_queues(url):
-    return Entries(search(url, "o=grid")).ces.keys()
+def published(url):
+    return Entries([*search(url, "o=grid"), *search(url, "o=glue")])
 
 
 def check_what_the_deb_brings(debian):
@@ -110,9 +110,10 @@ def test_the_life_of_the_deb(packages, debian, cluster):
     debian.shell(f"glue-provider init -o {CONFIG}; echo 'information_service: {{url: \"{url}\"}}' >> {CONFIG}")
     assert list(debian.path(PROVIDER_DIR).iterdir()) == []
     debian.shell("glue-provider install")
-    queues = Entries.parse(debian.shell("glue-provider ldif")).ces.keys()
-    assert queues
-    wait_for(lambda: published_queues(url) == queues, "the site in BDII")
+    site = Entries.parse(debian.shell("glue-provider ldif"))
+    assert site.ces
+    wait_for(lambda: site.content().keys() <= published(url).content().keys(), "the whole site in BDII")
+    assert published(url).ces.keys() == site.ces.keys()
     checks = json.loads(debian.shell("glue-provider doctor --format json"))["checks"]
     passed = {check["check"] for check in checks if check["status"] == "ok"}
     assert passed >= {"wrapper", "state-dir", "url", "bdii-update"}, checks
@@ -128,7 +129,7 @@ def test_the_life_of_the_deb(packages, debian, cluster):
     debian.shell(f"{APT} remove glue-provider")
     assert list(debian.path(PROVIDER_DIR).iterdir()) == []
     assert list(debian.path("/usr/lib/python3/dist-packages").glob("glue_provider*")) == []
-    wait_for(lambda: not published_queues(url), "BDII to drop the site")
+    wait_for(lambda: not published(url).ces, "BDII to drop the site")
     assert list(debian.path(STATE_DIR).iterdir())
 
     debian.shell(f"{APT} purge glue-provider")

@@ -95,22 +95,29 @@ class Bdii:
         """The entries as a whole update left them, once `condition` holds for them."""
 
         def look():
-            entries = self._entries_between_updates()
+            with self.paused():
+                entries = Entries([*search(self.url, "o=grid"), *search(self.url, "o=glue")])
             with contextlib.suppress(KeyError):
-                return entries is not None and condition(entries) and entries
+                return condition(entries) and entries
 
         return wait_for(look, what)
 
-    def _entries_between_updates(self):
-        """None during an update, which changes the entries one by one. The next update waits until we have read."""
-        os.kill(self._daemon, signal.SIGSTOP)
+    @contextlib.contextmanager
+    def paused(self):
+        """Between two updates. During one, the providers run and the entries change one by one."""
+        wait_for(self._stop_if_asleep, "the end of BDII's update")
         try:
-            last_line = (self.folder / "log").read_text().rstrip().rpartition("\n")[2]
-            if "Sleeping for" not in last_line:
-                return None
-            return Entries([*search(self.url, "o=grid"), *search(self.url, "o=glue")])
+            yield
         finally:
             os.kill(self._daemon, signal.SIGCONT)
+
+    def _stop_if_asleep(self):
+        os.kill(self._daemon, signal.SIGSTOP)
+        last_line = (self.folder / "log").read_text().rstrip().rpartition("\n")[2]
+        if "Sleeping for" in last_line:
+            return True
+        os.kill(self._daemon, signal.SIGCONT)
+        return False
 
     def _start_daemon(self):
         subprocess.run(
