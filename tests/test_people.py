@@ -17,13 +17,14 @@ IN_DIRECTORY = {"remote": 7}
 class System:
     """A user database whose directory service answers for a name, but lists nobody."""
 
-    def __init__(self):
+    def __init__(self, in_directory=IN_DIRECTORY):
+        self.in_directory = in_directory
         self.look_ups, self.listings = 0, 0
         self.database = Database("passwd", self._look_up, self._entries)
 
     def _look_up(self, user):
         self.look_ups += 1
-        return {**IN_FILES, **IN_DIRECTORY}[user]
+        return {**IN_FILES, **self.in_directory}[user]
 
     def _entries(self):
         self.listings += 1
@@ -66,7 +67,14 @@ def test_a_few_users_are_asked_for_by_name(nsswitch):
 
 
 @pytest.mark.parametrize(
-    "line", ["passwd: files", "passwd:files systemd # ldap", " passwd : files [NOTFOUND=continue UNAVAIL=return] sss"]
+    "line",
+    [
+        "passwd: files",
+        "passwd:files systemd # ldap",
+        " passwd : files [NOTFOUND=continue UNAVAIL=return] sss",
+        "passwd: files sss systemd",
+        "passwd: compat systemd sss",
+    ],
 )
 def test_many_users_come_from_one_listing(nsswitch, line):
     nsswitch.write_text(f"# passwd: ldap\n{line}\ngroup: ldap\n")
@@ -101,3 +109,25 @@ def test_a_user_whom_a_directory_does_not_list_is_still_found(nsswitch, text, li
     everyone = {**IN_FILES, **IN_DIRECTORY}
     assert {user: system.database.get(user) for user in everyone} == everyone
     assert system.listings == listings
+
+
+@pytest.mark.parametrize(
+    "services", ["sss files", "sss files systemd", "sss compat", "files winbind ldap", "compat db\npasswd_compat: sss"]
+)
+@pytest.mark.parametrize("listed_first", [False, True])
+def test_a_directory_that_is_asked_first_wins_over_a_listed_entry(nsswitch, monkeypatch, services, listed_first):
+    nsswitch.write_text(f"passwd: {services}\n")
+    system = System(in_directory={"local99": 7})
+    monkeypatch.setattr(name_service, "group_ids_of_users", lambda: system.database)
+    people = People()
+    if listed_first:
+        assert people.everyone() == list(IN_FILES)
+    groups = {user: people.primary_group(user) for user in IN_FILES}
+    assert groups == {user: people.group_name(gid) for user, gid in {**IN_FILES, "local99": 7}.items()}
+
+
+def test_a_directory_that_was_listed_is_not_asked_for_each_user_again(nsswitch):
+    nsswitch.write_text("passwd: files ldap\n")
+    system = System()
+    assert {user: system.database.get(user) for user in system.database.listed_keys()} == IN_FILES
+    assert (system.look_ups, system.listings) == (0, 1)

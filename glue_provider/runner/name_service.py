@@ -18,9 +18,10 @@ NSSWITCH = Path("/etc/nsswitch.conf")
 MOST_SINGLE_LOOK_UPS = 20  # about as costly as one listing
 
 _LIST_EVERYTHING = {"files", "systemd", "altfiles", "extrausers", "db", "cache"}
-# sssd lists nothing, or its own copy. `compat` is the files, and can go on to NIS or to the services of a line such as
-# `passwd_compat`. Any other service could fetch a whole university's directory.
-_LIST_QUICKLY = _LIST_EVERYTHING | {"sss", "compat"}
+# `compat` is the files, and can go on to NIS or to the services of a line such as `passwd_compat`.
+_LOCAL = _LIST_EVERYTHING | {"compat"}
+# sssd lists nothing, or its own copy. Any other service could fetch a whole university's directory.
+_LIST_QUICKLY = _LOCAL | {"sss"}
 
 
 class Database(Generic[K, V]):
@@ -29,10 +30,11 @@ class Database(Generic[K, V]):
         self._look_up = look_up
         self._entries = entries
         self._single_look_ups = 0
+        self._was_listed = False
 
     def get(self, key: K) -> Optional[V]:
-        if self._single_look_ups >= MOST_SINGLE_LOOK_UPS and self._is_quick_to_list:
-            found = self.listing.get(key)
+        if self._is_worth_listing() and self._listing_agrees_with_look_ups:
+            found = self._listing.get(key)
             if found is not None or self._lists_everything:
                 return found
         self._single_look_ups += 1
@@ -41,9 +43,17 @@ class Database(Generic[K, V]):
         except (KeyError, ValueError):
             return None
 
+    def listed_keys(self) -> list[K]:
+        """A directory service can keep its own out of them."""
+        self._was_listed = True
+        return list(self._listing)
+
+    def _is_worth_listing(self) -> bool:
+        return self._was_listed or (self._single_look_ups >= MOST_SINGLE_LOOK_UPS and self._is_quick_to_list)
+
     @cached_property
-    def listing(self) -> dict[K, V]:
-        """A directory service can keep its entries out of it. Of two with one key, the first counts."""
+    def _listing(self) -> dict[K, V]:
+        """Of two entries with one key, the first counts."""
         found: dict[K, V] = {}
         for key, value in self._entries():
             found.setdefault(key, value)
@@ -51,21 +61,38 @@ class Database(Generic[K, V]):
 
     @cached_property
     def _is_quick_to_list(self) -> bool:
-        return self._services <= _LIST_QUICKLY
+        return set(self._services) <= _LIST_QUICKLY
 
     @cached_property
     def _lists_everything(self) -> bool:
-        return bool(self._services) and self._services <= _LIST_EVERYTHING
+        return bool(self._services) and set(self._services) <= _LIST_EVERYTHING
 
     @cached_property
-    def _services(self) -> set[str]:
-        """From `passwd: files [NOTFOUND=continue] sss  # a comment`. Empty if they are not known."""
+    def _listing_agrees_with_look_ups(self) -> bool:
+        """Under `sss files`, a look-up finds the directory's entry, but a listing can have only the file's."""
+        # systemd is last by default, and its few accounts have names and numbers of their own.
+        services = [service for service in self._services if service != "systemd"]
+        return all(service in _LOCAL for service in services[:-1])
+
+    @cached_property
+    def _services(self) -> list[str]:
+        """In the order in which they are asked. Empty if they are not known."""
         try:
             text = NSSWITCH.read_text(errors="replace")
         except OSError:
-            return set()
-        lines = re.findall(rf"^\s*{self._name}(?:_compat)?\s*:([^#\n]*)", text, re.MULTILINE)
-        return set(re.sub(r"\[.*?\]", " ", " ".join(lines)).split())
+            return []
+        services = []
+        for service in _services_of(self._name, text):
+            services.append(service)
+            if service == "compat":
+                services += _services_of(f"{self._name}_compat", text)
+        return services
+
+
+def _services_of(database: str, nsswitch: str) -> list[str]:
+    """From `passwd: files [NOTFOUND=continue] sss  # a comment`."""
+    lines = re.findall(rf"^\s*{database}\s*:([^#\n]*)", nsswitch, re.MULTILINE)
+    return re.sub(r"\[.*?\]", " ", " ".join(lines)).split()
 
 
 def group_ids_of_users() -> Database[str, int]:

@@ -39,8 +39,8 @@ class People:
     def everyone(self) -> list[str]:
         """All the users that the database will list. A directory service can keep its own to itself."""
         if self._ask_system:
-            for user, gid in self._system_users.listing.items():
-                self._primary_groups.setdefault(user, self.group_name(gid))
+            for user in self._system_users.listed_keys():
+                self.primary_group(user)
         return list(self._primary_groups)
 
     def members(self, group: str) -> list[str]:
