@@ -16,7 +16,7 @@ from tests.support.command import ROOT, Entries
 from tests.support.debian import DebianRoot
 from tests.support.installed import checked, source_copy
 from tests.support.services import free_port, need, wait_for
-from tests.support.slapd import search
+from tests.support.slapd import served_entries
 
 CONFIG = "/etc/glue-provider/config.yaml"
 STATE_DIR = "/var/lib/glue-provider"
@@ -79,10 +79,6 @@ def start_bdii(debian):
     return f"ldap://127.0.0.1:{port}"
 
 
-def published(url):
-    return Entries([*search(url, "o=grid"), *search(url, "o=glue")])
-
-
 def check_what_the_deb_brings(debian):
     """Nothing but the deb's own dependencies is installed yet."""
     assert debian.shell("glue-provider --version") == f"glue-provider {__version__}\n"
@@ -112,8 +108,8 @@ def test_the_life_of_the_deb(packages, debian, cluster):
     debian.shell("glue-provider install")
     site = Entries.parse(debian.shell("glue-provider ldif"))
     assert site.ces
-    wait_for(lambda: site.content().keys() <= published(url).content().keys(), "the whole site in BDII")
-    assert published(url).ces.keys() == site.ces.keys()
+    wait_for(lambda: site.content().keys() <= served_entries(url).content().keys(), "the whole site in BDII")
+    assert served_entries(url).ces.keys() == site.ces.keys()
     checks = json.loads(debian.shell("glue-provider doctor --format json"))["checks"]
     passed = {check["check"] for check in checks if check["status"] == "ok"}
     assert passed >= {"wrapper", "state-dir", "url", "bdii-update"}, checks
@@ -129,7 +125,7 @@ def test_the_life_of_the_deb(packages, debian, cluster):
     debian.shell(f"{APT} remove glue-provider")
     assert list(debian.path(PROVIDER_DIR).iterdir()) == []
     assert list(debian.path("/usr/lib/python3/dist-packages").glob("glue_provider*")) == []
-    wait_for(lambda: not published(url).ces, "BDII to drop the site")
+    wait_for(lambda: not served_entries(url).ces, "BDII to drop the site")
     assert list(debian.path(STATE_DIR).iterdir())
 
     debian.shell(f"{APT} purge glue-provider")

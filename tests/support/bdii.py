@@ -9,9 +9,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.command import ROOT, Entries
+from tests.support.command import ROOT
 from tests.support.services import free_port, is_alive, listens, missing, need, start, stop, wait_for
-from tests.support.slapd import search
+from tests.support.slapd import served_entries
 
 USER, GROUP = "nobody", "nogroup"
 _SHIPPED = Path("/usr/share/bdii")
@@ -96,7 +96,7 @@ class Bdii:
 
         def look():
             with self.paused():
-                entries = Entries([*search(self.url, "o=grid"), *search(self.url, "o=glue")])
+                entries = served_entries(self.url)
             with contextlib.suppress(KeyError):
                 return condition(entries) and entries
 

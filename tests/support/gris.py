@@ -6,9 +6,9 @@ import tempfile
 import threading
 from pathlib import Path
 
-from tests.support.command import COMMAND, Entries
+from tests.support.command import COMMAND
 from tests.support.services import free_port, need, start, stop, wait_for
-from tests.support.slapd import search
+from tests.support.slapd import served_entries
 
 
 class Gris:
@@ -44,7 +44,7 @@ class Gris:
         return None
 
     def entries(self):
-        return Entries([*search(self.url, "o=grid"), *search(self.url, "o=glue")])
+        return served_entries(self.url)
 
 
 @contextlib.contextmanager

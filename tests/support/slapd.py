@@ -80,7 +80,12 @@ class Slapd(slapdtest.SlapdObject):
         return search(self.url, base, query, scope)
 
     def entries(self):
-        return Entries([*self.search("o=grid"), *self.search("o=glue")])
+        return served_entries(self.url)
+
+
+def served_entries(url):
+    """The trees of both GLUE versions."""
+    return Entries([*search(url, "o=grid"), *search(url, "o=glue")])
 
 
 def search(url, base, query="(objectClass=*)", scope=ldap.SCOPE_SUBTREE):
