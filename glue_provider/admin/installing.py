@@ -10,7 +10,7 @@ from glue_provider import backends
 from glue_provider.admin import wrappers
 from glue_provider.admin.bdii import Bdii, can_run_this_copy, read_config_as
 from glue_provider.admin.wrappers import Wrapper
-from glue_provider.app.collector import STATE_DIR_HINT
+from glue_provider.app.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 from glue_provider.common.errors import GlueProviderError, UsageError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.notices import Notice
@@ -48,7 +48,8 @@ def install(bdii: Bdii, config: Config, plugin: bool, keep_other_kind: bool) -> 
             if not same_kind and path.name in directory.names():
                 raise UsageError(f"{path} exists, and `glue-provider install` did not write it; move it away first")
             # BDII runs every file in the directory, except those that end in ~.
-            directory.write(path.name, wrappers.script(config, plugin, bdii.gip_dir), 0o755, f"{path.name}~")
+            script = wrappers.script(config, plugin, bdii.gip_dir, replaced)
+            directory.write(path.name, script, 0o755, f"{path.name}~")
     except OSError as error:
         raise _cannot("write", path, error) from error
     remove([wrapper for wrapper in replaced if wrapper.path != path])
@@ -102,7 +103,8 @@ def _is_gone(path: Path) -> bool:
 
 def _whereabouts(config: Config, variables: Mapping[str, str]) -> tuple[object, ...]:
     batch = config.batch
-    environment = {name: value for name, value in variables.items() if name not in ("PATH", STATE_DIR_HINT)}
+    unrelated = ("PATH", STATE_DIR_HINT, EARLIER_STATE_DIRS)
+    environment = {name: value for name, value in variables.items() if name not in unrelated}
     return config.ce.host, batch.cluster, batch.bin_dir, {**environment, **batch.env}
 
 

@@ -7,13 +7,13 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from string import Template
 from typing import NamedTuple, Optional
 
 from glue_provider import backends
-from glue_provider.app.collector import STATE_DIR_HINT
+from glue_provider.app.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.resources import ETC_DIR
 from glue_provider.config.loader import default_config
@@ -22,6 +22,7 @@ from glue_provider.config.settings import Config
 FIRST_NAME = "glue-provider"
 _MARK = "Written by `glue-provider install`"
 _MAX_BYTES = 1 << 16
+_MOST_EARLIER_STATE_DIRS = 5
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)  # SLURM_CONF=/etc/slurm/slurm.conf
 _UNFIT_FOR_A_SHELL = re.compile(r"[^A-Za-z0-9_.-]+")  # BDII hands the wrapper's path to a shell, without quotes
 
@@ -98,7 +99,7 @@ def variables_for(config: Config) -> dict[str, str]:
     return variables
 
 
-def script(config: Config, plugin: bool, gip_dir: Optional[Path]) -> bytes:
+def script(config: Config, plugin: bool, gip_dir: Optional[Path], replaced: Sequence[Wrapper]) -> bytes:
     command = [sys.executable, "-m", "glue_provider", "ldif"]
     if config.path:
         command += ["-c", os.path.abspath(config.path)]
@@ -106,9 +107,22 @@ def script(config: Config, plugin: bool, gip_dir: Optional[Path]) -> bytes:
         command.append("--plugin")
     if plugin and gip_dir:
         command += ["--gip-dir", str(gip_dir)]
+    variables = variables_for(config)
+    if earlier := _earlier_state_dirs(config, replaced):
+        variables[EARLIER_STATE_DIRS] = os.pathsep.join(earlier)
     exports = []
-    for name, value in variables_for(config).items():
+    for name, value in variables.items():
         rest = ':"$PATH"' if name == "PATH" else ""
         exports.append(f"export {name}={shlex.quote(value)}{rest}\n")
     template = Template((ETC_DIR / "gip-wrapper.sh").read_text())
     return os.fsencode(template.substitute(exports="".join(exports), command=shlex.join(command)))
+
+
+def _earlier_state_dirs(config: Config, replaced: Sequence[Wrapper]) -> list[str]:
+    """The last good state is in one of these until the scheduler next answers. The latest is first."""
+    folders = []
+    for wrapper in replaced:
+        folders.append(wrapper.variables.get(STATE_DIR_HINT, ""))
+        folders += wrapper.variables.get(EARLIER_STATE_DIRS, "").split(os.pathsep)
+    others = [folder for folder in dict.fromkeys(folders) if folder not in ("", str(config.state_dir))]
+    return others[:_MOST_EARLIER_STATE_DIRS]

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -23,12 +23,11 @@ from glue_provider.runner.deadline import Deadline, TimedOut
 from glue_provider.runner.live import LiveRunner
 from glue_provider.site import edits, outage, subclusters
 from glue_provider.site.builder import Survey, survey
+from glue_provider.site.health import Health
 from glue_provider.site.state import State
 from glue_provider.site.view import SiteView
 from glue_provider.site.vos import Patterns, VoMap
 
-# A wrapper names its state_dir in this variable too, since a mistake can hide what the configuration says.
-STATE_DIR_HINT = "GLUE_PROVIDER_LAST_STATE_DIR"
 OTHER_CLUSTER = "outage-other-cluster"  # a notice's code
 
 _Wrap = Callable[[Runner, Backend], Runner]
@@ -60,27 +59,29 @@ class Outcome(NamedTuple):
     outage: Optional[Notice] = None
     reading: Optional[Reading] = None  # of a good run
     last_read_at: Optional[float] = None  # when the scheduler last answered
+    healths: Sequence[Health] = ()  # the last ones, if the settings come from the state and so have no probes
 
 
 class Collector:
     def __init__(
         self, config: Config, replay: Optional[Path] = None, read_only: bool = False, mistake: str = ""
     ) -> None:
-        """With a `mistake`, `config` is what the file said before it, and every outcome is an outage."""
+        """With a `mistake`, in the file or of our own, every outcome is an outage."""
         self.config = config
         self.replay = replay
         self.mistake = mistake
         self._read_only = read_only
-        # A replay keeps a state only if asked to.
-        folder = config.state_dir or (None if replay else DEFAULT_STATE_DIR)
-        self._store = Store(config, folder, is_replay=bool(replay))
+        self._store = Store(config, DEFAULT_STATE_DIR, is_replay=bool(replay))
 
     @classmethod
     def after_mistake(cls, path: Optional[Path], mistake: str, replay: Optional[Path] = None) -> Optional["Collector"]:
         """For a configuration file that cannot be loaded. None if it has never had a good run."""
-        folders = [DEFAULT_STATE_DIR, Path(os.environ.get(STATE_DIR_HINT, DEFAULT_STATE_DIR))]
-        config = memory.last_good_config(path, folders, is_replay=bool(replay))
-        return cls(config, replay, mistake=mistake) if config else None
+        state = memory.last_good_state(path, DEFAULT_STATE_DIR, is_replay=bool(replay))
+        if state is None or state.settings is None:
+            return None
+        collector = cls(Config.from_mapping(state.settings, path), replay, mistake=mistake)
+        collector._store.latest = state
+        return collector
 
     def read(self, details: Detail = Detail.NONE, wrap: Optional[_Wrap] = None, every_queue: bool = False) -> Reading:
         """Look once, and change nothing. `every_queue` adds the unpublished ones. Raises SchedulerError."""
@@ -98,11 +99,15 @@ class Collector:
         raise NoScheduler("there is no scheduler on this machine")
 
     def outcome(self) -> Outcome:
-        """Look once, keep the state if it is good, and fall back on the last one if not."""
+        """Look once, and fall back on the last good state if that fails."""
         deadline = Deadline(self.config.batch.timeout)
         stored = self._store.load_as_published(deadline) if self._read_only else self._store.load(deadline)
         if self.mistake:
-            return self._during_outage(self.mistake, stored)
+            has_probes = any(ce.probe for ce in self.config.gateways)
+            healths = (
+                stored.healths if stored and not has_probes and stored.settings == settings_of(self.config) else ()
+            )
+            return self._during_outage(self.mistake, stored)._replace(healths=healths)
         try:
             reading = self._read(stored, deadline)
         except (SchedulerError, NoScheduler) as failure:
@@ -113,6 +118,10 @@ class Collector:
             return self._during_outage(str(failure), stored)
         if not reading.view.queues:
             self._raise_if_include_is_mistyped(reading, deadline)
+        return Outcome(reading.view, reading.notices, reading=reading, last_read_at=reading.view.read_at)
+
+    def keep(self, reading: Reading, healths: Sequence[Health]) -> list[Notice]:
+        """Make this the last good run. Call it once its output is made: a state that gives none would be no use."""
         state = self._store.latest = State(
             backend=reading.backend.name,
             view=reading.view,
@@ -120,11 +129,10 @@ class Collector:
             history=reading.survey.history,
             settings=settings_of(self.config),
             publisher=self._store.key.publisher,
+            healths=tuple(healths),
         )
-        notices = list(reading.notices)
-        if not self._read_only:
-            notices += self._store.save(state, deadline)
-        return Outcome(reading.view, tuple(notices), reading=reading, last_read_at=reading.view.read_at)
+        seconds_left = reading.view.read_at + self.config.batch.timeout - time.time()
+        return [] if self._read_only else list(self._store.save(state, Deadline(seconds_left)))
 
     def configured(self, config: Config, mistake: Optional[str] = None) -> "Collector":
         """One for other settings. An empty `mistake` says that the file has been fixed."""
@@ -132,6 +140,10 @@ class Collector:
         if self.asks_same_cluster(other):
             other._store.latest = self._store.latest
         return other
+
+    @property
+    def state_dir(self) -> Optional[Path]:
+        return self._store.folder
 
     def asks_same_cluster(self, other: "Collector") -> bool:
         return other._store.key.cluster == self._store.key.cluster
@@ -213,10 +225,8 @@ class Collector:
                     raise
                 failures.append(failure)
                 continue
-            earlier = edits.for_next_run(own.view, self._config_of(own), self.config) if own else None
-            snapshot = subclusters.with_remembered_hardware(snapshot, earlier)
-            history = own.history if own else None
-            return Reading(backend, snapshot, survey(snapshot, self.config, read_at, earlier, every_queue, history))
+            count = partial(self._count, backend, snapshot, own, read_at, every_queue)
+            return deadline.run(f"reading {backend.title} and counting its free slots", count)
         if failures:
             raise failures[0]
         raise NoScheduler(f"found no commands of {backends.titles()}; put them on PATH, or set batch.bin_dir")
@@ -225,9 +235,15 @@ class Collector:
         def ask() -> Snapshot:
             return with_further_members(backend.read(runner, request), self.config.vos, runner.people)
 
-        if self.replay:  # a recording cannot hang
-            return ask()
         return deadline.run(f"reading {backend.title} and looking up its users and groups", ask)
+
+    def _count(
+        self, backend: Backend, snapshot: Snapshot, stored: Optional[State], read_at: float, every_queue: bool
+    ) -> Reading:
+        earlier = edits.for_next_run(stored.view, self._config_of(stored), self.config) if stored else None
+        snapshot = subclusters.with_remembered_hardware(snapshot, earlier)
+        history = stored.history if stored else None
+        return Reading(backend, snapshot, survey(snapshot, self.config, read_at, earlier, every_queue, history))
 
     def _candidates(self, deadline: Deadline) -> list[tuple[Backend, Runner]]:
         """The schedulers that this may be, the likeliest first."""

@@ -3,15 +3,16 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Optional
 
 from glue_provider import backends
+from glue_provider.app.state_dirs import StateDirs
 from glue_provider.common.files import open_regular
 from glue_provider.config import Config
 from glue_provider.config.loader import MAX_BYTES
-from glue_provider.site.state import StateFile, StateKey, digest, latest_of_source
+from glue_provider.site.state import State, StateFile, StateKey, digest, latest_of_source
 
 # These went into the name of a format 1 file, in this order.
 _FORMAT_1_VARIABLES = (
@@ -38,15 +39,13 @@ def state_file(folder: Path, config: Config, is_replay: bool) -> StateFile:
     return StateFile(folder, state_key(config, is_replay), repr([config.fingerprint, config.ce.host, *places]))
 
 
-def last_good_config(path: Optional[Path], known_folders: Iterable[Path], is_replay: bool) -> Optional[Config]:
-    """What a configuration file that now has a mistake said in its last good run."""
-    folders = set(known_folders)
+def last_good_state(path: Optional[Path], default_folder: Path, is_replay: bool) -> Optional[State]:
+    """Of a configuration file that now has a mistake."""
+    source = _source(path, is_replay)
+    folders = StateDirs(default_folder, source).all()
     if path:
         folders.update(_named_folders(path))
-    state = latest_of_source(folders, _source(path, is_replay))
-    if state is None or state.settings is None:
-        return None
-    return Config.from_mapping(state.settings, path)
+    return latest_of_source(folders, source)
 
 
 def _source(path: Optional[Path], is_replay: bool) -> str:

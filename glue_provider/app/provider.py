@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Optional
 
-from glue_provider.app.collector import Collector
+from glue_provider.app.collector import Collector, Outcome
 from glue_provider.app.probe import Probe
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
@@ -33,27 +33,29 @@ class PluginChanges(NamedTuple):
     outage: Optional[Notice]
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
+    outcome: Outcome
     gateways: list[GatewayView]  # none if an outage leaves nothing to say
-    notices: tuple[Notice, ...]
-    outage: Optional[Notice]
+    probe_notices: Sequence[Notice] = ()
 
 
 def provide(collector: Collector) -> Publication:
-    run = _run(collector)
+    run = look(collector)
     if not run.gateways:
-        return Publication([], run.notices, run.outage)
-    notices = (*run.notices, *advice.notices(run.gateways[0].view, collector.config))
-    return Publication(entries_of(run.gateways, collector.config), notices, run.outage)
+        return Publication([], (), run.outcome.outage)
+    entries = entries_of(run.gateways, collector.config)
+    notices = list(advice.notices(run.gateways[0].view, collector.config))
+    return Publication(entries, (*_finish(run, collector), *notices), run.outcome.outage)
 
 
 def plugin_changes(collector: Collector, targets: Sequence["Target"]) -> PluginChanges:
     from glue_provider.glue import plugin  # only plugin mode needs it
 
     config = plugin.extended(collector.config, targets)
-    run = _run(collector.configured(config))
+    collector = collector.configured(config)
+    run = look(collector)
     ldif, notices = plugin.changes(targets, run.gateways, config)
-    return PluginChanges(ldif, (*run.notices, *notices), run.outage)
+    return PluginChanges(ldif, (*_finish(run, collector), *notices), run.outcome.outage)
 
 
 def gateway_views(view: SiteView, config: Config) -> list[GatewayView]:
@@ -76,14 +78,22 @@ def entries_of(gateways: Sequence[GatewayView], config: Config) -> list[Entry]:
     return entries
 
 
-def _run(collector: Collector) -> _Run:
+def look(collector: Collector) -> Run:
+    """The scheduler and the probes, side by side. It stores nothing."""
     with _running_probes(collector.config) as probes:
         outcome = collector.outcome()
         if outcome.view is None:
-            return _Run([], outcome.notices, outcome.outage)
-        gateways = _gateway_views(outcome.view, collector.config, [probe.health() for probe in probes])
-    probe_notices = (notice for probe in probes for notice in probe.notices)
-    return _Run(gateways, (*outcome.notices, *probe_notices), outcome.outage)
+            return Run(outcome, [])
+        healths = outcome.healths or [probe.health() for probe in probes]
+    probe_notices = [notice for probe in probes for notice in probe.notices]
+    return Run(outcome, _gateway_views(outcome.view, collector.config, healths), probe_notices)
+
+
+def _finish(run: Run, collector: Collector) -> list[Notice]:
+    """Store a good run, and give all its notices."""
+    reading = run.outcome.reading
+    not_kept = collector.keep(reading, [gateway.health for gateway in run.gateways]) if reading else []
+    return [*run.outcome.notices, *not_kept, *run.probe_notices]
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Loading the configuration for a run, and going on with the last good one when the file has a mistake."""
+"""Loading the configuration for a run, and going on with the last good one when the run fails."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple, Optional, TypeVar
 
 from glue_provider.app.collector import Collector
 from glue_provider.app.store import settings_of
-from glue_provider.common.errors import GlueProviderError, UsageError
+from glue_provider.common.errors import GlueProviderError, UsageError, as_failure
 from glue_provider.config.settings import Batch, Config
 from glue_provider.runner.deadline import Deadline, TimedOut
 
@@ -31,10 +31,10 @@ class Source(NamedTuple):
         return Collector(self.config(), self.replay, self.read_only)
 
     def with_fallback(self, work: Callable[[Collector], T]) -> tuple[T, Optional[GlueProviderError]]:
-        """The result of `work`, and what was wrong with the file, if anything.
+        """The result of `work`, and the mistake in the file or the fault of our own that it met, if any.
 
         After such a failure, `work` gets a collector that gives the outage output of the file's last good run.
-        If there was no such run, the failure is raised.
+        If there was no such run, a mistake is raised.
         """
         config = None
         try:
@@ -48,6 +48,15 @@ class Source(NamedTuple):
             if last_good is None or is_unchanged:  # then the mistake is not in the file
                 raise
             return work(last_good), failure
+        except GlueProviderError:
+            raise
+        except Exception as error:
+            fault = as_failure(error)
+        # Only here is the memory of the failed work free again.
+        fallback = Collector(config, self.replay, self.read_only, str(fault)) if config else self._last_good(str(fault))
+        if fallback is None:
+            raise fault
+        return work(fallback), fault
 
     def _last_good(self, mistake: str) -> Optional[Collector]:
         try:

@@ -1,39 +1,51 @@
 """Loading and keeping the state of one configuration, within the deadline."""
 
-import contextlib
 import os
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Optional, TypeVar
 
 from glue_provider.app import memory
+from glue_provider.app.state_dirs import StateDirs
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import acting_as, owner_of
 from glue_provider.config import Config
 from glue_provider.runner.deadline import Deadline, TimedOut
-from glue_provider.site.state import State, latest_of_source
+from glue_provider.site.outage import within_grace
+from glue_provider.site.state import State, digest, latest_of_key, latest_of_source
+
+T = TypeVar("T")
+
+_DIGEST = "digest:"
 
 
 class Store:
-    def __init__(self, config: Config, folder: Optional[Path], is_replay: bool) -> None:
-        """Without a directory, the state is kept only in memory."""
+    def __init__(self, config: Config, default_folder: Path, is_replay: bool) -> None:
+        """A replay keeps its state only in memory, unless state_dir is set."""
         self.key = memory.state_key(config, is_replay)
         self.latest: Optional[State] = None  # serves a long-lived process whose state_dir cannot be written
         self._config = config
-        self._folder = folder
+        self._default_folder = default_folder
+        self.folder = folder = config.state_dir or (None if is_replay else default_folder)
+        self._state_dirs = StateDirs(default_folder, self.key.source)
         self._is_replay = is_replay
         self._file = memory.state_file(folder, config, is_replay) if folder else None
 
     def load(self, deadline: Deadline) -> Optional[State]:
         if self.latest and self._fits(self.latest):
             return self.latest
-        if self._file:
-            states = filter(self._fits, self._file.candidates())
-            with contextlib.suppress(TimedOut):  # saving the state will hang too, and gives the notice
-                return deadline.for_optional_step().run("reading the state", lambda: next(states, None))
-        return None
+        if self._file is None:
+            return None
+        states = filter(self._fits, self._file.candidates())
+        own = unless_it_hangs(lambda: next(states, None), deadline)  # saving will hang too, and gives the notice
+        if own and within_grace(own.view, self._config.grace, time.time()):
+            return own
+        moved = unless_it_hangs(lambda: latest_of_key(self._other_folders(), self.key), deadline)
+        if moved and self._fits(moved) and (own is None or own.view.read_at < moved.view.read_at):
+            return moved
+        return own
 
     def load_as_published(self, deadline: Deadline) -> Optional[State]:
         """Root gets the state of the account that owns state_dir, whose history is behind the published waits."""
@@ -41,13 +53,10 @@ class Store:
 
     def load_last_of_file(self, deadline: Deadline) -> Optional[State]:
         """The last state of this configuration file, even if its settings led to another scheduler then."""
-        if self._folder is None:
+        folder = self.folder
+        if folder is None:
             return None
-        find = partial(latest_of_source, [self._folder], self.key.source)
-        try:
-            state = deadline.for_optional_step().run("reading the state", find)
-        except TimedOut:
-            return None
+        state = unless_it_hangs(lambda: latest_of_source([folder, *self._other_folders()], self.key.source), deadline)
         return state if state and state.publisher == self.key.publisher else None
 
     def save(self, state: State, deadline: Deadline) -> Iterator[Notice]:
@@ -61,15 +70,20 @@ class Store:
             cause = error.strerror if isinstance(error, OSError) else error
             yield Notice(
                 "state-not-kept",
-                f"cannot keep the state in {self._folder}: {cause}; an outage would remove the site",
+                f"cannot keep the state in {self.folder}: {cause}; an outage would remove the site",
                 "set state_dir to a local directory that this user can write",
             )
+        else:
+            unless_it_hangs(lambda: self._state_dirs.point_to(file.path.parent), Deadline(0))
+
+    def _other_folders(self) -> set[Path]:
+        return {folder for folder in self._state_dirs.all() if folder != self.folder}
 
     def _fits(self, state: State) -> bool:
         return self._config.batch.system in ("auto", state.backend)
 
     def _of_the_owner(self, deadline: Deadline) -> Optional[State]:
-        folder = self._folder
+        folder = self.folder
         if os.geteuid() != 0 or folder is None:
             return None
         try:
@@ -79,7 +93,7 @@ class Store:
         if owner is None:
             return None
         with acting_as(owner):
-            theirs = Store(self._config, folder, self._is_replay)
+            theirs = Store(self._config, self._default_folder, self._is_replay)
             state = theirs.load(deadline)
         if state is None or state.settings != settings_of(self._config):
             return None
@@ -88,8 +102,30 @@ class Store:
 
 
 def settings_of(config: Config) -> dict[str, Any]:
-    """The configuration as the state keeps it. It names each gateway's host, so the outage output needs no DNS."""
+    """The configuration as the state keeps it. It names each gateway's host, so the outage output needs no DNS.
+
+    That output runs no command either, so a probe's arguments and the values of batch.env, which can be passwords,
+    are left out.
+    """
+    settings = dict(config.data)
     given = config.data.get("ce") or {}
-    if isinstance(given, list):
-        return {**config.data, "ce": [{**keys, "host": ce.host} for keys, ce in zip(given, config.gateways)]}
-    return {**config.data, "ce": {**given, "host": config.ce.host}}
+    gateways = []
+    for keys, ce in zip(given if isinstance(given, list) else [given], config.gateways):
+        gateways.append({**{key: value for key, value in keys.items() if key != "probe"}, "host": ce.host})
+    settings["ce"] = gateways if isinstance(given, list) else gateways[0]
+    if config.batch.env:
+        digests = {name: _digest_of(value) for name, value in config.batch.env.items()}
+        settings["batch"] = {**settings["batch"], "env": digests}
+    return settings
+
+
+def _digest_of(value: str) -> str:
+    """It shows that a value has changed. A configuration that was made from a state has only digests."""
+    return value if value.startswith(_DIGEST) else _DIGEST + digest(value)
+
+
+def unless_it_hangs(work: Callable[[], T], deadline: Deadline) -> Optional[T]:
+    try:
+        return deadline.for_optional_step().run("reading the state", work)
+    except TimedOut:
+        return None

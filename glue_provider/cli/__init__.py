@@ -13,7 +13,7 @@ from typing import NoReturn, Optional
 
 from glue_provider import __version__
 from glue_provider.cli.console import complain, verbosity
-from glue_provider.common.errors import GlueProviderError, UsageError
+from glue_provider.common.errors import GlueProviderError, UsageError, as_failure
 from glue_provider.common.text import did_you_mean
 
 COMMANDS = {
@@ -56,9 +56,10 @@ def main(arguments: Optional[Sequence[str]] = None) -> int:
     try:
         with _leaving_by_exception():
             return _run(list(sys.argv[1:] if arguments is None else arguments))
-    except GlueProviderError as error:
-        complain(str(error))
-        return error.exit_status
+    except Exception as error:
+        failure = as_failure(error)
+        complain(str(failure))
+        return failure.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
@@ -76,6 +77,14 @@ def _leaving_by_exception() -> Iterator[None]:
             signal.signal(number, signal.SIG_DFL)
 
 
+@contextlib.contextmanager
+def _failing_in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise as_failure(error) from None
+
+
 def _run(arguments: list[str]) -> int:
     if arguments[:1] == ["--verbose"]:
         arguments = [*arguments[1:2], "--verbose", *arguments[2:]]
@@ -88,7 +97,7 @@ def _run(arguments: list[str]) -> int:
     command = importlib.import_module(f"{__name__}.{name}")
     try:
         parsed = command_parser(name).parse_intermixed_args(arguments[1:])
-        with verbosity(parsed.verbose):
+        with verbosity(parsed.verbose), _failing_in_one_line():
             status: Optional[int] = command.run(parsed)
     except GlueProviderError as error:
         # A monitoring system needs even this in its own format.

@@ -67,7 +67,7 @@ def collector(arguments: argparse.Namespace, read_only: bool = False) -> Collect
 
 
 def publish(arguments: argparse.Namespace, work: Callable[[Collector], int], read_only: bool = False) -> int:
-    """Run a command that publishes. A mistake in a file that worked before gives the outage output, and status 2."""
+    """Run a command that publishes. A mistake in a file that worked before, or a fault, gives the outage output."""
     status, failure = source(arguments, read_only).with_fallback(work)
     return failure.exit_status if failure else status
 

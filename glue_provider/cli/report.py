@@ -3,7 +3,7 @@ import time
 from typing import Optional
 
 from glue_provider.app.collector import Collector
-from glue_provider.app.provider import gateway_views
+from glue_provider.app.provider import gateway_views, look
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
 from glue_provider.common.errors import UsageError
@@ -68,8 +68,7 @@ def _as_published(survey: Survey, config: Config) -> Survey:
 
 
 def _write_metrics(collector: Collector) -> int:
-    outcome = collector.outcome()
-    gateways = gateway_views(outcome.view, collector.config) if outcome.view else []
+    outcome, gateways, _ = look(collector)
     run = metrics.Run(
         views={gateway.ce.host: gateway.view for gateway in gateways},
         nodes=outcome.reading.snapshot.nodes if outcome.reading else None,

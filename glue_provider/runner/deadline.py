@@ -1,4 +1,4 @@
-"""One time limit for everything that can hang: commands, user look-ups, DNS and network file systems."""
+"""One time limit for a whole run: commands, user look-ups, DNS, network file systems and our own computing."""
 
 import threading
 import time
@@ -45,13 +45,24 @@ class Deadline:
                 errors.append(error)
 
         thread = threading.Thread(target=attempt, daemon=True)
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError:  # a limit on processes counts threads too, and the outage output must still be made
+            return work()
         thread.join(min(max(self.remaining(), 0) + _MARGIN_SECONDS, threading.TIMEOUT_MAX))
+        if thread.is_alive():
+            _interrupt(thread)
+            raise TimedOut(f"{what} did not finish in {self.seconds:.3g} s")
         if errors:
             raise errors[0]
-        if not results:
-            raise TimedOut(f"{what} did not finish in {self.seconds:.3g} s")
         return results[0]
+
+
+def _interrupt(thread: threading.Thread) -> None:
+    """End it at its next line of Python. It would slow down the outage output, and `serve` would collect many."""
+    import ctypes  # few runs need it
+
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), ctypes.py_object(SystemExit))
 
 
 def local_host_name(timeout: float) -> str:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Optional
 
 from glue_provider.common.files import OpenDirectory, open_regular
 from glue_provider.site import codec
+from glue_provider.site.health import Health
 from glue_provider.site.view import SiteView
 from glue_provider.site.waits import History
 
@@ -35,6 +36,7 @@ class State:
     history: History = field(default_factory=History)
     settings: Optional[Mapping[str, Any]] = None  # the configuration; format 1 did not keep it
     publisher: str = ""  # as in StateKey
+    healths: tuple[Health, ...] = ()  # of the gateways
 
 
 class StateKey(NamedTuple):
@@ -67,7 +69,7 @@ class StateFile:
             yield State(released.backend, released.view, released.memo, publisher=self.key.publisher)
         # The configuration has been moved, or names another gateway.
         for pattern in (self.key._replace(source="*"), StateKey("*", self.key.cluster, "*")):
-            yield from _newest_first(self.path.parent.glob(_name(pattern)))
+            yield from _newest_first([self.path.parent], pattern)
 
     def save(self, state: State) -> None:
         """Raises OSError. A reader sees the old file or the new one, whatever happens here."""
@@ -89,10 +91,13 @@ class StateFile:
                         directory.remove(name)
 
 
+def latest_of_key(folders: Iterable[Path], key: StateKey) -> Optional[State]:
+    return next(_newest_first(folders, key), None)
+
+
 def latest_of_source(folders: Iterable[Path], source: str) -> Optional[State]:
     """The last state that a configuration file gave, whatever its settings were."""
-    pattern = _name(StateKey(source, "*", "*"))
-    return next(_newest_first(path for folder in folders for path in folder.glob(pattern)), None)
+    return latest_of_key(folders, StateKey(source, "*", "*"))
 
 
 def _name(key: StateKey) -> str:
@@ -104,11 +109,12 @@ def _header(path: Path, version: int, body: bytes) -> bytes:
     return json.dumps(header).encode() + b"\n"
 
 
-def _newest_first(paths: Iterable[Path]) -> Iterator[State]:
+def _newest_first(folders: Iterable[Path], key: StateKey) -> Iterator[State]:
     written = {}
-    with contextlib.suppress(OSError):  # the directory cannot be read, or a file has just been removed
-        for path in paths:
-            written[path] = path.lstat().st_mtime
+    for folder in folders:
+        with contextlib.suppress(OSError):  # the directory cannot be read, or a file has just been removed
+            for path in folder.glob(_name(key)):
+                written[path] = path.lstat().st_mtime
     states = (_read(path, FORMAT) for path in sorted(written, key=written.__getitem__, reverse=True))
     return filter(None, states)
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, ok, skipped, warning
-from glue_provider.app.collector import STATE_DIR_HINT
 from glue_provider.app.probe import Probe
+from glue_provider.app.state_dirs import STATE_DIR_HINT
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, utc
 from glue_provider.config.settings import DEFAULT_STATE_DIR

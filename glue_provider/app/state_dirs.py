@@ -1,0 +1,41 @@
+"""Finding the state when state_dir has changed, or when a mistake hides what the configuration says.
+
+Each good run leaves a signpost to its state_dir in a directory that the next run knows without the configuration:
+the one that the wrapper names, or else the default one.
+"""
+
+import contextlib
+import os
+from pathlib import Path
+
+from glue_provider.common.files import OpenDirectory
+
+# A wrapper exports these: the state_dir when it was installed, and those of the wrappers that it replaced.
+STATE_DIR_HINT = "GLUE_PROVIDER_LAST_STATE_DIR"
+EARLIER_STATE_DIRS = "GLUE_PROVIDER_EARLIER_STATE_DIRS"
+
+_LONGEST_PATH = 4096
+
+
+class StateDirs:
+    def __init__(self, default: Path, source: str) -> None:
+        """`source` stands for the configuration file, as in StateKey."""
+        self._home = Path(os.environ.get(STATE_DIR_HINT, default))
+        earlier = filter(None, os.environ.get(EARLIER_STATE_DIRS, "").split(os.pathsep))
+        self._known = {self._home, default, *map(Path, earlier)}
+        self._signpost = f"state-{source}.dir"
+
+    def all(self) -> set[Path]:
+        """Those in which a state of this configuration file can be."""
+        return self._known.union(*map(self._named_in, self._known))
+
+    def point_to(self, folder: Path) -> None:
+        if folder != self._home and self._named_in(self._home) != [folder]:
+            with contextlib.suppress(OSError), OpenDirectory(self._home) as home:
+                home.write(self._signpost, os.fsencode(folder), 0o600, temporary=f".{self._signpost}")
+
+    def _named_in(self, folder: Path) -> list[Path]:
+        with contextlib.suppress(OSError), OpenDirectory(folder) as directory, directory.open(self._signpost) as file:
+            if os.fstat(file.fileno()).st_uid == os.geteuid():
+                return [Path(os.fsdecode(file.read(_LONGEST_PATH)))]
+        return []
