@@ -4,21 +4,20 @@ import ipaddress
 import time
 from collections import Counter
 from collections.abc import Callable
-from typing import NoReturn, Optional
+from typing import NoReturn
 
 from glue_provider.app.collector import OTHER_CLUSTER, Collector
 from glue_provider.app.provider import Publication, provide
 from glue_provider.app.source import refuse_if_emptied
-from glue_provider.common.errors import GlueProviderError, UsageError
+from glue_provider.common.errors import DirectoryError, UsageError, as_failure
 from glue_provider.common.text import counted
 from glue_provider.config import Config
 from glue_provider.directory.changes import Tree, ancestry, apply_all, branch, differences, tree
 from glue_provider.directory.client import Budget, Directory
-from glue_provider.directory.slapd import Slapd
+from glue_provider.directory.slapd import Slapd, Vanished
 from glue_provider.ldif.entry import Entry
 from glue_provider.ldif.reader import MAX_BYTES
 from glue_provider.ldif.url import LdapUrl
-from glue_provider.runner.deadline import TimedOut
 
 _REFRESH_BUDGET = Budget(600, MAX_BYTES)
 
@@ -34,23 +33,29 @@ class Gris:
         self._suffixes = _suffixes(self._collector.config)
         self._codes: Counter[str] = Counter()  # of the last refresh
         self._mistake = self._collector.mistake  # the last one that was logged
-        self._served: Optional[Tree] = None  # None: ask the server
+        self._served: Tree = {}  # empty until the first slapd has started
 
     def run(self, interval: float) -> NoReturn:
         if interval > self._collector.config.publish.validity:
             self._log("warning: GLUE 2 entries will expire between refreshes; raise publish.validity")
         while True:
-            self._serve(interval)
-            self._suffixes = _suffixes(self._collector.config)
-            self._log("restarting slapd, because the configuration has other base DNs now")
+            try:
+                self._serve(interval)
+            except DirectoryError as error:
+                if isinstance(error, Vanished) or not self._served:
+                    raise
+                self._log(f"{error}; nothing is served now, and the next try is in {interval:g} s")
+                time.sleep(interval)
 
     def _serve(self, interval: float) -> None:
-        """Returns when slapd needs other databases."""
+        """Returns when we need a new slapd. Leaving this function stops the old one, so old data is never served."""
+        self._suffixes = _suffixes(self._collector.config)
         with Slapd(self._listen, self._suffixes, self._log) as slapd:
             due = time.monotonic() + interval
-            entries = self._entries_of(provide(self._collector))
-            self._served = self._with_branches(entries)
-            slapd.start(self._served)
+            entries = self._entries_of(_publication(self._collector))
+            wanted = self._with_branches(entries)
+            slapd.start(wanted)
+            self._served = wanted
             self._log(f"serving {counted(len(entries), 'entry', 'entries')} on {self._listen.server}")
             while True:
                 time.sleep(max(due - time.monotonic(), min(interval, 1)))
@@ -59,11 +64,12 @@ class Gris:
                 try:
                     entries = self._entries_of(self._look())
                     if _suffixes(self._collector.config) != self._suffixes:
+                        self._log("restarting slapd, because the configuration has other base DNs now")
                         return
-                    if entries:
-                        self._update(slapd, self._with_branches(entries))
-                except GlueProviderError as error:
-                    self._log(f"{error}; trying again in {interval:g} s")
+                    self._update(slapd, self._with_branches(entries))
+                except Exception as error:
+                    self._log(f"{as_failure(error)}; restarting slapd with new data")
+                    return
 
     def _look(self) -> Publication:
         """With the file as it is now; with the earlier settings if the file has a mistake."""
@@ -74,11 +80,12 @@ class Gris:
             if config.data != self._collector.config.data or self._collector.mistake:
                 return self._switch_to(self._collector.configured(config, mistake=""))
             self._mistake = ""
-        except (UsageError, TimedOut) as mistake:
-            if str(mistake) != self._mistake:
+        except Exception as error:
+            mistake = str(as_failure(error))
+            if mistake != self._mistake:
                 self._log(f"{mistake}; the earlier configuration stays in use")
-            self._mistake = str(mistake)
-        return provide(self._collector)
+            self._mistake = mistake
+        return _publication(self._collector)
 
     def _switch_to(self, edited: Collector) -> Publication:
         publication = provide(edited)
@@ -86,7 +93,6 @@ class Gris:
         if outage and outage.code == OTHER_CLUSTER:
             raise UsageError(f"with the edited configuration, the scheduler does not answer; {outage.remedy}")
         if outage and not publication.entries:
-            # Nothing would replace what is being served, and it would stay in Production for ever.
             raise UsageError(f"with the edited configuration, {outage}")
         self._collector, self._mistake = edited, ""
         self._log(f"using the edited configuration {edited.config.path}")
@@ -106,10 +112,8 @@ class Gris:
         return {**_branches(self._collector.config), **tree(entries)}
 
     def _update(self, slapd: Slapd, wanted: Tree) -> None:
-        served, self._served = self._served, None
         with Directory(slapd.private_url, _REFRESH_BUDGET) as directory:
-            served = served or tree(entry for suffix in self._suffixes for entry in directory.search(suffix))
-            apply_all(directory, differences(served, wanted, served.keys() - wanted.keys()))
+            apply_all(directory, differences(self._served, wanted, self._served.keys() - wanted.keys()))
         self._served = wanted
 
     def _advertising(self, config: Config) -> Config:
@@ -122,6 +126,17 @@ class Gris:
             is_every_address = False
         url = self._listen._replace(host=config.ce.host) if is_every_address else self._listen
         return config._replace(information_service_url=url.server)
+
+
+def _publication(collector: Collector) -> Publication:
+    """Whatever goes wrong gives the outage output. Only a mistake before the first good run is raised."""
+    try:
+        return provide(collector)
+    except Exception as error:
+        fallback = provide(collector.configured(collector.config, mistake=str(as_failure(error))))
+        if isinstance(error, UsageError) and not fallback.entries:
+            raise
+        return fallback
 
 
 def _branches(config: Config) -> Tree:

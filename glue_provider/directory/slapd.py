@@ -39,6 +39,10 @@ _OPEN_FILES = 16384  # one for each connection; slapd reserves memory for all of
 _PR_SET_PDEATHSIG = 1
 
 
+class Vanished(DirectoryError):
+    """Something has removed our files, and would remove new ones too."""
+
+
 class Slapd:
     """Its files last as long as the `with` block."""
 
@@ -63,7 +67,11 @@ class Slapd:
             self._folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
             self._lock = os.open(self._folder, os.O_RDONLY)
             fcntl.flock(self._lock, fcntl.LOCK_EX)
-            self._write_configuration()
+            try:
+                self._write_configuration()
+            except OSError:
+                self.__exit__()
+                raise
         except OSError as error:
             raise DirectoryError(
                 f"cannot create slapd's files in {parent}: {error.strerror}; set TMPDIR to another directory"
@@ -94,21 +102,31 @@ class Slapd:
                 raise DirectoryError(f"slapd did not start on {self._listen.server}: {self._said()}")
 
     def check(self) -> None:
-        """Raises DirectoryError if we can no longer keep it current: old data must not go on being served."""
-        if not (self._supervisor.is_alive() and (self._folder / "slapd.conf").exists()):
-            raise DirectoryError(
+        """Raises DirectoryError if it can no longer be started again."""
+        if not (self._folder / "slapd.conf").exists():
+            raise Vanished(
                 f"slapd's directory {self._folder} was removed; "
                 "set TMPDIR to a directory that is not cleaned automatically"
             )
+        if not self._supervisor.is_alive():
+            raise DirectoryError("slapd has ended, and could not be started again")
 
     def _answers(self) -> bool:
         with socket.socket(socket.AF_UNIX) as probe:
             return probe.connect_ex(self.private_url.host) == 0
 
     def _said(self) -> str:
-        return _last_words((self._folder / "log").read_bytes()[-4096:])
+        log = self._folder / "log"
+        return _last_words(log.read_bytes()[-4096:] if log.exists() else b"")
 
     def _supervise(self) -> None:
+        try:
+            self._keep_running()
+        except (OSError, subprocess.SubprocessError) as error:
+            self._log(f"cannot start slapd: {error}")
+            self._has_exited.set()
+
+    def _keep_running(self) -> None:
         command = [self._program, "-d", "none", "-f", "slapd.conf", "-h"]
         command.append(f"{self._listen.server} {self.private_url.server}")
         pause = 0.0

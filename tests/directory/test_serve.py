@@ -6,6 +6,8 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import ldap
 import pytest
@@ -136,3 +138,64 @@ def test_it_ends_rather_than_serve_what_it_cannot_refresh():
         shutil.rmtree(os.readlink(f"/proc/{gris.slapd_pid()}/cwd"))
         assert (gris.process.wait(30), listens(gris.port)) == (1, False)
         assert "was removed" in gris.log.splitlines()[-1]
+
+
+@pytest.fixture
+def stoppable(cluster, tmp_path):
+    """The arguments for a cluster that is Closed as soon as the file `down` exists."""
+    programs = cluster("slurm26.05-a").as_programs(squeue=f"[ -e {tmp_path}/down ] && exit 1")
+    settings = {"batch": {"bin_dir": programs}, "outage": {"grace": 0}, "state_dir": tmp_path / "state"}
+    return "-c", write_config(tmp_path, **settings)
+
+
+def statuses(gris):
+    return {ce["Status"] for ce in gris.entries().of("GlueCE")}
+
+
+def test_it_recovers_when_its_private_socket_is_deleted(stoppable, tmp_path):
+    with Gris(*stoppable) as gris:
+        os.unlink(f"/proc/{gris.slapd_pid()}/cwd/ldapi")
+        (tmp_path / "down").touch()
+        wait_for(lambda: statuses(gris) == {"Closed"}, "the outage output")
+
+
+def test_it_recovers_when_its_disk_is_full(stoppable, tmp_path, tmpfs):
+    with tempfile.TemporaryDirectory() as folder:  # the path of a socket must be short
+        disk = tmpfs.mount(Path(folder), "size=16m")
+        with Gris(*stoppable, env={**os.environ, "TMPDIR": folder}) as gris:
+            tmpfs.fill(disk)
+            (tmp_path / "down").touch()
+            wait_for(lambda: "Production" not in statuses(gris), "the end of the old data")
+            (disk / "filler").unlink()
+            wait_for(lambda: statuses(gris) == {"Closed"}, "the outage output")
+            assert "Traceback" not in gris.log
+        subprocess.run(["umount", tmpfs.mounted.pop()], check=True)
+
+
+def test_it_serves_nothing_until_slapd_can_start_again(stoppable, tmp_path):
+    (tmp_path / "sbin").mkdir()
+    (tmp_path / "lib").symlink_to("/usr/lib")  # its modules
+    slapd = tmp_path / "sbin/slapd"
+    slapd.write_text(f'#!/bin/sh\n[ -e {tmp_path}/broken ] && exit 1\nexec {shutil.which("slapd")} "$@"\n')
+    slapd.chmod(0o755)
+    with Gris(*stoppable, env={**os.environ, "PATH": f"{slapd.parent}:{os.environ['PATH']}"}) as gris:
+        (tmp_path / "broken").touch()
+        os.unlink(f"/proc/{gris.slapd_pid()}/cwd/ldapi")
+        wait_for(lambda: "nothing is served now" in gris.log, "the complaint")
+        assert not listens(gris.port)
+        (tmp_path / "broken").unlink()
+        wait_for(lambda: "Production" in statuses(gris), "the recovery")
+
+
+def test_a_fault_of_our_own_closes_the_queues(stoppable, tmp_path):
+    program = (
+        "import os, sys; from glue_provider import cli; from glue_provider.app import collector; "
+        f"real = collector.survey; collector.survey = lambda *a: 1 / 0 if os.path.exists('{tmp_path}/fault') "
+        "else real(*a); sys.exit(cli.main())"
+    )
+    with Gris(*stoppable, command=[sys.executable, "-c", program]) as gris:
+        (tmp_path / "fault").touch()
+        wait_for(lambda: statuses(gris) == {"Closed"}, "the outage output")
+        (tmp_path / "fault").unlink()
+        wait_for(lambda: "Production" in statuses(gris), "the recovery")
+        assert (gris.log.count("ZeroDivisionError"), "Traceback" in gris.log) == (1, False)
