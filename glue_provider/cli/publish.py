@@ -5,6 +5,7 @@ from typing import Optional
 
 from glue_provider.app import publishing
 from glue_provider.app.collector import Collector
+from glue_provider.app.footprints import FootprintFiles
 from glue_provider.app.provider import provide
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
@@ -46,12 +47,14 @@ def _publish(collector: Collector, arguments: argparse.Namespace, login: Login) 
     publication = provide(collector)
     if not publication.entries:
         return conclude(publication.notices, publication.outage)
+    footprints = FootprintFiles(collector.state_dir, collector.config, arguments.url)
     with Directory(arguments.url, Budget(arguments.timeout, MAX_BYTES), login) as directory:
-        changes, notices = publishing.plan(directory, publication.entries, collector.config)
+        changes, notices = publishing.plan(directory, publication.entries, collector.config, footprints.load())
         if arguments.dry_run:
             write("".join(map(format_change, changes)))
         else:
             apply_all(directory, changes)
+            footprints.save()
             done = Counter(change.action for change in changes)
             write(f"{done['add']:,} added, {done['modify']:,} modified, {done['delete']:,} deleted\n")
     return conclude([*publication.notices, *notices], publication.outage)

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Mapping
 from itertools import product
 
-from glue_provider.config import Config
 from glue_provider.glue.catalogue import catalogue
 from glue_provider.glue.gateways import GATEWAYS
 from glue_provider.glue.glue2 import APPLICATION_ID, ENVIRONMENT_ID
@@ -17,6 +16,9 @@ _CE, _CLUSTER, _SERVICE = "GlueCEUniqueID", "GlueClusterUniqueID", "GLUE2Service
 _CE_PREFIX = re.compile(r"[^/]*/\w+-\w+-")
 # `{queue}` in the template of an ID
 _TEMPLATE_FIELD = re.compile(r"\{\w+\}")
+# Finds the CEs and services that any glue-provider has published, and what shows whose they are.
+MARKED = f"(|(GlueCECapability={PROVIDER_MARK})(GLUE2EntityOtherInfo={PROVIDER_MARK}))"
+MARKS = ("GlueCECapability", "GlueForeignKey", "GLUE2EntityOtherInfo")
 _CLOSED = {
     "gluecestatestatus": "Closed",
     "gluecestatefreecpus": "0",
@@ -33,8 +35,8 @@ def closed(entry: Entry) -> Entry:
     return Entry(entry.dn, {**entry.attributes, **overrides})
 
 
-def _our_hosts(config: Config, existing: Mapping[Dn, Entry]) -> set[str]:
-    """The configured gateways, and those that an earlier run published with one of them. In lower case."""
+def _our_hosts(hosts: Collection[str], existing: Mapping[Dn, Entry]) -> set[str]:
+    """These gateways, and those that an earlier run published with one of them. In lower case."""
     hosts_by_cluster: dict[str, set[str]] = {}
     for dn, entry in existing.items():
         if dn.attribute == _CE and PROVIDER_MARK in entry.all("GlueCECapability"):
@@ -42,8 +44,7 @@ def _our_hosts(config: Config, existing: Mapping[Dn, Entry]) -> set[str]:
                 hosts_by_cluster.setdefault(cluster, {cluster}).add(_host_of_ce(dn))
         elif dn.attribute == _SERVICE and PROVIDER_MARK in entry.all("GLUE2EntityOtherInfo"):
             hosts_by_cluster[dn.value] = set(_fields(entry, "GLUE2EntityOtherInfo", GATEWAY_MARK))
-    configured = {ce.host.lower() for ce in config.gateways}
-    return configured.union(*(hosts for hosts in hosts_by_cluster.values() if hosts & configured))
+    return set(hosts).union(*(others for others in hosts_by_cluster.values() if not others.isdisjoint(hosts)))
 
 
 def _host_of_ce(dn: Dn) -> str:
@@ -64,12 +65,13 @@ def _fields(entry: Entry, attribute: str, prefix: str) -> list[str]:
 class Ownership:
     """IDs contain a gateway's host, so they tell whose an entry is, whichever kind of gateway it was at the time."""
 
-    def __init__(self, config: Config, wanted: Collection[Dn], existing: Mapping[Dn, Entry]) -> None:
-        self._hosts = _our_hosts(config, existing)
+    def __init__(
+        self, hosts: Collection[str], bases: Collection[Dn], wanted: Collection[Dn], existing: Mapping[Dn, Entry]
+    ) -> None:
+        self._hosts = _our_hosts(hosts, existing)
         self._wanted = frozenset(wanted)
         self._existing = existing
-        publish = config.publish
-        self._bases = [catalogue().canonical_dn(base) for base in (publish.base_dn, publish.glue2_base_dn)]
+        self._bases = bases
         prefixes = (_CE_PREFIX.match(dn.value) for dn in wanted if dn.attribute == _CE)
         self._ce_prefixes = tuple({prefix.group() for prefix in prefixes if prefix})
         gateways = GATEWAYS.values()

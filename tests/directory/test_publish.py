@@ -1,3 +1,4 @@
+import os
 import subprocess
 import time
 
@@ -207,3 +208,48 @@ def test_a_cluster_or_service_of_our_id_is_left_to_its_provider(slurm, slapd, na
     assert theirs.items() <= slapd.entries().content().items()
     assert "gpu" in slapd.entries().ces
     assert slurm.run("publish", slapd.ldapi_uri, ce={"gateway": gateway}).stdout == NOTHING
+
+
+OTHER_BASES = {"base_dn": "mds-vo-name=other,o=grid", "glue2_base_dn": "GLUE2GroupID=other,o=glue"}
+
+
+def published(slapd):
+    """Without the entries that only hold others."""
+    branches = ("o=", "mds-vo-name=", "glue2groupid=")
+    return {dn: values for dn, values in slapd.entries().content().items() if not dn.startswith(branches)}
+
+
+@pytest.mark.parametrize("gateway", ["none", "arc"])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({}, OTHER_BASES),
+        ({"base_dn": "mds-vo-name=a,mds-vo-name=resource,o=grid"}, {}),
+        ({}, {"base_dn": "mds-vo-name=a,mds-vo-name=resource,o=grid"}),
+        (OTHER_BASES, {"glue": [2]}),
+    ],
+)
+def test_entries_under_a_former_base_go_even_without_a_state(slurm, slapd, gateway, old, new):
+    slurm.run("publish", slapd.ldapi_uri, ce={"host": "neighbour.example.org"}, publish=old)
+    neighbours = published(slapd)
+    slurm.run("publish", slapd.ldapi_uri, ce={"gateway": gateway}, publish=old)
+    assert slurm.run("publish", slapd.ldapi_uri, ce={"gateway": gateway}, publish=new)[::2] == (0, "")
+    assert published(slapd) == {**neighbours, **slurm.entries(ce={"gateway": gateway}, publish=new).content()}
+
+
+def test_entries_of_a_former_host_go(slurm, slapd, tmp_path):
+    slurm.run("publish", slapd.ldapi_uri, state_dir=tmp_path / "state")
+    renamed = {"ce": {"host": "new.example.org"}, "publish": OTHER_BASES}
+    slurm.run("publish", slapd.ldapi_uri, state_dir=tmp_path / "state", **renamed)
+    assert published(slapd) == slurm.entries(**renamed).content()
+
+
+@pytest.mark.parametrize("first_base", ["", "/mds-vo-name=resource,o=grid"])
+def test_a_second_base_stays_for_as_long_as_a_run_keeps_it_current(slurm, slapd, tmp_path, first_base):
+    state, second = tmp_path / "state", OTHER_BASES["base_dn"]
+    for url in (f"{slapd.ldapi_uri}/{second}", slapd.ldapi_uri + first_base) * 2:
+        assert slurm.run("publish", url, state_dir=state).stdout.endswith(" 0 deleted\n")
+    for path in state.iterdir():
+        os.utime(path, (0, 0))
+    slurm.run("publish", slapd.ldapi_uri + first_base, state_dir=state)
+    assert (len(slapd.search(second).ces), len(slapd.search("mds-vo-name=resource,o=grid").ces)) == (0, 6)
