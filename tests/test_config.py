@@ -40,6 +40,14 @@ def publish(tmp_path):
         CLEAN + "publish:\n  glue: ['1.3', 2.0]\n  hosts: Auto\n",
         CLEAN.replace("\n", "  \n"),
         CLEAN.replace("  gateway", "- gateway"),
+        CLEAN.replace("[atlas]", "[\u201catlas\u201d]"),
+        CLEAN.replace("[atlas]", "\u2018atlas\u2019").replace("SITE", "\u201eSITE\u201c"),
+        CLEAN.replace("  atlas:", "  \u201catlas\u201d:"),
+        CLEAN.replace("[atlas]", "[\xa0atlas]"),
+        CLEAN.replace("[atlas]", '[atlas,\xa0"atlas*"]'),
+        CLEAN.replace("[atlas]", "[\u200batlas\ufeff]").replace("SITE", "SITE\xa0"),
+        CLEAN.replace("\n    groups: [atlas]", " {accounts: [atlas],\xa0groups: [atlas]}"),
+        CLEAN + "outage: {grace: 600.0}\n",
     ],
 )
 def test_a_file_as_people_save_it_works_like_a_clean_one(publish, saved):
@@ -75,6 +83,24 @@ def test_an_empty_file_gives_the_defaults(publish, empty):
         (b"site:\n  name: Z\xfcrich\n", 2, "UTF-8"),
         ("site:\n  name:\xa0A\n", 1, "line 2 has a no-break space"),
         ("vos:\n  a: {groups: atlas atlasprd}\n", 2, "write several values as [a, b]"),
+        ("vos:\n  a:\n    groups: [atlas cms]\n", 3, "'atlas cms' contains a space"),
+        ("vos:\n  a:\n    users:\n    - a\n    - b\n      c\n", 5, "'b c' contains a space"),
+        ("queues: {exclude: [debug local*]}\n", 1, "contains a space"),
+        ("node_defaults: {software: [CVMFS APPTAINER]}\n", 1, "contains a space"),
+        ("vos:\n  a: {rules: [VO:a VO:b]}\n", 2, "contains a space"),
+        ("vos: {atlas cms}\n", 1, "a comma between two VOs"),
+        ("vos:\n  a: {groups: [atlas;cms]}\n", 2, "a semicolon"),
+        ("vos:\n  a: {groups: [atlas\uff0ccms]}\n", 2, "a fullwidth comma"),
+        ("vos:\n  a: {groups: [atlas\xa0cms]}\n", 2, "a no-break space"),
+        ("vos:\n  a: {groups: [atlas\u2013prd]}\n", 2, "en dash"),
+        ("vos:\n  a: {groups: [\u201catlas, cms\u201d]}\n", 2, "left double quotation mark"),
+        ("site:\n  name: A\xa0# ours\n", 2, "the comment is part of the value"),
+        ("vos:\n  a:\n  \xa0\xa0groups:\n", 3, "normal spaces"),
+        ("queues:\n  overrides:\n    q: {max_running_jobs: 3.000}\n", 3, "write 3000 or 3"),
+        ("queues:\n  overrides:\n    q: {max_running_jobs: 3,000}\n", 3, "write a number as 3000"),
+        ("queues:\n  overrides:\n    q: {job: {memory_mb: 16.384}}\n", 3, "can mean two numbers"),
+        ("outage:\n  grace: 3.600\n", 2, "write 3600 or 3.6"),
+        ("node_defaults:\n  benchmarks: {si00: 5.250}\n", 2, "write 5250 or 5.25"),
         ('state_dir: "/tmp/\\ud800"\n', 1, "not a character"),
         ("- site\n", 1, "key: value"),
         ("ce: [ce1.example.org, ce2.example.org]\n", 1, "the keys here are host"),
@@ -139,6 +165,18 @@ def test_shipped_files_fit_the_printed_schema(path):
 
 def parsed(text):
     return parse_config(text.encode(), ETC_DIR / "site.yaml")
+
+
+def test_what_only_looks_like_a_slip_stays_as_it_is():
+    config = parsed("""
+site: {name: \u201cBig\u201d site \u2013 Z\u00fcrich}
+vos:
+  a: {groups: ["domain users", \u201cgrid users\u201d, gr\u00fcn], rules: [/C=CH/CN=A Name]}
+node_defaults: {benchmarks: {hepscore23: 22.500}, time_scaling: {cpu: 1.125}}
+""")
+    assert config.site_name == "\u201cBig\u201d site \u2013 Z\u00fcrich"
+    assert config.vos[0].groups == ["domain users", "grid users", "gr\u00fcn"]
+    assert (config.node_defaults.benchmarks["hepscore23"], config.node_defaults.time_scaling_cpu) == (22.5, 1.125)
 
 
 def scalar_schemas(schema):

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from glue_provider.common.text import did_you_mean
+from glue_provider.config import slips
 from glue_provider.config.scalars import Schema, problem_with, typed
 
 KeyPath = tuple[Any, ...]
@@ -53,26 +54,35 @@ class Document:
             return self._convert_list(node, schema, path)
         if not isinstance(node, yaml.ScalarNode):
             raise self.mistake(path, "expected one value; put it in quotes if it contains a colon or a bracket")
-        return self._convert_scalar(node.value, schema, path)
+        if node.style is None and (slip := slips.slip_in_unquoted(node.value)):
+            raise self.mistake(path, slip)
+        return self._convert_scalar(_text_of(node), schema, path)
 
     def _convert_scalar(self, text: str, schema: Schema, path: KeyPath) -> Any:
         if _SURROGATE.search(text):
             raise self.mistake(path, "a \\u escape from D800 to DFFF is not a character; type the character itself")
         value = typed(text, schema)
+        if not isinstance(value, str) and (slip := slips.slip_in_number(path[-1], text)):
+            raise self.mistake(path, slip)
         if problem := problem_with(value, schema):
             raise self.mistake(path, problem)
         return value
 
     def _convert_list(self, node: yaml.Node, schema: Schema, path: KeyPath) -> list[Any]:
         holds_mappings = self._resolve(schema["items"]).get("type") == "object"
-        if isinstance(node, yaml.ScalarNode) and len(node.value.split()) > 1 and not holds_mappings:
+        if isinstance(node, yaml.ScalarNode) and len(_text_of(node).split()) > 1 and not holds_mappings:
             raise self.mistake(path, "write several values as [a, b], and one value with a space as ['a b']")
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
         if len(items) < schema.get("minItems", 0):
             raise self.mistake(path, "the list is empty; add a value, or remove the key")
         if "maxItems" in schema and len(items) > schema["maxItems"]:
             raise self.mistake(path, f"the list has more than {schema['maxItems']} items")
-        return [self._convert(item, schema["items"], (*path, index)) for index, item in enumerate(items)]
+        values = [self._convert(item, schema["items"], (*path, index)) for index, item in enumerate(items)]
+        in_brackets = isinstance(node, yaml.SequenceNode) and bool(node.flow_style)
+        for index, (item, value) in enumerate(zip(items, values)):
+            if isinstance(value, str) and (slip := slips.slip_in_item(path[-1], value, _is_quoted(item), in_brackets)):
+                raise self.mistake((*path, index), slip)
+        return values
 
     def _convert_mapping(self, node: yaml.Node, schema: Schema, path: KeyPath) -> dict[str, Any]:
         known = schema.get("properties", {})
@@ -85,6 +95,8 @@ class Document:
             value_schema = known.get(key) or schema["additionalProperties"]
             if not value_schema:
                 raise self.mistake((*path, key), "unknown key" + self._hint(key, known))
+            if path == ("vos",) and _is_empty(value) and " " in key:
+                raise self.mistake((*path, key), "the name contains a space; put a comma between two VOs")
             if "propertyNames" in schema:
                 self._convert_scalar(key, self._resolve(schema["propertyNames"]), (*path, key))
             if not _is_empty(value):
@@ -104,9 +116,13 @@ class Document:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
                 raise Mistake(line, path, "a key must be a plain name")
-            if key.value in own:
-                raise Mistake(line, (*path, key.value), f"repeated key; it is also on line {own[key.value][0]}")
-            own[key.value] = (line, value)
+            # YAML has put such a key in another place than it seems to have.
+            if key.style is None and key.value[:1].isspace() and not node.flow_style:
+                raise Mistake(line, path, "the indentation must be made of normal spaces")
+            name = _text_of(key)
+            if name in own:
+                raise Mistake(line, (*path, name), f"repeated key; it is also on line {own[name][0]}")
+            own[name] = (line, value)
         if "<<" in own:
             line, merged = own.pop("<<")
             for source in reversed(merged.value) if isinstance(merged, yaml.SequenceNode) else [merged]:
@@ -121,6 +137,8 @@ class Document:
             raise self.mistake(path, f"the file contains more than {_MAX_VALUES:,} values")
 
     def _hint(self, key: str, known: Mapping[str, Schema]) -> str:
+        if key.isdecimal():
+            return "; a comma ends a value here, so write a number as 3000 or 22.5"
         if suggestion := did_you_mean(key, known):
             return suggestion
         for section, schema in self._schema["properties"].items():
@@ -146,7 +164,17 @@ class Document:
 
 
 def _is_empty(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and node.style is None and node.value in ("", "~", "null")
+    return isinstance(node, yaml.ScalarNode) and node.style is None and _text_of(node) in ("", "~", "null")
+
+
+def _text_of(node: yaml.ScalarNode) -> str:
+    text: str = node.value
+    return slips.tidied(text) if node.style is None else text
+
+
+def _is_quoted(node: yaml.Node) -> bool:
+    """In quotes of any kind."""
+    return isinstance(node, yaml.ScalarNode) and (node.style is not None or slips.is_in_quotes(node.value))
 
 
 def _syntax_mistake(error: yaml.MarkedYAMLError) -> Mistake:
