@@ -1,5 +1,7 @@
 """Several gateways in front of one cluster, and the endpoints of each kind."""
 
+import re
+
 import pytest
 
 from tests.support.bdii import Bdii
@@ -119,3 +121,48 @@ def test_under_pbs_only_the_nodes_that_were_never_seen_get_egi_warnings(cluster)
     facts = {**ALL_FACTS, "time_scaling": {"cpu": 1, "wall": 1.5}, "cpu": {"architecture": "x86_64", "sockets": 1}}
     entries = {each["dn"].partition(",")[0] for each in egi_warnings(cluster("torque-manager"), facts, ce=ONE)}
     assert entries == {"GlueSubClusterUniqueID=one.example.org-unknown"}
+
+
+def with_a_larger_node(slurm):
+    return slurm.replace("scontrol -a -o -d show node", "RealMemory=64000", "RealMemory=65000", 1)
+
+
+def with_a_silent_node(lsf):
+    def without(text):
+        return "".join(line for line in text.splitlines(True) if not line.startswith("wn003"))
+
+    lsf.edit("lshosts", without).edit("lsload", without)
+    return lsf.edit("bhosts -w", lambda text: without(text) + "wn003 unavail - 10 0 0 0 0 0\n")
+
+
+def with_unnamed_architecture(slurm):
+    return slurm.edit("scontrol -a -o -d show node", lambda text: re.sub(r"Arch=\S+ ", "", text))
+
+
+@pytest.mark.parametrize("is_past", [True, False])
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("slurm26.05-a", with_a_larger_node),
+        ("slurm26.05-a", with_unnamed_architecture),
+        ("volclava-a", with_a_silent_node),
+    ],
+)
+def test_gateways_publish_the_same_ids_whatever_each_saw_before(cluster, tmp_path, name, change, is_past):
+    past, present = cluster(name), cluster(name)
+    if change is with_unnamed_architecture:
+        for each in (past, present):
+            each.replace("scontrol -a -o -d show node", "Arch=x86_64", "Arch=aarch64")
+    change(past if is_past else present)
+    old_host = {"ce": [ONE, TWO], "state_dir": tmp_path / "state"}
+    assert past.entries(**old_host).content().keys() != present.entries(ce=[ONE, TWO]).content().keys()
+    for _ in range(2):
+        assert present.entries(**old_host).content().keys() == present.entries(ce=[ONE, TWO]).content().keys()
+
+
+def test_with_several_gateways_a_silent_node_still_counts_in_its_queues(cluster, tmp_path):
+    lsf, settings = cluster("volclava-a"), {"ce": [ONE, TWO], "state_dir": tmp_path / "state"}
+    before = {name: ce["TotalCPUs"] for name, ce in lsf.entries(**settings).ces.items()}
+    with_a_silent_node(lsf)
+    for _ in range(2):
+        assert {name: ce["TotalCPUs"] for name, ce in lsf.entries(**settings).ces.items()} == before

@@ -56,6 +56,7 @@ class Node(NamedTuple):
     free_memory: Optional[int] = None
     properties: frozenset[str] = frozenset()
     reason: str = ""
+    shown_hardware: Optional[Hardware] = None  # what the scheduler says now, if `hardware` is from an earlier run
 
 
 class Reservation(NamedTuple):

@@ -61,7 +61,7 @@ def survey(
     }
     published_queues = [queues[name] for name in published]
     nodes = published_nodes(snapshot, published_queues)
-    groups = subclusters.group(nodes, config.subclusters, earlier)
+    groups = subclusters.group(nodes, config, earlier)
     subcluster_of = {host.name: subcluster.name for subcluster in groups for host in subcluster.hosts}
     # The count for a queue with much room often answers for those with less.
     largest_first = sorted(queues.values(), key=lambda queue: queue.capacity.free_slots, reverse=True)

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Optional
 
 from glue_provider.common.nodesets import NodeMatcher
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import suggestion
-from glue_provider.config import NodeFacts
+from glue_provider.config import Config
 from glue_provider.model import Hardware, Node, Snapshot
 from glue_provider.site import equipment
 from glue_provider.site.view import Host, SiteView, Subcluster
@@ -28,11 +28,11 @@ def with_remembered_hardware(snapshot: Snapshot, earlier: Optional[SiteView]) ->
         if host and host.hardware.memory and not node.hardware.memory and not node.state.in_service:
             cpus[node.name] = host.cpus
             capacity = node.capacity._replace(cpus=host.cpus, slots=node.capacity.slots or host.slots)
-            node = node._replace(hardware=host.hardware, capacity=capacity)
+            node = node._replace(hardware=host.hardware, shown_hardware=node.hardware, capacity=capacity)
         elif host and host.hardware.architecture and not node.hardware.architecture:
             seen = host.hardware
             hardware = node.hardware._replace(architecture=seen.architecture, os_family=seen.os_family)
-            node = node._replace(hardware=hardware)
+            node = node._replace(hardware=hardware, shown_hardware=node.hardware)
         nodes.append(node)
     queues = tuple(
         replace(queue, nodes={n: o._replace(cpus=cpus[n]) if n in cpus else o for n, o in queue.nodes.items()})
@@ -43,7 +43,21 @@ def with_remembered_hardware(snapshot: Snapshot, earlier: Optional[SiteView]) ->
     return replace(snapshot, nodes=tuple(nodes), queues=queues)
 
 
-def group(nodes: Iterable[Node], configured: Mapping[str, NodeFacts], earlier: Optional[SiteView]) -> list[Subcluster]:
+def group(nodes: Sequence[Node], config: Config, earlier: Optional[SiteView]) -> list[Subcluster]:
+    if len(config.gateways) > 1:
+        # Each gateway can run a provider, with a past of its own. They agree only if the present alone decides.
+        names = _names([node._replace(hardware=node.shown_hardware or node.hardware) for node in nodes], config, None)
+    else:
+        names = _names(nodes, config, earlier)
+    groups: dict[str, list[Node]] = defaultdict(list)
+    for node in nodes:
+        groups[names[node.name]].append(node)
+    return [_subcluster(name, members) for name, members in sorted(groups.items())]
+
+
+def _names(nodes: Iterable[Node], config: Config, earlier: Optional[SiteView]) -> dict[str, str]:
+    """The subcluster of each node."""
+    configured = config.subclusters
     matchers = {name: NodeMatcher(facts.nodes) for name, facts in configured.items() if facts.nodes}
     groups: dict[str, list[Node]] = {}
     others: list[Node] = []
@@ -59,7 +73,7 @@ def group(nodes: Iterable[Node], configured: Mapping[str, NodeFacts], earlier: O
         name = former or _free_name(_as_configured(_describe(members), configured.keys() - taken), taken)
         taken.add(name)
         groups[name] = members
-    return [_subcluster(name, members) for name, members in sorted(groups.items())]
+    return {node.name: name for name, members in groups.items() for node in members}
 
 
 def _alike(nodes: Sequence[Node]) -> Iterator[list[Node]]:
@@ -156,7 +170,7 @@ def _free_name(wanted: str, taken: set[str]) -> str:
 
 
 def _subcluster(name: str, members: Sequence[Node]) -> Subcluster:
-    kinds = {node.hardware for node in members if node.hardware.logical_cpus}
+    kinds = {node.hardware for node in members if node.hardware.logical_cpus and name != UNSEEN}
 
     def least(figure: str) -> Any:
         return min((value for kind in kinds if (value := getattr(kind, figure)) is not None), default=None)
