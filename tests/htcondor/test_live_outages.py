@@ -106,3 +106,16 @@ def test_no_job_starts_without_a_negotiator(pool, tmp_path):
     wait_for(lambda: not pool.ads("Name", kind="-negotiator"), "the negotiator to leave")
     ce = publish(pool, tmp_path).entries.ces["condor"]
     assert (ce["Status"], ce["FreeJobSlots"]) == ("Queueing", 0)
+
+
+@pytest.mark.parametrize(("host", "status"), [("ce1", 0), ("elsewhere", 0), ("ce2", 1)])
+def test_a_schedd_without_jobs_can_leave_unless_it_is_the_gateways(tmp_path, host, status):
+    settings = {"ce": {"host": f"{host}.example.org"}, "outage": {"grace": 0}}
+    with Pool(STARTDS, ("ce1", "ce2")) as pool:
+        pool.submit("atlas", "requirements = false", count=2)
+        assert publish(pool, tmp_path, **settings).status == 0
+        pool.kill("ce2", signal.SIGTERM)
+        wait_for(lambda: len(pool.ads("Name", kind="-schedd")) == 1, "the schedd to leave")
+        result = publish(pool, tmp_path, **settings)
+    assert (result.status, result.entries.ces["condor"]["Status"]) == (status, "Closed" if status else "Production")
+    assert status or waiting(result) == 2

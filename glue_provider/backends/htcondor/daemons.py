@@ -18,6 +18,8 @@ _COLUMNS = (
 )  # fmt: skip
 _KINDS = 'stringListMember(MyType, "Scheduler,Negotiator,Collector")'
 _REPORT_MARGIN_SECONDS = 2
+# TotalJobAds counts jobs in every state.
+JOB_COUNT_COMMAND = ("condor_status", "-schedd", *as_columns(("Name", "TotalJobAds")))
 
 
 class Schedd(NamedTuple):
@@ -92,8 +94,22 @@ def gateway_schedds(schedds: Sequence[Schedd], settings: Settings, submit_hosts:
             if name.lower() not in by_name:
                 raise SchedulerError(f"`condor_status` does not list the schedd {name} of batch.htcondor.schedds")
         return [by_name[name.lower()] for name in settings.schedds]
-    hosts = {host.lower() for host in submit_hosts}
-    return [schedd for schedd in schedds if schedd.host.lower() in hosts] or list(schedds)
+    return _on_hosts(schedds, submit_hosts) or list(schedds)
+
+
+def _on_hosts(schedds: Sequence[Schedd], hosts: Collection[str]) -> list[Schedd]:
+    names = {host.lower() for host in hosts}
+    return [schedd for schedd in schedds if schedd.host.lower() in names]
+
+
+def read_schedds_with_jobs(output: Output, notices: list[Notice]) -> set[str]:
+    return {row["Name"] for row in read_rows(output, ("Name", "Jobs"), dict, notices) if row["Jobs"] != "0"}
+
+
+def idle_elsewhere(schedds: Sequence[Schedd], submit_hosts: Collection[str]) -> list[str]:
+    """Those that run no job, and are not on a gateway's host."""
+    of_gateways = _on_hosts(schedds, submit_hosts)
+    return [each.name for each in schedds if not (each.running or each.shadows or each in of_gateways)]
 
 
 class Census(NamedTuple):
@@ -103,14 +119,18 @@ class Census(NamedTuple):
     schedds: Sequence[str]
     hosts: int
     collector_started: Optional[int]
+    dispensable_schedds: Sequence[str] = ()  # they can leave without changing any figure
 
     @classmethod
     def from_memo(cls, memo: Mapping[str, str]) -> Optional["Census"]:
         try:
-            taken_at, schedds, hosts, collector_started = json.loads(memo["census"])
-            return cls(float(taken_at), list(map(str, schedds)), int(hosts), collector_started)
+            return cls(*json.loads(memo["census"]))
         except (KeyError, ValueError, TypeError):
             return None
+
+    @property
+    def needed_schedds(self) -> set[str]:
+        return set(self.schedds).difference(self.dispensable_schedds)
 
     def as_memo(self) -> dict[str, str]:
         return {"census": json.dumps(self)}
@@ -120,7 +140,7 @@ def check_schedds(now: Census, earlier: Optional[Census], settings: Settings, no
     """A schedd that stops cleanly leaves the collector, and no command says that its jobs are missing."""
     if earlier is None:
         return
-    gone = ", ".join(sorted(set(earlier.schedds).difference(now.schedds)))
+    gone = ", ".join(sorted(earlier.needed_schedds.difference(now.schedds)))
     if not gone:
         return
     # Only a good run saves its census, so the time stays the same during the outage.
@@ -149,7 +169,7 @@ def check_collector(
         # A daemon that starts after the collector reports at once. One that is older waits for its next turn.
         can_be_incomplete = any(slot.startd_started < started - _REPORT_MARGIN_SECONDS for slot in slots)
     else:
-        is_smaller = now.hosts < earlier.hosts or not set(now.schedds) >= set(earlier.schedds)
+        is_smaller = now.hosts < earlier.hosts or not earlier.needed_schedds.issubset(now.schedds)
         can_be_incomplete = is_smaller and earlier.collector_started != started
     if can_be_incomplete:
         raise SchedulerError(

@@ -39,7 +39,13 @@ def read(runner: Runner, request: Request) -> Snapshot:
         raise SchedulerError("`condor_status` lists no slot; the collector may have just started")
     config = parameter_output.parse(parameters.read_parameters)
     update_seconds = parameters.update_seconds(config)
-    census = _checked_census(runner.now, found, all_slots, update_seconds, settings, request.memo, notices)
+    hosts = {slot.host for slot in all_slots}
+    dispensable = _dispensable_schedds(found.schedds, runner, request.submit_hosts, notices)
+    names = [schedd.name for schedd in found.schedds]
+    census = daemons.Census(runner.now, names, len(hosts), found.collector_started, dispensable)
+    earlier = daemons.Census.from_memo(request.memo)
+    daemons.check_collector(found, all_slots, census, earlier, update_seconds)
+    daemons.check_schedds(census, earlier, settings, notices)
     all_slots = slots.with_silent_down(all_slots, daemons.collector_time(found, all_slots), update_seconds)
 
     accounts = answered or accounting.Accounting()
@@ -92,22 +98,17 @@ def read(runner: Runner, request: Request) -> Snapshot:
     )
 
 
-def _checked_census(
-    now: float,
-    found: daemons.Daemons,
-    all_slots: Sequence[slots.Slot],
-    update_seconds: int,
-    settings: Settings,
-    memo: Mapping[str, str],
-    notices: Notices,
-) -> daemons.Census:
-    """Raises SchedulerError if a part of the pool is missing."""
-    hosts = {slot.host for slot in all_slots}
-    census = daemons.Census(now, [each.name for each in found.schedds], len(hosts), found.collector_started)
-    earlier = daemons.Census.from_memo(memo)
-    daemons.check_collector(found, all_slots, census, earlier, update_seconds)
-    daemons.check_schedds(census, earlier, settings, notices)
-    return census
+def _dispensable_schedds(
+    schedds: Sequence[daemons.Schedd], runner: Runner, submit_hosts: Sequence[str], notices: Notices
+) -> list[str]:
+    """Asks only if the answer matters: the last schedd, the gateway's and one that runs jobs are always needed."""
+    candidates = daemons.idle_elsewhere(schedds, submit_hosts)
+    if len(schedds) == 1 or not candidates or not runner.offers(*daemons.JOB_COUNT_COMMAND):
+        return candidates
+    output = runner.start(*daemons.JOB_COUNT_COMMAND, optional=True)
+    loss = "a schedd that runs no job is taken to have none"
+    with_jobs = notices.attempt(output, loss, daemons.read_schedds_with_jobs, notices) or ()
+    return [name for name in candidates if name not in with_jobs]
 
 
 def _profiles(
