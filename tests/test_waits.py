@@ -159,13 +159,34 @@ def test_a_queue_that_starts_nothing_waits_at_least_as_long_again(others):
     ("users", "free", "is_stalled"),
     [
         (["cms1", "cms2"], 50, True),
-        (["cms1", "cms1"], 100, True),
+        (["cms1", "cms2"], 100, True),
+        (["atlas1", "atlas1"], 100, True),
         (["cms1", "cms1"], 50, False),
         (["cms1"], 100, False),
     ],
 )
 def test_free_slots_do_not_make_a_queue_attractive_whose_scheduler_has_stopped(users, free, is_stalled):
     assert (estimate(*(waiting(user, 5 * HOUR) for user in users), free=free) == 5 * HOUR) == is_stalled
+
+
+@pytest.mark.parametrize("queue", ["grid", "other"])
+@pytest.mark.parametrize("jobs", [1, 2, 500])
+def test_one_users_jobs_that_wait_beside_idle_nodes_delay_nobody_else(jobs, queue):
+    site = Site(priorities={"grid": 1, "other": 2})
+    published = site.run([waiting("cms1", 20 * HOUR)._replace(queue=queue)] * jobs, free=100)
+    assert (published["atlas"][:2], published[None][:2]) == ((0, 0), (0, 0))
+    assert (published["cms"].estimated > 0) == (queue == "grid")
+
+
+def test_stuck_jobs_do_not_lend_their_age_to_a_job_that_has_just_come():
+    fresh = waiting("atlas1", 5)
+    assert estimate(fresh, *[waiting("cms1", 20 * HOUR)] * 2, free=100) == estimate(fresh, free=100)
+
+
+def test_the_stuck_jobs_of_several_users_delay_nobody_once_a_later_job_was_seen_to_start():
+    site, stuck = Site(), [waiting("cms1", 20 * HOUR), waiting("cms2", 20 * HOUR)]
+    site.teach(wait=0, users=["atlas1"], beside=stuck, free=100)
+    assert site.run(stuck, after=600, free=100)["atlas"].estimated == 0
 
 
 def test_the_worst_time_is_at_least_twice_the_estimate():

@@ -88,7 +88,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         taken_at=runner.now,
         queues=tuple(builder.queue() for builder in builders),
         nodes=tuple(slots.node(host, own, pool.free_cpus(own)) for host, own in slots.by_host(all_slots).items()),
-        jobs=job_census.tallies(),
+        jobs=tuple(obstacles.with_unmatched_set_aside(job_census.tallies(), runner.now)),
         profiles=_profiles(builders, users, job_census, group_doubt),
         members=with_unix_groups(users, runner.people),
         queues_yield=True,  # the queues share one negotiator

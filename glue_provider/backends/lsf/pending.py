@@ -23,8 +23,13 @@ _OWN_LIMIT = (
     "running element limit", "per-user", "the user has", "user's groups", "user's per-cpu", "user group's",
     "limit defined on user", "limit defined on project", "job group has reached",
 )  # fmt: skip
-# A reason that is about some hosts only. Any other reason of the same job says more.
-_UNSUITED_HOSTS = ("requirements not satisfied", "not usable to the queue", "not specified in job", "closed by")
+# A reason that is about some hosts only. Any other reason of the same job says more; without one, no host suits it.
+_UNSUITED_HOSTS = (
+    "requirements not satisfied", "not usable to the queue", "not specified in job", "closed by",
+    "load information unavailable",
+)  # fmt: skip
+# Job's requirements for reserving resource (matlab) not satisfied
+_LICENCE = re.compile(r"reserving resource \((?!(mem|swp|tmp)\))")
 
 _PAGE = 512
 _MOST_REASONS = 255
@@ -76,15 +81,15 @@ def _reason_in(line: str) -> str:
 @lru_cache(maxsize=1024)
 def _weight(reason: str) -> int:
     """LSF gives a reason for each set of hosts. A host that only the user's own limit closes is free for others."""
-    if obstacle_of(reason) is not Obstacle.RESOURCES:
-        return 2
-    return 0 if any(words in reason.lower() for words in _UNSUITED_HOSTS) else 1
+    if any(words in reason.lower() for words in _UNSUITED_HOSTS):
+        return 0
+    return 1 if obstacle_of(reason) is Obstacle.RESOURCES else 2
 
 
 @lru_cache(maxsize=1024)
 def obstacle_of(reason: str) -> Obstacle:
     text = reason.lower()
-    if any(words in text for words in _NOT_DUE):
+    if any(words in text for words in (*_NOT_DUE, *_UNSUITED_HOSTS)) or _LICENCE.search(text):
         return Obstacle.NOT_DUE
     if any(words in text for words in _OWN_LIMIT):
         return Obstacle.OWN_LIMIT

@@ -17,6 +17,12 @@ from glue_provider.model import Doubt, JobKind, JobState, Obstacle, Owner
 DEDICATED_PREFIX = "ded"
 # "User has reached queue short running job limit", "would exceed group cms's limit on resource ncpus in complex"
 _OWN_LIMIT = re.compile(r"\b(user|group|project|subjobs)\b.*\blimit|\blimit.*\b(user|group|project)\b", re.IGNORECASE)
+# The job is too long for the time that is left, or needs one host or a licence. Other jobs pass it.
+_OWN_REQUEST = re.compile(
+    r"Job would (conflict with reservation|interfere with a|cross dedicated)|Job will cross into"
+    r"|Not enough total nodes|Specified \S+ does not exist|Insufficient amount of resource: (host|vnode)$"
+    r"|Insufficient amount of (server|queue) resource: (?!(ncpus|mem|nodect)$)"
+)
 _BOUNDARIES = {"Job would cross dedicated time": "dedicated_time", "Job will cross into": "backfill_prime"}
 _OF_A_BOUNDARY = tuple(_BOUNDARIES)
 _OF_THE_QUEUE = ("Dedicated time conflict", "Job will run in")  # ... primetime only
@@ -50,7 +56,7 @@ def read_comment(text: str) -> Comment:
 def _comment(verdict: str, words: str) -> Comment:
     """`words` are without the figures, which differ from job to job."""
     reason = words.rstrip(". ")[:100]
-    if verdict == "Can Never Run":
+    if verdict == "Can Never Run" or _OWN_REQUEST.match(reason):
         return Comment(reason, Obstacle.NOT_DUE)
     return Comment(reason, Obstacle.OWN_LIMIT if _OWN_LIMIT.search(reason) else Obstacle.RESOURCES)
 

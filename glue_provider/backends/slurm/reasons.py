@@ -21,7 +21,8 @@ STATES: dict[str, Optional[JobState]] = {
 
 # These jobs hold nobody up: they wait for something that a new job does not need, or can never start.
 _NOT_DUE = re.compile(
-    "Dependency|BeginTime|JobArrayTaskLimit|Reservation|Licenses|BurstBuffer|FedJobLock"
+    "Dependency|BeginTime|JobArrayTaskLimit|Reservation|Licenses|BurstBuffer|FedJobLock|NvidiaImexChannels"
+    "|ReqNodeNotAvail"  # it would run into a maintenance, or needs nodes that are down
     "|Partition(Time|Node)Limit|PartitionConfig|BadConstr|Invalid|MaxMemPerLimit"
     "|(QOS|Account)NotAllowed|Job's (QOS|account) not permitted"
     "|QOSMin|(QOS|Assoc)Max.*Per(Job|Node)"  # QOSMinCpuNotSatisfied, QOSMaxWallDurationPerJobLimit

@@ -3,17 +3,19 @@
 from collections.abc import Set
 from functools import cached_property
 
-from glue_provider.model import JobState, JobTally, Obstacle, Queue, Snapshot
+from glue_provider.model import JobTally, Queue, Snapshot
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.waits.backlog import Backlog, Blocked
 from glue_provider.site.waits.clock import Clock
+from glue_provider.site.waits.stuck import StuckJobs, needs_nodes, set_aside
 
 
 class Competition:
-    def __init__(self, snapshot: Snapshot, ledger: Ledger, clock: Clock) -> None:
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, clock: Clock, stuck: StuckJobs) -> None:
         self._snapshot = snapshot
         self._ledger = ledger
         self._clock = clock
+        self._stuck = stuck
         self._blocked: dict[str, Blocked] = {}
 
     def ahead_of(self, queue: Queue, free_nodes: Set[str]) -> list[Blocked]:
@@ -34,14 +36,13 @@ class Competition:
     @cached_property
     def _with_waiting_jobs(self) -> list[Queue]:
         working = (queue for queue in self._snapshot.queues if queue.starts_jobs)
-        return [queue for queue in working if any(map(_needs_nodes, self._ledger.in_queues([queue.name])))]
+        return [queue for queue in working if any(map(needs_nodes, self._jobs_in(queue)))]
 
     def _blocked_in(self, queue: Queue) -> Blocked:
         if queue.name not in self._blocked:
-            tallies = self._clock.believed(self._ledger.in_queues([queue.name]))
+            tallies = self._clock.believed(self._jobs_in(queue))
             self._blocked[queue.name] = Backlog(self._clock.now, tallies).blocked()
         return self._blocked[queue.name]
 
-
-def _needs_nodes(tally: JobTally) -> bool:
-    return tally.kind.state is JobState.WAITING and tally.kind.obstacle is Obstacle.RESOURCES
+    def _jobs_in(self, queue: Queue) -> list[JobTally]:
+        return set_aside(self._ledger.in_queues([queue.name]), self._stuck.users_in(queue))

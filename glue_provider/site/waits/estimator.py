@@ -1,7 +1,7 @@
 """The estimated and the worst wait: from the present jobs, the recorded waits and the floors."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from glue_provider.model import JobTally, Queue, Snapshot
 from glue_provider.site.ledger import Ledger
@@ -17,6 +17,7 @@ from glue_provider.site.waits.pressure import Signs
 from glue_provider.site.waits.prospect import Prospect, Waits
 from glue_provider.site.waits.sampling import Sampler
 from glue_provider.site.waits.scale import DAY
+from glue_provider.site.waits.stuck import StuckJobs, set_aside
 
 _LONGEST = 11 * DAY  # unless a reservation lasts longer; EGI's validator objects to a million seconds
 _MOST_FOLLOWED = 1000  # waiting jobs that were picked to learn from, shared out among the queues
@@ -33,7 +34,8 @@ class Estimator:
         self._ledger = ledger
         self._earlier = history
         self._clock = Clock.of(ledger.tallies, snapshot.taken_at, history.last_run)
-        self._competition = Competition(snapshot, ledger, self._clock)
+        self._stuck = StuckJobs(snapshot, ledger, self._clock, history)
+        self._competition = Competition(snapshot, ledger, self._clock, self._stuck)
         self._queues: dict[str, _QueueEstimator] = {}
 
     def estimate(self, prospect: Prospect) -> Waits:
@@ -56,17 +58,25 @@ class Estimator:
     def _for_queue(self, prospect: Prospect) -> "_QueueEstimator":
         queue = prospect.queue
         earlier = self._earlier.queues.get(queue.name, NO_HISTORY)
-        tallies_by_vo = {} if self._snapshot.jobs_hidden else self._tallies_by_vo(queue)
-        evidence = Evidence(queue, tallies_by_vo, self._clock, earlier.forecasts, self._earlier.last_run)
-        if self._snapshot.jobs_hidden:
-            evidence.assume_from_totals(prospect)
-            history = earlier._replace(waiting=())
-        else:
-            if not evidence.is_contested:
+
+        def evidence_from(tallies_by_vo: Mapping[str, list[JobTally]]) -> Evidence:
+            evidence = Evidence(queue, tallies_by_vo, self._clock, earlier.forecasts, self._earlier.last_run)
+            if self._snapshot.jobs_hidden:
+                evidence.assume_from_totals(prospect)
+            elif not evidence.is_contested:
                 evidence.queue_behind(self._competition.ahead_of(queue, prospect.ready_nodes))
-            most_followed = max(_MOST_FOLLOWED // len(self._snapshot.queues), _LEAST_FOLLOWED_IN_A_QUEUE)
-            history = Sampler(tallies_by_vo, self._clock.now, self._earlier.last_run).updated(earlier, most_followed)
-        return _QueueEstimator(evidence, history, self._clock, self._snapshot.taken_at)
+            return evidence
+
+        if self._snapshot.jobs_hidden:
+            history = earlier._replace(waiting=())
+            return _QueueEstimator(evidence_from({}), {}, history, self._clock, self._snapshot.taken_at)
+        listed, stuck_users = self._tallies_by_vo(queue), self._stuck.users_in(queue)
+        due = {vo: set_aside(tallies, stuck_users) for vo, tallies in listed.items()}
+        # The next job of the same VO may well be like the stuck ones, so they still count for that VO.
+        of_vos = {vo: evidence_from({**due, vo: tallies}) for vo, tallies in listed.items() if tallies != due[vo]}
+        most_followed = max(_MOST_FOLLOWED // len(self._snapshot.queues), _LEAST_FOLLOWED_IN_A_QUEUE)
+        history = Sampler(due, self._clock.now, self._earlier.last_run).updated(earlier, most_followed)
+        return _QueueEstimator(evidence_from(due), of_vos, history, self._clock, self._snapshot.taken_at)
 
     def _tallies_by_vo(self, queue: Queue) -> dict[str, list[JobTally]]:
         names = (queue.name, *queue.routes_to)
@@ -75,8 +85,12 @@ class Estimator:
 
 
 class _QueueEstimator:
-    def __init__(self, evidence: Evidence, history: QueueHistory, clock: Clock, taken_at: float) -> None:
+    def __init__(
+        self, evidence: Evidence, of_vos: Mapping[str, Evidence], history: QueueHistory, clock: Clock, taken_at: float
+    ) -> None:
+        """`of_vos` is for the VOs that have other evidence than everyone."""
         self._evidence = evidence
+        self._evidence_of_vos = of_vos
         self._history = history
         self._taken_at = taken_at
         self._experience = Experience(history.started, clock.last_activity)
@@ -91,15 +105,16 @@ class _QueueEstimator:
     def estimate(self, prospect: Prospect) -> Waits:
         """Brokers rank on the estimate, so it is 0 only if a job would start now."""
         vo = prospect.vo or NO_VO
-        signs = self._evidence.signs(prospect)
+        evidence = self._evidence_of_vos.get(vo, self._evidence) if prospect.vo else self._evidence
+        signs = evidence.signs(prospect)
         situation = signs.situation()
         is_open = prospect.status is Status.PRODUCTION and not prospect.opening
-        if is_open and prospect.has_ready_slot and not self._evidence.is_contested:
+        if is_open and prospect.has_ready_slot and not evidence.is_contested:
             estimated = worst = 0
             reasons = worst_reasons = ["a reference job would start now"]
         else:
             expectation = self._experience.expectation(vo, situation)
-            floor = highest_floor(prospect, self._evidence.stalled_for(prospect), self._taken_at)
+            floor = highest_floor(prospect, evidence.stalled_for(prospect), self._taken_at)
             estimated = math.ceil(max(min(expectation.estimated, _LONGEST), floor.seconds))
             reasons = [wording.about_listing(signs), wording.about_history(expectation)]
             if floor.seconds >= expectation.estimated:
@@ -107,7 +122,7 @@ class _QueueEstimator:
             longest = max(_bounds_on_worst(prospect, signs, estimated, expectation.worst))
             worst = max(math.ceil(min(longest.seconds, _LONGEST)), estimated)
             worst_reasons = [longest.cause if longest.seconds <= _LONGEST else _TOO_LONG]
-        self._forecasts[vo] = Forecast(situation, round(self._evidence.oldest_age(prospect.vo)), estimated, worst)
+        self._forecasts[vo] = Forecast(situation, round(evidence.oldest_age(prospect.vo)), estimated, worst)
         return Waits(
             estimated, worst, _reasons(reasons) + self._accuracy, _reasons(worst_reasons) + self._worst_accuracy
         )
