@@ -15,7 +15,7 @@ SAMPLE = --first-cases --hypothesis-profile=few
 
 DEB_TOOLS = build-essential debhelper dh-python python3
 RPM_TOOLS = rpm
-TEST_TOOLS = git openssl slapd ldap-utils bdii glue-schema \
+TEST_TOOLS = git openssl slapd ldap-utils bdii glue-schema libnss-wrapper \
 	munge slurmctld slurm-client slurmdbd mariadb-server chromium prometheus \
 	mmdebstrap man-db systemd zsh $(DEB_TOOLS) $(RPM_TOOLS)
 

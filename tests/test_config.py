@@ -246,3 +246,27 @@ def test_a_stored_state_outlives_an_upgrade_a_downtime_and_a_second_gateway():
     ]
     as_in_version_1_0 = "6e00403589872e4d224452bc94a49115fde198544be67c4ee88e1b2cf280f109"
     assert {parsed(f"{text}\n{rest}").fingerprint for text in files} == {as_in_version_1_0}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("vos: {atlas: {groups: [atlsa]}}", "vos.atlas.groups has 'atlsa', which matches no group"),
+        ("vos: {atlas: {groups: [atlas, atlsa]}}", "did you mean 'atlas'?"),
+        ("vos: {atlas: {groups: ['atlsa*'], users: ['atlas*']}}", "groups has 'atlsa*'"),
+        ("vos: {atlas: {groups: ['atlas cms']}}", "groups has 'atlas cms'"),
+        ("vos: {atlas: {groups: [atlas], accounts: [Atlas]}}", "accounts has 'Atlas'"),
+        ("vos: {atlas: {groups: [atlas], users: ['atlas.*']}}", "users has 'atlas.*'"),
+        ("vos: {atlsa: }", "vos.atlsa matches no job"),
+        ("queues: {exclude: ['locl*']}", "queues.exclude names 'locl*'"),
+        ("queues: {include: [grid, 'l?']}", "queues.include names 'l?'"),
+        ("queues: {overrides: {'gpus*': {status: Closed}}}", "queues.overrides names 'gpus*'"),
+    ],
+)
+def test_a_name_or_pattern_that_matches_nothing_gets_a_warning(publish, text, words):
+    result = publish(text)
+    assert (result.status, result.stderr.count("\n"), words in result.stderr) == (0, 1, True), result.stderr
+
+
+def test_a_group_or_user_without_jobs_is_no_cause_for_a_warning(publish):
+    assert publish("vos: {atlas: , admins: {groups: [daemon, 'dae*'], users: [daemon]}}").stderr == ""

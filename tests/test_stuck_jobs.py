@@ -70,7 +70,9 @@ def test_htcondor_passes_over_old_jobs_although_it_has_room_for_them_all(cluster
 @pytest.mark.parametrize("flags", ["WEEKLY,MAINT", "WEEKLY"])
 @pytest.mark.parametrize("is_idle", [True, False])
 def test_long_jobs_before_a_weekly_reservation_on_a_live_slurm(tmp_path, flags, is_idle):
-    partition = "PartitionName=grid Nodes=ALL Default=YES DefaultTime=60 MaxTime=30-0\nSchedulerParameters=bf_interval=1\n"
+    partition = (
+        "PartitionName=grid Nodes=ALL Default=YES DefaultTime=60 MaxTime=30-0\nSchedulerParameters=bf_interval=1\n"
+    )
     with Slurm(nodes("wn", 1, "CPUs=8") + partition) as slurm:
         if not is_idle:
             slurm.run_job("ops", "-t", "2-0")

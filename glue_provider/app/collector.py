@@ -3,13 +3,15 @@
 import os
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Optional
 
 from glue_provider import backends
-from glue_provider.app import memory
+from glue_provider.app import memory, roll_call
 from glue_provider.app.store import Store, settings_of
+from glue_provider.app.unmatched import unmatched_patterns
 from glue_provider.app.users import with_further_members
 from glue_provider.backends import Backend, Request
 from glue_provider.backends.installation import Installation
@@ -20,6 +22,7 @@ from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
 from glue_provider.model import Detail, Snapshot
 from glue_provider.runner import Runner
 from glue_provider.runner.deadline import Deadline, TimedOut
+from glue_provider.runner.known_people import KnownPeople
 from glue_provider.runner.live import LiveRunner
 from glue_provider.site import edits, outage, subclusters
 from glue_provider.site.builder import Survey, survey
@@ -41,6 +44,7 @@ class Reading(NamedTuple):
     backend: Backend
     snapshot: Snapshot
     survey: Survey
+    people: KnownPeople  # for the next run
 
     @property
     def view(self) -> SiteView:
@@ -130,6 +134,7 @@ class Collector:
             settings=settings_of(self.config),
             publisher=self._store.key.publisher,
             healths=tuple(healths),
+            people=reading.people,
         )
         seconds_left = reading.view.read_at + self.config.batch.timeout - time.time()
         return [] if self._read_only else list(self._store.save(state, Deadline(seconds_left)))
@@ -219,31 +224,35 @@ class Collector:
             )
             try:
                 with wrap(runner, backend) if wrap else runner as source:
-                    snapshot = self._snapshot(backend, source, request, deadline)
+                    ask = partial(self._ask, backend, source, request, own.people if own else KnownPeople())
+                    answer = deadline.run(f"reading {backend.title} and looking up its users and groups", ask)
             except SchedulerError as failure:
                 if own:  # the site's scheduler is down: another one's commands must not speak for it
                     raise
                 failures.append(failure)
                 continue
-            count = partial(self._count, backend, snapshot, own, read_at, every_queue)
+            count = partial(self._count, backend, answer, own, read_at, every_queue)
             return deadline.run(f"reading {backend.title} and counting its free slots", count)
         if failures:
             raise failures[0]
         raise NoScheduler(f"found no commands of {backends.titles()}; put them on PATH, or set batch.bin_dir")
 
-    def _snapshot(self, backend: Backend, runner: Runner, request: Request, deadline: Deadline) -> Snapshot:
-        def ask() -> Snapshot:
-            return with_further_members(backend.read(runner, request), self.config.vos, runner.people)
-
-        return deadline.run(f"reading {backend.title} and looking up its users and groups", ask)
+    def _ask(self, backend: Backend, runner: Runner, request: Request, known: KnownPeople) -> roll_call.Checked:
+        people, vos = runner.people, self.config.vos
+        people.fall_back_on(known)
+        snapshot = with_further_members(backend.read(runner, request), vos, people)
+        snapshot, known = roll_call.checked(snapshot, vos, people, known)
+        notices = (*snapshot.notices, *unmatched_patterns(snapshot, self.config, people, is_replay=bool(self.replay)))
+        return roll_call.Checked(replace(snapshot, notices=notices), known)
 
     def _count(
-        self, backend: Backend, snapshot: Snapshot, stored: Optional[State], read_at: float, every_queue: bool
+        self, backend: Backend, answer: roll_call.Checked, stored: Optional[State], read_at: float, every_queue: bool
     ) -> Reading:
         earlier = edits.for_next_run(stored.view, self._config_of(stored), self.config) if stored else None
-        snapshot = subclusters.with_remembered_hardware(snapshot, earlier)
+        snapshot = subclusters.with_remembered_hardware(answer.snapshot, earlier)
         history = stored.history if stored else None
-        return Reading(backend, snapshot, survey(snapshot, self.config, read_at, earlier, every_queue, history))
+        counted = survey(snapshot, self.config, read_at, earlier, every_queue, history)
+        return Reading(backend, snapshot, counted, answer.known)
 
     def _candidates(self, deadline: Deadline) -> list[tuple[Backend, Runner]]:
         """The schedulers that this may be, the likeliest first."""

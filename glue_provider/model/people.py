@@ -81,3 +81,12 @@ class AccessList(NamedTuple):
 
     def admits(self, owner: Owner) -> bool:
         return not self.deny.cover(owner) and (self.allow is None or self.allow.cover(owner))
+
+
+class PeopleGaps(NamedTuple):
+    """What this machine's user database cannot tell us."""
+
+    gone_users: frozenset[str] = frozenset()  # it had them before; their jobs have the groups that it gave then
+    gone_groups: frozenset[str] = frozenset()  # it had them before, with members whom we now do not know
+    lost_vos: frozenset[str] = frozenset()  # it had some of their people before, and has none now
+    uncounted_vos: frozenset[str] = frozenset()  # jobs of unknown owners may be theirs

@@ -11,7 +11,7 @@ from glue_provider.model.details import Details
 from glue_provider.model.jobs import JobTally, JobTotals
 from glue_provider.model.limits import CpuRules, Limits
 from glue_provider.model.nodes import Capacity, Node, Reservation
-from glue_provider.model.people import AccessList, Owner, Owners
+from glue_provider.model.people import AccessList, Owner, Owners, PeopleGaps
 from glue_provider.model.placement import Doubt, ReferenceJob
 from glue_provider.model.profiles import Profiles
 
@@ -75,6 +75,7 @@ class Snapshot:
     jobs_hidden: bool = False
     members: Owners = field(default_factory=Owners)  # people whom the scheduler knows, with jobs or without
     members_complete: bool = False  # nobody else can submit
+    people_gaps: PeopleGaps = field(default=PeopleGaps())
     reservations: Optional[tuple[Reservation, ...]] = None  # None: not known
     details: Details = field(default=Details())
     notices: tuple[Notice, ...] = ()

@@ -35,7 +35,7 @@ class Database(Generic[K, V]):
     def get(self, key: K) -> Optional[V]:
         if self._is_worth_listing() and self._listing_agrees_with_look_ups:
             found = self._listing.get(key)
-            if found is not None or self._lists_everything:
+            if found is not None or self.lists_everything:
                 return found
         self._single_look_ups += 1
         try:
@@ -64,7 +64,7 @@ class Database(Generic[K, V]):
         return set(self._services) <= _LIST_QUICKLY
 
     @cached_property
-    def _lists_everything(self) -> bool:
+    def lists_everything(self) -> bool:
         return bool(self._services) and set(self._services) <= _LIST_EVERYTHING
 
     @cached_property

@@ -10,6 +10,7 @@ from glue_provider.config import Config
 from glue_provider.model import Doubt, JobTally, Queue, Snapshot
 from glue_provider.site import equipment, routing, subclusters
 from glue_provider.site.counting import JobCounter
+from glue_provider.site.gaps import without_guesses
 from glue_provider.site.ledger import Ledger, count_jobs, summed
 from glue_provider.site.members import Population
 from glue_provider.site.offers import Cluster, QueueOffers
@@ -66,14 +67,18 @@ def survey(
     # The count for a queue with much room often answers for those with less.
     largest_first = sorted(queues.values(), key=lambda queue: queue.capacity.free_slots, reverse=True)
     offers = {queue.name: QueueOffers(queue, config.queues.override(queue.name), cluster) for queue in largest_first}
-    views = {name: _queue_view(queue, offers[name], cluster, subcluster_of) for name, queue in queues.items()}
+    earlier_views = {queue.name: queue for queue in earlier.queues} if earlier else {}
+    views = {}
+    for name, queue in queues.items():
+        counted, override = _queue_view(queue, offers[name], cluster, subcluster_of), config.queues.override(name)
+        views[name] = without_guesses(counted, queue, override, snapshot.people_gaps, earlier_views.get(name))
 
     covered = {name for queue in published_queues for name in (queue.name, *queue.routes_to)}
     each_once = [queue for queue in snapshot.queues if queue.name in covered]
     by_vo = {vo: _jobs_in(covered, tallies) for vo, tallies in ledger.by_vo.items()}
     jobs = _from_totals(each_once) if snapshot.jobs_hidden else summed(by_vo.values())
     vo_slots = local_slots = None
-    if config.vos and not snapshot.jobs_hidden:
+    if config.vos and not snapshot.jobs_hidden and not snapshot.people_gaps.uncounted_vos:
         vo_slots = total(counts.used_slots for vo, counts in by_vo.items() if vo)
         in_covered = by_vo[""].used_slots if "" in by_vo else 0
         local_slots = total([in_covered, *_slots_of_other_queues(covered, subcluster_of.keys(), cluster)])

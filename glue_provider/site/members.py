@@ -53,7 +53,8 @@ class Population:
 def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, Owners]:
     @cache  # a large site that names all its members does not need them
     def job_owners() -> list[Owner]:
-        return sorted({tally.kind.owner for tally in snapshot.jobs if tally.kind.owner.user})
+        owners = {tally.kind.owner for tally in snapshot.jobs}
+        return sorted(owner for owner in owners if owner.user and owner.user not in snapshot.people_gaps.gone_users)
 
     members = snapshot.members
     if members.lacks_groups:

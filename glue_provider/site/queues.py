@@ -1,5 +1,6 @@
 """Which queues are published, and how the configuration changes them."""
 
+import fnmatch
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -117,15 +118,15 @@ def published_nodes(snapshot: Snapshot, published: Collection[Queue]) -> list[No
 
 
 def misnamed_queues(snapshot: Snapshot, settings: Queues) -> Iterator[Notice]:
-    """A notice for each configured name that the scheduler does not have."""
+    """A notice for each configured name or pattern that matches none of the scheduler's queues."""
     known = [queue.name for queue in snapshot.queues]
     for key, patterns in (
         ("include", settings.include),
         ("exclude", settings.exclude),
         ("overrides", settings.overrides),
     ):
-        for name in Patterns(list(patterns)).literals:
-            if name not in known:
+        for name in patterns:
+            if name != "*" and name not in known and not fnmatch.filter(known, name):
                 message = f"queues.{key} names '{name}', but there is no such queue"
                 hint = suggestion(name, known)
                 yield Notice("no-such-queue", message, hint or "correct the name, or remove it")

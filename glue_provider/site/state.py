@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Optional
 
 from glue_provider.common.files import OpenDirectory, open_regular
+from glue_provider.runner.known_people import KnownPeople
 from glue_provider.site import codec
 from glue_provider.site.health import Health
 from glue_provider.site.view import SiteView
@@ -37,6 +38,7 @@ class State:
     settings: Optional[Mapping[str, Any]] = None  # the configuration; format 1 did not keep it
     publisher: str = ""  # as in StateKey
     healths: tuple[Health, ...] = ()  # of the gateways
+    people: KnownPeople = field(default_factory=KnownPeople)
 
 
 class StateKey(NamedTuple):

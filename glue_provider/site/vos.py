@@ -19,6 +19,9 @@ class Patterns:
         wild = [fnmatch.translate(pattern) for pattern in patterns if pattern not in self._literals]
         self._pattern = re.compile("|".join(wild)) if wild else None
 
+    def __bool__(self) -> bool:
+        return bool(self.literals) or self.open_ended
+
     def __contains__(self, name: str) -> bool:
         return name in self._literals or bool(name and self._pattern and self._pattern.match(name))
 
@@ -33,7 +36,7 @@ class _VoByName(dict[str, str]):
     """The first VO whose patterns match a name, or "". Each name is looked up once."""
 
     def __init__(self, patterns: dict[str, Patterns]) -> None:
-        self._patterns = {vo: each for vo, each in patterns.items() if each.literals or each.open_ended}
+        self._patterns = {vo: each for vo, each in patterns.items() if each}
 
     def __missing__(self, name: str) -> str:
         vo = self[name] = next((vo for vo, patterns in self._patterns.items() if name in patterns), "")

@@ -179,5 +179,5 @@ def test_a_recording_keeps_what_any_reference_job_needs(small, tmp_path):
 
 def test_a_cluster_without_conditions_is_not_asked_for_the_long_list_of_hosts(small, tmp_path):
     programs = small.cluster.as_programs(bhosts=f'echo "$*" >> {tmp_path}/log')
-    assert run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs})).stderr == ""
+    assert run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs}, vos=None)).stderr == ""
     assert (tmp_path / "log").read_text() == "-w\n"

@@ -97,7 +97,9 @@ def test_each_component_of_a_heterogeneous_job_counts(site):
     [({"account": "cms"}, "atlas"), ({"group": "staff", "account": "monitor"}, "ops"), ({"group": "staff"}, "atlas")],
 )
 def test_a_jobs_vo_is_by_group_then_account_then_user(site, owner, vo):
-    views = site.jobs(job(partition="grid", user="atlas001", **owner)).entries().views("grid")
+    vos = {"atlas": {"groups": ["atlas"], "users": ["atlas*"]}, "cms": {}}
+    vos["ops"] = {"groups": ["ops"], "accounts": ["monitor"], "users": ["ops*"]}
+    views = site.jobs(job(partition="grid", user="atlas001", **owner)).entries(vos=vos).views("grid")
     assert [name for name, view in views.items() if view["StateWaitingJobs"]] == [vo]
 
 

@@ -36,6 +36,7 @@ def public(relative):
 def write_config(folder, **sections):
     """The reference site.yaml without its state_dir. Keys given for a section are added to it; None drops it."""
     data = {**yaml.safe_load((REFERENCE / "site.yaml").read_text()), "state_dir": None}
+    del data["vos"]["ops"]["accounts"]  # the recorded Slurm sites have no such account, which would give a warning
     for name, value in sections.items():
         merges = isinstance(value, dict) and name != "vos"
         data[name] = {**(data.get(name) or {}), **value} if merges else value

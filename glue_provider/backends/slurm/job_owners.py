@@ -52,7 +52,6 @@ class _Affiliation(NamedTuple):
 class PersonReader:
     def __init__(self, form: Form, unix: People, folding: Optional[Folding]) -> None:
         self._separator = form.separator
-        self._has_group_numbers = "%G" in form.columns
         self._unix = unix
         self._folding = folding
         self._affiliations: dict[str, _Affiliation] = {}
@@ -68,7 +67,7 @@ class PersonReader:
 
     def _new_affiliation(self, columns: str) -> _Affiliation:
         group, _, account = columns.partition(self._separator)
-        if self._has_group_numbers and group.isdecimal():
+        if group.isdecimal():  # we asked for the number, or squeue did not find the name
             group = self._unix.group_name(int(group))
         group, account = sys.intern(group), "" if account == "(null)" else sys.intern(account)
         stand_in = None
