@@ -16,7 +16,6 @@ from glue_provider.glue import advice
 from glue_provider.ldif.entry import Entry
 from glue_provider.model import Detail
 from glue_provider.runner import Runner
-from glue_provider.runner.record import Recorder
 from glue_provider.runner.replay import Replay
 
 
@@ -48,7 +47,7 @@ def compare(collector: Collector, config: Config) -> Comparison:
 
 def _from_one_recording(collector: Collector, other: Collector) -> tuple[Reading, Reading]:
     with tempfile.TemporaryDirectory(prefix="glue-provider-") as folder:
-        recorded = collector.read(Detail.ALL, wrap=lambda live, backend: Recorder(live, Path(folder), backend.name))
+        recorded = collector.read(Detail.ALL, wrap=lambda live, backend: backend.recorder(live, Path(folder)))
         if other.config.batch.system not in ("auto", recorded.backend.name):
             raise UsageError(f"{other.config.path} has another batch.system, but this is {recorded.backend.title}")
 

@@ -22,7 +22,8 @@ class Probe:
         """Without `ce`, for the first gateway."""
         self._ce = ce or config.ce
         environment = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
-        self._runner = LiveRunner(environment, Deadline(min(config.batch.timeout, _LONGEST_SECONDS)))
+        deadline = Deadline(min(config.batch.timeout, _LONGEST_SECONDS))
+        self._runner = LiveRunner(environment, deadline, shows_arguments=False)
         self._output = self._runner.start(*self._ce.probe) if self._ce.probe else None
         self.notices: tuple[Notice, ...] = ()
 

@@ -1,6 +1,7 @@
-"""What a backend is: a description of its commands, and two functions that read their output."""
+"""What a backend is: a description of its commands, and the functions that read their output."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from glue_provider.backends.installation import Installation
@@ -8,6 +9,7 @@ from glue_provider.config.settings import Batch, Queues
 from glue_provider.model import Detail, JobRequest, Owner, Owners, Queue, Snapshot
 from glue_provider.runner import Runner
 from glue_provider.runner.people import People
+from glue_provider.runner.record import Keeper, Recorder
 
 
 def _same_owner(owner: Owner) -> Owner:
@@ -39,19 +41,28 @@ class Inspect(Protocol):
         """Find out how the scheduler is set up on this machine, for `doctor`. It may be down."""
 
 
+class Keep(Protocol):
+    def __call__(self, people: People) -> Keeper:
+        """Say what one recording stores of each command: only what `read` uses."""
+
+
 class Backend(NamedTuple):
-    """`read` and `inspect` import their modules when called, so a run loads one scheduler's code only."""
+    """The functions import their modules when called, so a run loads one scheduler's code only."""
 
     name: str
     title: str  # in messages
     read: Read
     inspect: Inspect
+    keeper: Keep
     products: tuple[str, ...]  # what recordings call it
     commands: tuple[str, ...]  # all of these are installed where it is
     inherited: tuple[str, ...]  # variables that say where the scheduler is; a name can end in *
     settings: Mapping[str, str] = {}  # variables that fix the output's form
     usual_folders: tuple[str, ...] = ()  # searched after PATH
     cluster_variable: str = ""
+
+    def recorder(self, runner: Runner, folder: Path) -> Recorder:
+        return Recorder(runner, folder, self.name, self.keeper(runner.people))
 
 
 def listed_users(queues: Iterable[Queue], runner: Runner, further: Iterable[str] = ()) -> Owners:

@@ -8,13 +8,12 @@ from glue_provider.common.errors import SchedulerError, UsageError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.notices import Notice
 from glue_provider.model import Detail
-from glue_provider.runner.record import Recorder
 
 EXAMPLES = """
   glue-provider record /tmp/cluster && glue-provider ldif --replay /tmp/cluster
 
-A recording contains user names (on LSF, job names too), but not the environment variables of jobs.
-Only its owner can read it."""
+A recording contains only what glue-provider reads. That includes the names of users, accounts and hosts,
+but no job names, command lines or environment variables. Only its owner can read it."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +30,7 @@ def run(arguments: argparse.Namespace) -> int:
             if directory.names():
                 raise UsageError(f"{folder} is not empty; name a new directory")
             os.fchmod(directory.descriptor, 0o700)
-            reading = collector.read(Detail.ALL, wrap=lambda runner, backend: Recorder(runner, folder, backend.name))
+            reading = collector.read(Detail.ALL, wrap=lambda runner, backend: backend.recorder(runner, folder))
     except OSError as error:
         raise UsageError(f"cannot record in {folder}: {error.strerror}") from error
     except SchedulerError as failure:

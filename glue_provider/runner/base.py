@@ -7,6 +7,7 @@ from datetime import tzinfo
 from typing import Any, Optional, TypeVar
 
 from glue_provider.common.errors import SchedulerError
+from glue_provider.common.free_text import without_values
 from glue_provider.runner.people import People
 
 CHUNK_BYTES = 1 << 15  # what is made of this much text still fits in the processor's cache
@@ -52,7 +53,7 @@ class Output(ABC):
             elif len(unfinished) < MAX_LINE_BYTES:
                 unfinished += chunk
         if self.status != 0:
-            said = " ".join(self.stderr.split())[:300] or "no message"
+            said = " ".join(without_values(self.stderr).split())[:300] or "no message"
             raise CommandFailed(f"{self.name} failed with status {self.status}: {said}", self.status)
         if unfinished:
             self.cut_short = True
@@ -86,9 +87,6 @@ class Output(ABC):
             raise SchedulerError(f"cannot read the output of {self.name}: {str(error)[:200]}") from error
 
 
-Redactor = Callable[[Output], Iterator[str]]
-
-
 class Runner(ABC):
     """One look at a scheduler. Leaving the `with` block ends whatever is still running."""
 
@@ -98,10 +96,10 @@ class Runner(ABC):
     secret: str
 
     @abstractmethod
-    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+    def start(self, *argv: str, optional: bool = False) -> Output:
         """Start a command without waiting for it. Failures show when its output is read.
 
-        An `optional` command cannot use up the deadline. `redact` gives the text fit to be recorded.
+        An `optional` command cannot use up the deadline.
         """
 
     @abstractmethod

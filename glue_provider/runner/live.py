@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
 from typing import Optional
 
-from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Redactor, Runner
+from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Runner
 from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.people import People
 
@@ -30,21 +30,23 @@ _DRAIN_SECONDS = 0.5  # to read what a command printed in time, while we were bu
 
 
 class LiveRunner(Runner):
-    def __init__(self, environment: Mapping[str, str], deadline: Deadline) -> None:
+    def __init__(self, environment: Mapping[str, str], deadline: Deadline, shows_arguments: bool = True) -> None:
+        """`shows_arguments` is false for a command that the admin wrote, since they can include a password."""
         self.now = time.time()
         self.people = People()
         self.secret = os.urandom(6).hex()
         self.outputs: list[LiveOutput] = []
         self._environment = environment
         self._deadline = deadline
+        self._shows_arguments = shows_arguments
         self._is_closed = False
 
-    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+    def start(self, *argv: str, optional: bool = False) -> Output:
         if self._is_closed:  # a reading that hung, and was given up, has woken
             raise CommandFailed(f"it is too late to run {argv[0]}", None)
-        output = LiveOutput(argv, self._deadline, optional)
+        output = LiveOutput(argv if self._shows_arguments else argv[:1], self._deadline, optional)
         self.outputs.append(output)
-        output.launch(self._environment)
+        output.launch(argv, self._environment)
         return output
 
     def offers(self, *argv: str) -> bool:
@@ -75,10 +77,10 @@ class LiveOutput(Output):
         self._process: Optional[subprocess.Popen[bytes]] = None
         self._launch_problem = ""
 
-    def launch(self, environment: Mapping[str, str]) -> None:
+    def launch(self, argv: Sequence[str], environment: Mapping[str, str]) -> None:
         try:
             self._process = subprocess.Popen(
-                self.argv,
+                argv,
                 env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,

@@ -5,31 +5,42 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timezone, tzinfo
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.files import OpenDirectory
-from glue_provider.runner.base import Output, Redactor, Runner
+from glue_provider.common.free_text import without_values
+from glue_provider.runner.base import Output, Runner
 from glue_provider.runner.replay import FORMAT, MANIFEST, Answer, RecordedOutput
 
 _PRIVATE = 0o600
+
+Keeper = Callable[[Output], Iterator[str]]  # gives the part of a command's answer that we read
+
+
+class UnknownCommand(ValueError):
+    """A Keeper raises this rather than let an answer through."""
+
+    def __init__(self) -> None:
+        super().__init__("we do not know which part of it is safe to record")
 
 
 class Recorder(Runner):
     """Writes each answer to `folder` and serves it from there, so what was read is what will replay."""
 
-    def __init__(self, source: Runner, folder: Path, scheduler: str) -> None:
+    def __init__(self, source: Runner, folder: Path, scheduler: str, keeper: Keeper) -> None:
         self.now, self.people, self.secret = source.now, source.people, source.secret
         self._source = source
         self._directory = OpenDirectory(folder)
         self._user = ""
         self._scheduler = scheduler
+        self._keeper = keeper
         self._commands: list[dict[str, Any]] = []
 
-    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+    def start(self, *argv: str, optional: bool = False) -> Output:
         self._user = self.people.me  # a look-up can hang, and close() runs after the deadline
         live = self._source.start(*argv, optional=optional)
-        return _SavedOutput(argv, lambda: self._save(live, redact))
+        return _SavedOutput(argv, lambda: self._save(live))
 
     def offers(self, *argv: str) -> bool:
         return self._source.offers(*argv)
@@ -38,16 +49,17 @@ class Recorder(Runner):
     def zone(self) -> tzinfo:
         return self._source.zone
 
-    def _save(self, live: Output, redact: Optional[Redactor]) -> Answer:
+    def _save(self, live: Output) -> Answer:
         stem = re.sub(r"\W+", "-", live.name).strip("-")[:60]
         name = f"{len(self._commands) + 1:02}-{stem}.out"
         problem = ""
         with self._directory.create(name, _PRIVATE) as file:
             try:
-                file.writelines(map(str.encode, live.parse(redact)) if redact else live.chunks())
-            except (SchedulerError, ValueError) as error:
+                live.parse(lambda output: file.writelines(map(str.encode, self._keeper(output))))
+            except SchedulerError as error:
                 problem = "" if live.status else f"{error}"
-        answer = Answer(lambda: self._directory.open(name), problem or live.stderr, None if problem else live.status)
+        stderr = problem or without_values(live.stderr)
+        answer = Answer(lambda: self._directory.open(name), stderr, None if problem else live.status)
         self._commands.append({"argv": live.argv, "stdout": name, "stderr": answer.stderr, "exit": answer.status})
         return answer
 

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, Optional
 
 from glue_provider.common.errors import UsageError
 from glue_provider.common.files import open_regular, read_regular
-from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Redactor, Runner
+from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Runner
 from glue_provider.runner.people import People
 
 _log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Replay(Runner):
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise UsageError(f"{folder / MANIFEST} is damaged ({error!r}); record it again") from error
 
-    def start(self, *argv: str, optional: bool = False, redact: Optional[Redactor] = None) -> Output:
+    def start(self, *argv: str, optional: bool = False) -> Output:
         return RecordedOutput(argv, self._answers.get(argv))
 
     def offers(self, *argv: str) -> bool:

@@ -87,7 +87,8 @@ def test_a_collector_that_knows_half_of_the_pool(tmp_path):
         pool.kill("collector")
         pool.daemons["wn2"].send_signal(signal.SIGSTOP)
         pool.start_daemon("collector", "collector")
-        wait_for(lambda: all(pool.ads("Name", kind=kind) for kind in ("-slot", "-schedd", "-collector")), "ads")
+        kinds = ("-slot", "-schedd", "-collector")
+        wait_for(lambda: all(pool("condor_status", kind, "-af", "Name", check=False) for kind in kinds), "ads")
         result = publish(pool, tmp_path)
         assert (result.status, result.entries.ces["condor"]["TotalCPUs"]) == (1, 4)
         assert "the collector has just started" in result.stderr

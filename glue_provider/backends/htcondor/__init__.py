@@ -1,11 +1,14 @@
 """HTCondor 23 and later."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.installation import Installation
 from glue_provider.model import Snapshot
 from glue_provider.runner import Runner
+from glue_provider.runner.people import People
+from glue_provider.runner.record import Keeper
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:
@@ -20,11 +23,18 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
     return inspect(runner, environment)
 
 
+def _keeper(people: People) -> Keeper:
+    from glue_provider.backends.htcondor.recording import kept
+
+    return partial(kept, people=people)
+
+
 BACKEND = Backend(
     name="htcondor",
     title="HTCondor",
     read=_read,
     inspect=_inspect,
+    keeper=_keeper,
     products=("htcondor",),
     commands=("condor_q", "condor_status"),
     inherited=("CONDOR_CONFIG", "_CONDOR_*", "_condor_*"),

@@ -13,7 +13,7 @@ _COMMAND = ("condor_config_val", "-expand", "-dump", "^(SPOOL|EXECUTE)$")
 def inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
     version = client_version(runner, "condor_version")
     try:  # this reads the files of this machine, so it works while the daemons are down
-        config = runner.start(*_COMMAND, optional=True).parse(parameters.read_parameters)
+        config = runner.start(*_COMMAND, optional=True).parse(parameters.read_dump)
     except SchedulerError:
         return Installation(version, ())
     folders = (Folder(config.get("SPOOL", "")), Folder(config.get("EXECUTE", ""), runs_scripts=True))

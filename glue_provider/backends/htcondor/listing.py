@@ -11,6 +11,7 @@ from glue_provider.runner import Output
 T = TypeVar("T")
 Row = Mapping[str, str]  # by the names that we give to the columns
 
+STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')  # in an expression
 _NO_VALUE = ("undefined", "error")
 _NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)  # 8, -1 or 4.17
 
@@ -27,6 +28,10 @@ def safe_text(expression: str) -> str:
 def unevaluated(attribute: str) -> str:
     """The attribute's expression on one line. HTCondor would put each item of a list on a line of its own."""
     return f'replaceall("[[:space:]]+", unparse({attribute}), " ")'
+
+
+def is_unevaluated(column: str) -> bool:
+    return "unparse(" in column
 
 
 def is_true(expression: str) -> str:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.htcondor.listing import amount
+from glue_provider.backends.htcondor.listing import STRING, amount, quoted
+from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.common.notices import Notice
 from glue_provider.model import Doubt
 from glue_provider.runner import Output
@@ -23,6 +24,8 @@ _UNDERSTOOD = {
     "JOB_DEFAULT_REQUESTCPUS", "JOB_DEFAULT_REQUESTMEMORY", "JOB_DEFAULT_REQUESTDISK", "JOB_DEFAULT_REQUESTGPUS",
     "MODIFY_REQUEST_EXPR_REQUESTCPUS", "MODIFY_REQUEST_EXPR_REQUESTMEMORY", "MODIFY_REQUEST_EXPR_REQUESTDISK",
 }  # fmt: skip
+# FAMILY_NAMES lists the rules that are in use, and FAMILY_rule defines one.
+_FAMILIES_OF_RULES = ("JOB_TRANSFORM", "SUBMIT_REQUIREMENT", "SYSTEM_PERIODIC_REMOVE", "SYSTEM_PERIODIC_HOLD")
 _OTHERS = (
     "JOB_TRANSFORM_", "SUBMIT_REQUIREMENT_", "SUBMIT_ATTRS", "SYSTEM_PERIODIC_REMOVE", "SYSTEM_PERIODIC_HOLD",
     "UPDATE_INTERVAL", "UID_DOMAIN", "ARCH$", "OPSYS$",
@@ -33,8 +36,11 @@ _DAEMON_PREFIX = re.compile(r"(SCHEDD|NEGOTIATOR|STARTD|SUBMIT)\.")  # SCHEDD.MA
 # MAX_JOBS_PER_OWNER = 100000, or JOB_TRANSFORM_groups @=end, which the value's lines and `@end` follow.
 _SETTING = re.compile(r"^([\w.]+) (?:= ?([^\n]*)|@=(\w+)\n(.*?)^@\3)$", re.MULTILINE | re.DOTALL)
 # Job attributes that decide where a job fits, as in `SET RequestMemory 2000` or `[ set_Requirements = ... ]`.
-_PLACEMENT_ATTRIBUTE = re.compile(r"(?<![a-z])(Request[a-z]+|Requirements|ConcurrencyLimits|JobStatus)", re.IGNORECASE)
+_PLACEMENT_ATTRIBUTE = re.compile(
+    r"(?<![a-z])(?:Request[a-z]+|Requirements|ConcurrencyLimits|JobStatus)", re.IGNORECASE
+)
 _GROUP_ATTRIBUTE = re.compile(r"AcctGroup|AccountingGroup", re.IGNORECASE)
+_DECIDING_ATTRIBUTE = re.compile(f"{_PLACEMENT_ATTRIBUTE.pattern}|{_GROUP_ATTRIBUTE.pattern}", re.IGNORECASE)
 _CONDITION_LINE = re.compile(r"^\s*REQUIREMENTS\s.*$", re.IGNORECASE | re.MULTILINE)  # REQUIREMENTS Owner == "x"
 
 _DEFAULT_UPDATE_SECONDS = 300
@@ -45,6 +51,20 @@ def command(schedd_address: str) -> tuple[str, ...]:
 
 
 def read_parameters(output: Output) -> Parameters:
+    """Only what we read of them, since they go into messages and recordings. A transform can set a token."""
+    dumped = read_dump(output)
+    in_use = {*(name for family in _FAMILIES_OF_RULES for name in _rules(family, dumped)), *_FAMILIES_OF_RULES}
+    found = {}
+    for name, value in dumped.items():
+        if name == "SUBMIT_ATTRS" or (name in in_use and name.startswith("JOB_TRANSFORM_")):
+            attributes = _DECIDING_ATTRIBUTE.findall(_CONDITION_LINE.sub("", value))
+            found[name] = " ".join([LEFT_OUT, *dict.fromkeys(attributes)])
+        elif name in in_use or not name.startswith(_FAMILIES_OF_RULES) or name.endswith(("_NAMES", "_IS_WARNING")):
+            found[name] = " ".join(STRING.sub(quoted(LEFT_OUT), value).split())
+    return found
+
+
+def read_dump(output: Output) -> Parameters:
     plain, for_daemons = {}, {}
     for name, one_line, _, many_lines in _SETTING.findall(output.text()):
         prefix = _DAEMON_PREFIX.match(name.upper())
@@ -63,7 +83,7 @@ def update_seconds(parameters: Parameters) -> int:
 
 
 def uncounted(name: str, parameters: Parameters) -> Doubt:
-    value = " ".join(parameters[name].split())
+    value = parameters[name]
     return Doubt(f"HTCondor has {name} = {value[:80]}{'...' if len(value) > 80 else ''}", name)
 
 
@@ -89,8 +109,8 @@ def time_limit_notice(parameters: Parameters, queues: Sequence[str]) -> Notice:
     names = []
     for family in ("SYSTEM_PERIODIC_REMOVE", "SYSTEM_PERIODIC_HOLD"):
         names += [name for name in (family, *_rules(family, parameters)) if name in parameters]
-    quoted = " and ".join(f"{name} = {' '.join(parameters[name].split())}" for name in names)
-    found = f"this pool has {quoted}" if names else "this pool has no SYSTEM_PERIODIC_REMOVE"
+    rules = " and ".join(f"{name} = {parameters[name]}" for name in names)
+    found = f"this pool has {rules}" if names else "this pool has no SYSTEM_PERIODIC_REMOVE"
     subject = f"the queue {queues[0]}" if len(queues) == 1 else f"the queues {', '.join(queues)}"
     key = f"queues.overrides.{queues[0] if len(queues) == 1 else 'QUEUE'}.max_wall_minutes"
     return Notice(
@@ -108,5 +128,5 @@ def _rules(family: str, parameters: Parameters) -> list[str]:
 
 def _settings_that_set(attribute: re.Pattern[str], parameters: Parameters) -> Iterator[str]:
     for name in ("SUBMIT_ATTRS", *_rules("JOB_TRANSFORM", parameters)):
-        if attribute.search(_CONDITION_LINE.sub("", parameters.get(name, ""))):
+        if attribute.search(parameters.get(name, "")):
             yield name

@@ -5,12 +5,13 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.htcondor.listing import as_columns, is_true, literal, quoted, read_rows
+from glue_provider.backends.htcondor.listing import STRING, as_columns, is_true, literal, quoted, read_rows
 from glue_provider.backends.htcondor.sizes import ATTRIBUTES
 from glue_provider.backends.htcondor.slots import DISK, PRIMARY_SLOTS, Slot, Start
 from glue_provider.backends.optional import Notices
 from glue_provider.model import Amounts, Doubt
 from glue_provider.runner import Output, Runner
+from glue_provider.runner.people import People
 
 JobAd = Mapping[str, str]  # ClassAd literals, by attribute name in lower case
 
@@ -19,7 +20,7 @@ _PERSONAL = frozenset({"owner", "user"})
 _MOST_USERS = 40  # each costs one evaluation on every slot
 _USER_NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 # A string such as "cms001", or an attribute such as TARGET.Owner, but not a function such as regexp(.
-_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*)"|(?<![\w.])([A-Za-z_][\w.]*)(?![\w.(])')
+_TOKEN = re.compile(rf"{STRING.pattern}|(?<![\w.])([A-Za-z_][\w.]*)(?![\w.(])")
 _KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt", "my", "target", "parent"})
 # These change as jobs start on a partitionable slot, so the present value holds only for the first job.
 _CHANGING = re.compile(r"cpus|memory|disk|gpus|numdynamicslots|totalslots|child\w+|available\w+")
@@ -71,14 +72,19 @@ def unknown_attributes(start: Start, ad: JobAd) -> list[str]:
     return sorted(name for name in names if name.lower() not in (*ad, *_PERSONAL, "currenttime"))
 
 
+def users_in(string: str, people: People) -> list[str]:
+    """Those whom a string of START names, as in `cms001,cms002` or `cms001@example.org`."""
+    names = re.split(r"[,\s]+", string.partition("@")[0])
+    return [name for name in names if _USER_NAME.fullmatch(name) and people.primary_group(name)]
+
+
 def users_to_try(slots: Iterable[Slot], job_owners: Iterable[str], runner: Runner) -> list[str]:
     """If START depends on the user: those whom it names, then one user of each Unix group, then other job owners."""
     texts = {slot.start.text for slot in slots if depends_on(slot.start, _PERSONAL)}
     if not texts:
         return []
     strings = sorted(set().union(*(_words(text).strings for text in texts)))
-    names = [name for string in strings for name in re.split(r"[,\s]+", string.partition("@")[0])]
-    named = [name for name in names if _USER_NAME.fullmatch(name) and runner.people.primary_group(name)]
+    named = [name for string in strings for name in users_in(string, runner.people)]
     owners = sorted(job_owners)
     # System accounts come first in a user database, so we read it from the end.
     others = [user for user in reversed(runner.people.everyone()) if runner.people.primary_group(user)]

@@ -12,7 +12,7 @@ from glue_provider.runner import Output
 from glue_provider.runner.people import People
 
 # [atlas, 50]
-_SHARE = re.compile(r"\[ *([^\s,\[\]]+) *, *\d+ *\]")
+SHARE = re.compile(r"\[ *([^\s,\[\]]+) *, *\d+ *\]")
 _ANYONE_ELSE = frozenset({"default", "others"})
 
 
@@ -43,7 +43,7 @@ def doubts_about_access(queue: LsfQueue, groups: Groups, divided_groups: Optiona
 def _share_holders(queue: LsfQueue) -> Optional[list[str]]:
     """None if the line cannot be read."""
     text = queue.settings.get("USER_SHARES", "")
-    if _SHARE.sub("", text).strip():
+    if SHARE.sub("", text).strip():
         return None
     return _names_in(text)
 
@@ -72,7 +72,7 @@ def read_divided_groups(output: Output) -> dict[str, list[str]]:
 
 def _names_in(shares: str) -> list[str]:
     """`atlas@` gives each member of the group a share."""
-    return [name.rstrip("@/") for name in _SHARE.findall(shares)]
+    return [name.rstrip("@/") for name in SHARE.findall(shares)]
 
 
 def _list_of_users(words: Sequence[str], groups: Groups, people: People) -> Iterator[AccessList]:

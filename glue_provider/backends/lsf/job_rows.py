@@ -55,13 +55,13 @@ def read_rows(output: Output) -> Iterator[Row]:
     host_column = header.index("EXEC_HOST")
     if header[:4] != COLUMNS or "JOB_NAME" in header[:host_column]:
         raise ValueError("its columns are not those of -w")
-    ends_with_date = header[-1] == "SUBMIT_TIME"
+    has_dates = header[-1] == "SUBMIT_TIME"
 
     row: Optional[Row] = None
     state = _State.AFTER_DATE
     for line in filter(str.strip, lines):
         cells, end = line.split(None, host_column + 1), line[-_DATE_WIDTH:]
-        has_date = not ends_with_date or _TIME.search(end) is not None or len(line) > _CLIPPED_LINE
+        has_date = not has_dates or ends_with_date(line)
         if row and state is _State.IN_NAME:
             row.end = end
             state = _State.AFTER_DATE if has_date else _State.IN_NAME
@@ -72,7 +72,7 @@ def read_rows(output: Output) -> Iterator[Row]:
             row = Row(job, user, status, queue, cells[host_column : host_column + 1], end)
             state = _State.AFTER_DATE if has_date else _State.IN_NAME
         elif row is None:
-            raise ValueError(f"{excerpt(line)} is not a job")
+            raise ValueError(f"a line that starts with {excerpt(cells[0])} is not a job")
         elif len(cells) == 1 and line[0] == " " and not row.has_stray_line:
             row.hosts += cells  # `          3*wn2`
         else:
@@ -84,6 +84,15 @@ def read_rows(output: Output) -> Iterator[Row]:
     if state is _State.IN_NAME or (row.has_stray_line and not has_date):
         raise ValueError("its last row is cut short")
     yield row
+
+
+def ends_with_date(line: str) -> bool:
+    return _TIME.search(line[-_DATE_WIDTH:]) is not None or len(line) > _CLIPPED_LINE
+
+
+def date_in(row: Row) -> str:
+    match = _DATE.search(row.end)
+    return match[0] if match else ""
 
 
 def slots_by_host(exec_hosts: str) -> Iterator[tuple[str, int]]:

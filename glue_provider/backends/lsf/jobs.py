@@ -213,6 +213,10 @@ class Listing:
             job.counter.add_waiting_since(job.submitted)
 
 
+def has_started(status: str) -> bool:
+    return _STATES.get(status) in _STARTED
+
+
 def _oddity(row: Row, before: Optional[Job]) -> str:
     if row.status not in _STATES and row.status not in _FINISHED:
         place = f", listed after job {excerpt(before.id)}," if before else ""

@@ -9,6 +9,7 @@ from glue_provider.backends.lsf.product import Product
 from glue_provider.model import CPUS, JOBS, UNKNOWN, Cap, Counted, Doubt, Measure, Scope
 from glue_provider.runner import Output
 
+READ = frozenset({"ABS_RUNLIMIT", "JOB_ACCEPT_INTERVAL", "MBD_SLEEP_TIME", "RESOURCE_RESERVE_PER_TASK"})
 #     MBD_SLEEP_TIME = 10 (seconds)
 _PARAMETER = re.compile(r"^[ \t]*([A-Z][A-Z0-9_]+) *= *(\S*)", re.MULTILINE)
 

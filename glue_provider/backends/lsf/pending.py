@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Optional
 
 from glue_provider.backends.lsf import tables
-from glue_provider.backends.lsf.job_rows import COLUMNS, NO_JOBS
+from glue_provider.backends.lsf.job_rows import COLUMNS, NO_JOBS, ends_with_date
 from glue_provider.model import Obstacle, Throttle
 from glue_provider.runner import Output
 
@@ -61,15 +60,34 @@ class Reasons:
 
 def read_reasons(output: Output) -> Reasons:
     reasons = Reasons()
-    job: Optional[str] = None
-    for line in _lines_below(output, COLUMNS):
-        if row := _JOB.match(line):
-            job = None if reasons.of(row[1]) else row[1]
-        elif job and len(line) < 300 and (reason := _reason_in(line)):
-            earlier = reasons.of(job)
-            if not earlier or _weight(reason) > _weight(earlier):
-                reasons.set(job, reason)
+    for job, given in reasons_of_jobs(output):
+        if given and not reasons.of(job):
+            reasons.set(job, max(given, key=_weight))
     return reasons
+
+
+def reasons_of_jobs(output: Output) -> Iterator[tuple[str, list[str]]]:
+    """A job's name can have several lines, which look like reasons. The date after it shows where they end."""
+    lines = output.lines()
+    header = tables.header_unless(output, lines, COLUMNS, NO_JOBS)
+    if header is None:
+        return
+    job, is_in_name = "", False
+    given: list[str] = []
+    for line in lines:
+        if is_in_name:
+            is_in_name = not ends_with_date(line)
+        elif row := _JOB.match(line):
+            if job:
+                yield job, given
+            job, given = row[1], []
+            is_in_name = header[-1] == "SUBMIT_TIME" and not ends_with_date(line)
+        elif len(line) < 300 and (reason := _reason_in(line)):
+            given.append(reason)
+        elif ends_with_date(line):  # the earlier date was part of the name
+            given = []
+    if job:
+        yield job, given
 
 
 @lru_cache(maxsize=4096)
@@ -97,14 +115,11 @@ def obstacle_of(reason: str) -> Obstacle:
 
 
 def read_throttles(output: Output) -> tuple[Throttle, ...]:
+    lines = output.lines()
+    if not tables.header_unless(output, lines, ["JOBID", "ARRAY_SPEC"], NO_JOBS):
+        return ()
     found = []
-    for line in _lines_below(output, ["JOBID", "ARRAY_SPEC"]):
-        if match := _THROTTLE.search(line[-500:]):
+    for line in lines:
+        if line[:1].isdigit() and (match := _THROTTLE.search(line[-500:])):
             found.append(Throttle(match["user"], line.split()[0], int(match["limit"]), int(match["running"])))
     return tuple(found)
-
-
-def _lines_below(output: Output, columns: list[str]) -> Iterator[str]:
-    lines = output.lines()
-    if tables.header_unless(output, lines, columns, NO_JOBS):
-        yield from lines

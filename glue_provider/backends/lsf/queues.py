@@ -1,7 +1,7 @@
 """`bqueues -l`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf import tables
@@ -13,6 +13,7 @@ from glue_provider.model import UNKNOWN, UNLIMITED, FairShare, Limit, Limits, So
 from glue_provider.runner import Output
 
 _STATISTICS = ("PRIO", "STATUS", "MAX", "JL/U", "NJOBS", "PEND")
+_END_OF_DESCRIPTION = re.compile(r"^PARAMETERS/STATISTICS *$", re.MULTILINE)
 # Open:Inact_Win
 _STATUS = re.compile(r"(?:Open|Closed):[A-Za-z_]+")
 # `HOSTS:  wn1 wn2`, `Maximum slot reservation time: 60 seconds` or `TERMINATE_WHEN = LOAD`, with any indented lines
@@ -68,12 +69,17 @@ class LsfQueue(NamedTuple):
 
 
 def read_queues(output: Output) -> list[LsfQueue]:
+    return list({name: _queue(name, body) for name, body in bodies(output)}.values())
+
+
+def bodies(output: Output) -> Iterator[tuple[str, str]]:
+    """Each queue's name, and its text without the description, which can hold any of the words that we look for."""
     _, *texts = re.split(r"^QUEUE: +(?=\S+ *$)", output.text(), flags=re.MULTILINE)
     if not texts:
         raise ValueError("it lists no queue")
     if texts[-1].rstrip().endswith("-" * 20):
         raise ValueError("it is cut short")
-    return list({queue.name: queue for queue in map(_queue, texts)}.values())
+    return ((text.split(None, 1)[0], _END_OF_DESCRIPTION.split(text)[-1]) for text in texts)
 
 
 def read_use(output: Output) -> dict[str, Use]:
@@ -86,10 +92,7 @@ def use_in(row: tables.Row) -> Use:
     return Use(max(count(row["NJOBS"]) - pending, 0), pending)
 
 
-def _queue(text: str) -> LsfQueue:
-    name = text.split(None, 1)[0]
-    # The description comes first, and can hold any of the words that we look for.
-    body = re.split(r"^PARAMETERS/STATISTICS *$", text, flags=re.MULTILINE)[-1]
+def _queue(name: str, body: str) -> LsfQueue:
     row = _statistics(body, name)
     # OpenLava leaves out the line of an empty list of hosts.
     settings = {key.strip(): " ".join(value.split()) for key, value in _SETTING.findall(body)}

@@ -15,6 +15,7 @@ from typing import Optional
 from glue_provider.backends.lsf import membership
 from glue_provider.backends.lsf.membership import Groups
 from glue_provider.backends.lsf.users import owners_and_exempt
+from glue_provider.common.free_text import if_plain
 from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, Measure, Scope
 from glue_provider.runner import CommandFailed, Output
 
@@ -26,6 +27,7 @@ _COUNTED = {"SLOTS": CPUS, "JOBS": JOBS}
 _CONSUMERS = frozenset({"NAME", "USERS", "PER_USER", "QUEUES", "PER_QUEUE"})
 _ON_RESERVATIONS = frozenset({"MEM", "SWP", "TMP", "RESOURCE", "LICENSE"})  # they hold only for jobs with rusage[]
 _ON_LABELS = frozenset({"PROJECTS", "PER_PROJECT", "LIC_PROJECTS", "PER_LIC_PROJECT", "APPS", "PER_APP"})
+_LISTS_OF_NAMES = _CONSUMERS | _ON_LABELS | {"HOSTS", "PER_HOST"}
 _HARMLESS = frozenset({"INELIGIBLE", "FWD_TASKS", "CLUSTERS", "PER_CLUSTER"})
 
 
@@ -52,7 +54,8 @@ def read_resource_limits(output: Output) -> list[Mapping[str, str]]:
 
 def _setting(line: str) -> tuple[str, str]:
     name, _, value = line.partition("=")
-    return name.strip(), value.strip()
+    name, value = name.strip(), value.strip()
+    return name, value if name in _LISTS_OF_NAMES else if_plain(value)
 
 
 class ResourceLimits:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, Optional, TypeVar
 
 from glue_provider.backends.lsf import loads, tables
@@ -82,14 +82,10 @@ def _texts_by_host(found: Sequence[SharedResource], kinds: Mapping[str, Resource
 
 def read_host_loads(output: Output) -> dict[str, HostLoad]:
     """`bhosts -l`."""
-    _, *texts = re.split(r"^HOST +(?=\S)", output.text(), flags=re.MULTILINE)
-    if not texts:
-        raise ValueError("it lists no host")
     found = {}
-    for text in texts:
-        rows = labelled_rows(text)
+    for host, rows in rows_of_hosts(output):
         cells = dict(rows["Total"])
-        found[text.split(None, 1)[0]] = HostLoad(
+        found[host] = HostLoad(
             values={name: least_figure(cell) for name, cell in cells.items() if cell != "-"},
             undefined=frozenset(name for name, cell in cells.items() if cell == "-"),
             thresholds=thresholds_in(rows).values,
@@ -97,7 +93,18 @@ def read_host_loads(output: Output) -> dict[str, HostLoad]:
     return found
 
 
+def rows_of_hosts(output: Output) -> Iterator[tuple[str, dict[str, loads.Cells]]]:
+    _, *texts = re.split(r"^HOST +(?=\S)", output.text(), flags=re.MULTILINE)
+    if not texts:
+        raise ValueError("it lists no host")
+    return ((text.split(None, 1)[0], labelled_rows(text)) for text in texts)
+
+
 def read_shared_resources(output: Output) -> list[SharedResource]:
+    return [SharedResource(name, least_figure(value), hosts) for name, value, hosts in shared_rows(output)]
+
+
+def shared_rows(output: Output) -> list[tuple[str, str, list[str]]]:
     """`bhosts -s`, whose TOTAL is what is left, or `lshosts -s` and `lsload -s`, which have one VALUE:
 
     RESOURCE   TOTAL  RESERVED  LOCATION
@@ -108,19 +115,25 @@ def read_shared_resources(output: Output) -> list[SharedResource]:
     header = tables.header_unless(output, lines, ["RESOURCE", "LOCATION"], _NO_RESOURCES)
     if header is None:
         return []
-    found: list[SharedResource] = []
+    found = []
+    hosts: list[str] = []
     for line in filter(str.strip, lines):
         cells = line.split()
         if line[0].isspace():
-            found[-1].hosts.extend(cells)
+            hosts += cells
         else:
-            found.append(SharedResource(cells[0], least_figure(cells[1]), cells[header.index("LOCATION") :]))
+            hosts = cells[header.index("LOCATION") :]
+            found.append((cells[0], cells[1], hosts))
     return found
 
 
 def read_resource_kinds(output: Output) -> dict[str, ResourceKind]:
+    rows = rows_of_kinds(output)
+    return {name: ResourceKind(kind == "Boolean", kind == "String", order == "Dec") for name, kind, order in rows}
+
+
+def rows_of_kinds(output: Output) -> list[tuple[str, str, str]]:
     """`lsinfo`, with rows such as `lic  Numeric  Dec  Licences`."""
     lines = iter(output.text().split("\n"))
     tables.after_header(lines, ["RESOURCE_NAME", "TYPE", "ORDER"])
-    rows = re.findall(r"^(\S+) +(Numeric|Boolean|String) +(\S+)", "\n".join(lines), re.MULTILINE)
-    return {name: ResourceKind(kind == "Boolean", kind == "String", order == "Dec") for name, kind, order in rows}
+    return re.findall(r"^(\S+) +(Numeric|Boolean|String) +(\S+)", "\n".join(lines), re.MULTILINE)

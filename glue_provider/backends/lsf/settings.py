@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from glue_provider.backends.lsf.queues import LsfQueue
+from glue_provider.common.free_text import if_plain
 from glue_provider.model import Doubt
 
 # A job that starts within this time counts as starting now.
@@ -18,7 +19,7 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-_COUNTED_IN_QUEUES = {
+COUNTED_IN_QUEUES = {
     *_names("USERS HOSTS RES_REQ USER_SHARES RUN_WINDOW RUN_WINDOWS DISPATCH_WINDOW DISPATCH_WINDOWS"),
     *("DEFAULT LIMITS", "MAXIMUM LIMITS", "DEFAULT HOST SPECIFICATION", "SCHEDULING POLICIES"),
     *_names("RESRSV_LIMIT HOSTLIMIT_PER_JOB"),  # reference_job.py doubts these for the jobs that they concern
@@ -54,10 +55,10 @@ _SWITCHED_OFF = _names("N NO FALSE - 2147483647") | {""}
 
 def doubts_about_queue(queue: LsfQueue) -> Iterator[Doubt]:
     for name, value in {**dict.fromkeys(queue.job_limits.other_names, ""), **queue.settings}.items():
-        if name in _COUNTED_IN_QUEUES or name in _HARMLESS_IN_QUEUES:
+        if name in COUNTED_IN_QUEUES or name in _HARMLESS_IN_QUEUES:
             continue
         if name in _UNCOUNTED_IN_QUEUES or _looks_like_a_limit(name):
-            yield Doubt(f"queue {queue.name} has {name} {value[:80]}".strip(), name)
+            yield Doubt(f"queue {queue.name} has {name} {if_plain(value)}".strip(), name)
     policies = re.sub(r"\[.*?\]", " ", queue.settings.get("SCHEDULING POLICIES", ""))  # EXCLUSIVE[rack]
     for policy in policies.split():
         if policy.rstrip(":") not in _KNOWN_POLICIES:
@@ -76,7 +77,9 @@ def _looks_like_a_limit(name: str) -> bool:
 
 def doubts_about_parameters(parameters: Mapping[str, str]) -> Iterator[Doubt]:
     for name, value in parameters.items():
-        if name in _COUNTED_PARAMETERS or value.upper() in _SWITCHED_OFF:
-            continue
-        if name in _UNCOUNTED_PARAMETERS or _LIMITING_PARAMETER.fullmatch(name):
-            yield Doubt(f"lsb.params has {name}={value[:80]}", name)
+        if could_limit(name) and name not in _COUNTED_PARAMETERS and value.upper() not in _SWITCHED_OFF:
+            yield Doubt(f"lsb.params has {name}={if_plain(value)}", name)
+
+
+def could_limit(parameter: str) -> bool:
+    return parameter in _UNCOUNTED_PARAMETERS or _LIMITING_PARAMETER.fullmatch(parameter) is not None

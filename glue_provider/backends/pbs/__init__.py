@@ -6,6 +6,8 @@ from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.installation import Installation
 from glue_provider.model import Snapshot
 from glue_provider.runner import Runner
+from glue_provider.runner.people import People
+from glue_provider.runner.record import Keeper
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:
@@ -20,11 +22,18 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
     return inspect(runner, environment)
 
 
+def _keeper(people: People) -> Keeper:
+    from glue_provider.backends.pbs.recording import Recording
+
+    return Recording().kept
+
+
 BACKEND = Backend(
     name="pbs",
     title="PBS",
     read=_read,
     inspect=_inspect,
+    keeper=_keeper,
     products=("pbs", "openpbs", "pbspro", "torque"),
     commands=("qstat", "pbsnodes"),
     inherited=("PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "PBS_EXEC", "PBS_HOME"),

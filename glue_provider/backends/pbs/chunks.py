@@ -70,27 +70,31 @@ def demand(queue: Record, asked: JobRequest, setup: Setup) -> Demand:
     )
 
 
+def qsub_options(text: str) -> list[tuple[str, str]]:
+    """Each letter with the word that follows, from `-k doe -l walltime=1:00:00,mem=1gb`. Raises ValueError."""
+    words = shlex.split(text)
+    pairs = zip(words, [*words[1:], ""])
+    return [(word[1:2], word[2:] or next_word) for word, next_word in pairs if word.startswith("-")]
+
+
+def has_harmless_attributes(value: str) -> bool:
+    """For the value of qsub's -W."""
+    return all(each.startswith(_HARMLESS_ATTRIBUTES) for each in value.split(","))
+
+
 def _add_qsub_arguments(job: Filled, server: Record) -> Iterator[Doubt]:
-    """From a value such as `-k doe -r n -l walltime=1:00:00,mem=1gb`."""
     setting = "default_qsub_arguments"
-    doubt = Doubt(f"the server has {setting} = {excerpt(server.get(setting, ''))}", setting)
     try:
-        words = shlex.split(server.get(setting, ""))
+        options = qsub_options(server.get(setting, ""))
     except ValueError:
-        yield doubt
+        yield Doubt(f"the server's {setting} has a quote that is not closed", setting)
         return
-    for word, next_word in zip(words, [*words[1:], ""]):
-        if not word.startswith("-"):
-            continue
-        option, value = word[1:2], word[2:] or next_word
+    for option, value in options:
         if option == "l":
             pairs = (each.partition("=") for each in value.split(","))
             job.add({resource: amount for resource, _, amount in pairs}, f"the server's {setting}")
-        elif option == "W":
-            if not all(each.startswith(_HARMLESS_ATTRIBUTES) for each in value.split(",")):
-                yield doubt
-        elif option not in _HARMLESS_OPTIONS:
-            yield doubt
+        elif option not in _HARMLESS_OPTIONS and not (option == "W" and has_harmless_attributes(value)):
+            yield Doubt(f"the server's {setting} has the option -{option}", setting)
 
 
 def _shape(job: Filled, queue: Record, setup: Setup) -> _Shape:

@@ -12,6 +12,7 @@ from glue_provider.backends.pbs.demand import Demand, Sharing
 from glue_provider.backends.pbs.job_records import JobRecord
 from glue_provider.backends.pbs.reservations import Claim
 from glue_provider.backends.pbs.resources import ResourceList
+from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.model import Doubt, JobKind, JobState, Obstacle, Owner
 
 DEDICATED_PREFIX = "ded"
@@ -23,6 +24,8 @@ _OWN_REQUEST = re.compile(
     r"|Not enough total nodes|Specified \S+ does not exist|Insufficient amount of resource: (host|vnode)$"
     r"|Insufficient amount of (server|queue) resource: (?!(ncpus|mem|nodect)$)"
 )
+# "Project dark has reached queue short running job limit", "would exceed project dark's limit on resource ncpus"
+_PROJECT_NAME = re.compile(r"(?<!-)\b([Pp]roject) (?!has |limit ).+? (?=has |limit )")
 _BOUNDARIES = {"Job would cross dedicated time": "dedicated_time", "Job will cross into": "backfill_prime"}
 _OF_A_BOUNDARY = tuple(_BOUNDARIES)
 _OF_THE_QUEUE = ("Dedicated time conflict", "Job will run in")  # ... primetime only
@@ -36,26 +39,27 @@ class Comment(NamedTuple):
     obstacle: Obstacle
 
 
-_NO_COMMENT = Comment("", Obstacle.RESOURCES)
-
-
 class _Boundary(NamedTuple):
     wall_time: float  # of the shortest job that would cross it
     evidence: str
 
 
+def schedulers_words(comment: str) -> str:
+    """Of `Not Running: Insufficient amount of resource: ncpus (R: 10 A: 9 T: 10)`, all but what the job asked for."""
+    if not comment.startswith(("Not Running: ", "Can Never Run: ")):
+        return ""
+    words = comment[:300].partition(" (")[0]
+    return _PROJECT_NAME.sub(rf"\1 {LEFT_OUT} ", words) if "roject " in words else words
+
+
 def read_comment(text: str) -> Comment:
-    """From `Not Running: Insufficient amount of resource: ncpus (R: 10 A: 9 T: 10)`."""
-    verdict, _, reason = text.partition(": ")
-    if verdict not in ("Not Running", "Can Never Run"):
-        return _NO_COMMENT
-    return _comment(verdict, reason[:300].partition(" (")[0])
+    return _comment(schedulers_words(text))
 
 
 @lru_cache(maxsize=4096)
-def _comment(verdict: str, words: str) -> Comment:
-    """`words` are without the figures, which differ from job to job."""
-    reason = words.rstrip(". ")[:100]
+def _comment(words: str) -> Comment:
+    verdict, _, reason = words.partition(": ")
+    reason = reason.rstrip(". ")[:100]
     if verdict == "Can Never Run" or _OWN_REQUEST.match(reason):
         return Comment(reason, Obstacle.NOT_DUE)
     return Comment(reason, Obstacle.OWN_LIMIT if _OWN_LIMIT.search(reason) else Obstacle.RESOURCES)

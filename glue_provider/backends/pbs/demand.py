@@ -8,6 +8,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.pbs import resources
 from glue_provider.backends.pbs.listing import Record
 from glue_provider.backends.pbs.resources import ResourceList
+from glue_provider.common.free_text import if_plain
 from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, GPUS, MEMORY, UNLIMITED, Amounts, Doubt, JobRequest, Limit
 
@@ -74,12 +75,13 @@ class Filled(NamedTuple):
             if resource in _SHAPES:
                 continue
             if resource in least and _is_less(resource, value, least[resource]):
-                broken = f"below resources_min.{resource} = {least[resource]}"
+                broken = f"below resources_min.{resource} = {if_plain(least[resource])}"
             elif resource in most and _is_less(resource, most[resource], value):
-                broken = f"above resources_max.{resource} = {most[resource]}"
+                broken = f"above resources_max.{resource} = {if_plain(most[resource])}"
             else:
                 continue
-            return f"the job gets {resource} = {value} from {self.sources[resource]}, which is {broken} in {queue.name}"
+            given = f"{resource} = {if_plain(value)} from {self.sources[resource]}"
+            return f"the job gets {given}, which is {broken} in {queue.name}"
         return ""
 
 

@@ -39,7 +39,7 @@ class JobRecord:
         return {key.removeprefix(prefix): value for key, value in self.attributes.items() if key.startswith(prefix)}
 
 
-_HEADING = "Job Id: "
+HEADING = "Job Id: "
 # 7[2].server.example.org, or 7-2.server on Torque 2; then any marks
 _ID_LINE = re.compile(r"(\d{1,20}(?:\[\d*\]|-\d+)?(?:[.@]\S{1,500})?)(?: \(([a-z -]*)\))? *(?:\n|$)")
 _BEFORE_ALL_TEXT = ("Job_Owner", "job_state", "queue")
@@ -79,7 +79,7 @@ _MOST_USUAL_ATTRIBUTES = 100
 
 def job_records(output: Output) -> Iterator[JobRecord]:
     reader = _Reader()
-    for text in listing.record_texts(output, _HEADING):
+    for text in listing.record_texts(output, HEADING):
         last = reader.job
         reader.read(text)
         if last and last is not reader.job:
@@ -213,11 +213,3 @@ def _add_tail(job: JobRecord, variables: str, arguments: str) -> None:
 
 def _ends_in_user_text(text: str) -> bool:
     return _OTHER_ATTRIBUTE.match(text, text.rfind("\n    ")) is None
-
-
-def redact(output: Output) -> Iterator[str]:
-    """Only what we read: variables and arguments can hold tokens."""
-    for job in job_records(output):
-        marks = f" ({' '.join(sorted(job.marks))})" if job.marks else ""
-        lines = (f"    {key} = {value}\n" for key, value in job.attributes.items())
-        yield "".join([f"{_HEADING}{job.id}{marks}\n", *lines, "\n"])

@@ -41,7 +41,7 @@ class OpenPbs(Dialect):
         return Vnode(host, _node(record, size, used), record, size, used, _slots_by_job(record))
 
     def read_scheduling(self, runner: Runner, notices: Notices) -> Scheduling:
-        booked = runner.start("pbs_rstat", "-f", optional=True, redact=reservations.redact)
+        booked = runner.start("pbs_rstat", "-f", optional=True)
         # Recordings from before we asked qmgr do not hold its answers. Most sites need neither of them.
         commands = {"Sched": ("qmgr", "-c", "list sched"), "Resource": ("qmgr", "-c", "list resource")}
         outputs = {kind: runner.start(*argv, optional=True) for kind, argv in commands.items() if runner.offers(*argv)}

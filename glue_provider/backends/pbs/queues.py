@@ -222,7 +222,7 @@ class QueueReader:
             for name, available in rules.record.under("resources_available").items():
                 wanted = demand.resources.get(name)
                 if wanted and not resources.quantity(name, wanted) and not resources.provides(available, wanted):
-                    return f"the job gets {name} = {wanted}, but {rules.holder} offers {available}"
+                    return f"the job gets a value of {name} that is not in resources_available.{name} of {rules.holder}"
         return self._jobs.comments.blocker(record.name, demand, any(rules.limits_people for rules in levels))
 
     def _waits_for_dedicated_time(self, record: Record) -> bool:

@@ -44,7 +44,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     server_output, queue_output = runner.start("qstat", "-Bf"), runner.start("qstat", "-Qf")
     server = server_output.parse(_read_server)
     dialect = dialect_of(server)
-    job_output = runner.start(*dialect.job_listing.command, redact=job_records.redact)
+    job_output = runner.start(*dialect.job_listing.command)
     node_output = runner.start(*dialect.node_command)
 
     notices = Notices()
@@ -61,7 +61,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     except CommandFailed as failure:
         if failure.status != _BAD_OPTION_STATUS:
             raise
-        job_output = runner.start(*_PLAIN_LISTING.command, redact=job_records.redact)
+        job_output = runner.start(*_PLAIN_LISTING.command)
         listed = job_output.parse(_read_jobs, _PLAIN_LISTING, policy, booked, runner)
     jobs = listed.jobs
     jobs_hidden = _jobs_are_hidden(setup, listed, runner)

@@ -14,12 +14,8 @@ from glue_provider.common.text import excerpt
 from glue_provider.model import Amounts, Doubt, JobKind, Reservation
 from glue_provider.runner import Output
 
-_HEADING = "Resv ID: "
+HEADING = "Resv ID: "
 _NAME = re.compile(r"[RSM]([0-9]{1,20})")  # advance, standing or maintenance
-_USED = (
-    "reserve_state", "reserve_start", "reserve_end", "queue", "resv_nodes", "Reserve_Owner", "Authorized_Users",
-    "Authorized_Groups", "reserve_rrule", "reserve_index", "reserve_count",
-)  # fmt: skip
 _OVER = frozenset({"RESV_FINISHED", "RESV_DELETED", "RESV_UNCONFIRMED"})
 _HOUR, _DAY = 3600, 86400
 
@@ -40,17 +36,10 @@ class Claim(NamedTuple):
 
 def read_records(output: Output) -> list[Record]:
     """With every record of one ID, since all but one of them are forged."""
-    records = [Record(text) for text in listing.record_texts(output, _HEADING)]
+    records = [Record(text) for text in listing.record_texts(output, HEADING)]
     if records and not any("reserve_state" in record for record in records):
         raise KeyError("reserve_state")
     return records
-
-
-def redact(output: Output) -> Iterator[str]:
-    """Only what we read: a reservation has its owner's variables too."""
-    for record in read_records(output):
-        kept = [key for key in record if key in _USED or key.startswith("Resource_List.")]
-        yield "".join([f"{_HEADING}{record.name}\n", *(f"{key} = {record[key]}\n" for key in kept), "\n"])
 
 
 def names_on(vnode: Vnode) -> list[str]:

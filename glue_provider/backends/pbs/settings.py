@@ -6,13 +6,13 @@ from functools import lru_cache
 
 from glue_provider.backends.pbs import limits
 from glue_provider.backends.pbs.listing import Record
-from glue_provider.common.text import excerpt
+from glue_provider.common.free_text import if_plain
 from glue_provider.model import Doubt
 
 # The families of settings that limit jobs. A setting outside them is taken not to, unless it is in _UNCOUNTED.
 _COULD_LIMIT = re.compile(r"(?:max|min|acl|queued|require|resources|route)_|.*(?:limit|quota|threshold)")
 
-_COUNTED = limits.SETTINGS | {
+COUNTED = limits.SETTINGS | {
     "resources_assigned", "resources_default", "resources_max", "resources_min", "route_destinations",
     "acl_host_enable", "acl_hosts", "acl_host_moms_enable", "acl_user_enable", "acl_users", "acl_group_enable",
     "acl_groups", "acl_group_sloppy", "acl_logic_or",
@@ -41,14 +41,14 @@ _UNCOUNTED = frozenset({
 def doubts_about(record: Record, holder: str) -> Iterator[Doubt]:
     """`holder` is what the record describes, such as "queue grid"."""
     for setting, value in record.items():
-        if _could_limit(setting) and value.lower() not in _harmless_values(setting):
-            yield Doubt(f"{holder} has {setting} = {excerpt(value)}", setting)
+        if could_limit(setting) and value.lower() not in _harmless_values(setting):
+            yield Doubt(f"{holder} has {setting} = {if_plain(value)}", setting)
 
 
 @lru_cache(maxsize=1024)
-def _could_limit(setting: str) -> bool:
+def could_limit(setting: str) -> bool:
     family = setting.partition(".")[0]
-    if family in _COUNTED or family in _HARMLESS:
+    if family in COUNTED or family in _HARMLESS:
         return False
     return family in _UNCOUNTED or _COULD_LIMIT.match(family) is not None
 

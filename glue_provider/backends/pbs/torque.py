@@ -37,7 +37,9 @@ from glue_provider.model import (
 )
 from glue_provider.runner import Runner
 
-_STATUS_ITEM = re.compile(r"(?:^|,)(\w+)=([^,]*)")  # `physmem=16384000kb` in the MoM's status line
+GPU_MODEL = re.compile(r"gpu_product_name=([^;,]+)")
+# `physmem=16384000kb` in the MoM's status line. A message there can hold commas and equals signs.
+_STATUS_ITEM = re.compile(r"(?:^|,)(ncpus|physmem|totmem|uname|loadave)=([^,]*)")
 _SLOTS_OF_JOB = re.compile(r"(?:^|,) *(\d+(?:[-,]\d+)*)/([^,]*)")  # `0-1,3-4/4.server` in a node's `jobs`
 _SLOTS_ON_HOST = re.compile(r"([^+/]{1,255})/([0-9]{1,6}(?:[-,][0-9]{1,6})*)")  # `wn1/0-1,3-4` in `exec_host`
 _TYPES_OF_THE_JOB = frozenset({"batch", "rerunable", "fault_intolerant"})  # for disallowed_types
@@ -166,15 +168,18 @@ class Torque(Dialect):
         return use
 
 
+def status_items(status: str) -> dict[str, str]:
+    return dict(_STATUS_ITEM.findall(status))
+
+
 def _node(record: Record, used: int) -> Node:
     state = nodes.state_of(record)
-    # A message in the middle can hold commas and equals signs; the MoM's own items have plain values.
-    status = dict(_STATUS_ITEM.findall(record.get("status", "")))
+    status = status_items(record.get("status", ""))
     slots = count(record["np"])
     measured = listing.number(status.get("ncpus", "")) or 0
     cpus = min(slots, measured) if measured > 0 else slots
     memory, virtual = (_reported_size(status.get(key, "")) for key in ("physmem", "totmem"))
-    models = re.findall(r"gpu_product_name=([^;,]+)", record.get("gpu_status", ""))
+    models = GPU_MODEL.findall(record.get("gpu_status", ""))
     if nodes.takes_more_work(record):
         capacity = Capacity(cpus, max(cpus - used, 0), slots, max(slots - used, 0))
     else:

@@ -9,6 +9,8 @@ from glue_provider.backends.slurm.job_forms import forms
 from glue_provider.common.files import open_regular
 from glue_provider.model import Snapshot
 from glue_provider.runner import Runner
+from glue_provider.runner.people import People
+from glue_provider.runner.record import Keeper
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:
@@ -26,11 +28,18 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
     return inspect(runner, environment)
 
 
+def _keeper(people: People) -> Keeper:
+    from glue_provider.backends.slurm.recording import kept
+
+    return kept
+
+
 BACKEND = Backend(
     name="slurm",
     title="Slurm",
     read=_read,
     inspect=_inspect,
+    keeper=_keeper,
     products=("slurm",),
     commands=("squeue", "scontrol"),
     inherited=("SLURM_CONF", "SLURM_CONF_SERVER"),

@@ -11,6 +11,7 @@ from glue_provider.backends.slurm import scontrol
 from glue_provider.backends.slurm.config import Config
 from glue_provider.backends.slurm.reasons import waits_for_budget
 from glue_provider.common import nodesets
+from glue_provider.common.free_text import if_plain
 from glue_provider.model import Doubt, JobKind
 
 _FAMILY_OF_LIMITS = re.compile("Max|Min|Def|Allow|Deny|Req|Grp|Exclusive|Restrict|.*Limit")
@@ -49,6 +50,10 @@ _CLUSTER_LISTS = {
     "SelectTypeParameters": _SELECT_PARAMETERS,
 }
 _PARTITION_CHOICES = {"Exclusive": {"NO", "NODE", "TOPO", "USER"}}
+
+
+def could_limit(key: str) -> bool:
+    return _FAMILY_OF_LIMITS.match(key) is not None
 
 
 def cluster_doubts(config: Config) -> Iterator[Doubt]:
@@ -103,12 +108,12 @@ def _names_all(node_range: str, hosts: Sequence[str]) -> bool:
 def _unknown_limits(holder: str, fields: scontrol.Fields, known: frozenset[str]) -> Iterator[Doubt]:
     for name in _unknown_names(tuple(fields), known):
         if fields[name] not in _SWITCHED_OFF:
-            yield _doubt(holder, name, fields[name])
+            yield _doubt(holder, name, if_plain(fields[name]))
 
 
 @lru_cache(maxsize=256)  # thousands of nodes have the same keys
 def _unknown_names(names: tuple[str, ...], known: frozenset[str]) -> list[str]:
-    return [name for name in names if name not in known and _FAMILY_OF_LIMITS.match(name)]
+    return [name for name in names if name not in known and could_limit(name)]
 
 
 def _doubt(holder: str, name: str, value: str) -> Doubt:

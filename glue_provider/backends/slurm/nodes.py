@@ -29,11 +29,11 @@ _DOWN = frozenset({"DOWN", "NOT_RESPONDING", "UNKNOWN", "FAIL", "FAILING", "ERRO
 _IN_MAINTENANCE = frozenset({"MAINT", "MAINTENANCE"})
 
 _HARDWARE_KEYS = ("CPUTot", "Sockets", "RealMemory", "MemSpecLimit", "Arch", "OS", "Gres")
-_STATUS_KEYS = (
+STATUS_KEYS = (
     *_HARDWARE_KEYS, "State", "CoresPerSocket", "ThreadsPerCore", "CPUEfctv", "CoreSpecCount", "Weight", "Owner",
     "MCS_label",
 )  # fmt: skip
-_USE_KEYS = ("CPUAlloc", "AllocMem", "GresUsed")
+USE_KEYS = ("CPUAlloc", "AllocMem", "GresUsed")
 # ` FreeMem=21744`, for the values that differ from node to node. The rest of a record is the same for many.
 _OWN_VALUE = re.compile(
     r" (CPUAlloc|CPULoad|GresUsed|NodeAddr|NodeHostName|AllocMem|FreeMem|BootTime|SlurmdStartTime|LastBusyTime"
@@ -83,13 +83,18 @@ def read_nodes(output: Output, holds: Mapping[str, tuple[Hold, ...]], notices: l
     return list({each.node.name: each for each in nodes if each}.values())
 
 
+def split_reason(record: str) -> tuple[str, str]:
+    """The record up to its free text, and the admin's reason for taking the node out of service."""
+    free_text = _FREE_TEXT.search(record)
+    if not free_text:
+        return record, ""
+    given = _REASON.match(record, free_text.start())
+    return record[: free_text.start()], given[1] if given and given[1] not in scontrol.NOTHING else ""
+
+
 def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmNode]:
     """None for a node that does not exist yet."""
-    reason = ""
-    if free_text := _FREE_TEXT.search(record):
-        given = _REASON.match(record, free_text.start())
-        reason = given[1] if given and given[1] not in scontrol.NOTHING else ""
-        record = record[: free_text.start()]
+    record, reason = split_reason(record)
     first_word, _, record = record.replace("\n", " ").partition(" ")
     name = first_word.removeprefix("NodeName=").strip()
     pieces = _OWN_VALUE.split(f" {record}")
@@ -99,7 +104,7 @@ def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmN
     if kind is None:
         return None
 
-    status = _status(kind.settings, tuple(map(own.get, _USE_KEYS)), holds.get(name, ()), kind.doubts)
+    status = _status(kind.settings, tuple(map(own.get, USE_KEYS)), holds.get(name, ()), kind.doubts)
     free_memory = own.get("FreeMem", "") if status.is_reporting else ""
     node = Node(
         name=name,
@@ -133,7 +138,7 @@ def _kind(text: str) -> Optional[_Kind]:
     if "FUTURE" in _flags(fields["State"]):
         return None
     return _Kind(
-        settings=" ".join(f"{key}={fields[key]}" for key in _STATUS_KEYS if key in fields),
+        settings=" ".join(f"{key}={fields[key]}" for key in STATUS_KEYS if key in fields),
         doubts=node_doubts(fields),
         properties=frozenset(scontrol.names(fields.get("AvailableFeatures", ""))),
         partitions=tuple(scontrol.names(fields.get("Partitions", ""))),
@@ -156,9 +161,9 @@ class _Status(NamedTuple):
 def _status(
     settings: str, use: tuple[Optional[str], ...], holds: tuple[Hold, ...], doubts: tuple[Doubt, ...]
 ) -> _Status:
-    """`use` has the values of _USE_KEYS."""
+    """`use` has the values of USE_KEYS."""
     fields = scontrol.fields(settings)
-    fields.update((key, value) for key, value in zip(_USE_KEYS, use) if value is not None)
+    fields.update((key, value) for key, value in zip(USE_KEYS, use) if value is not None)
     flags = _flags(fields["State"])
     hardware = _hardware(*map(fields.get, _HARDWARE_KEYS))
     used_gpus = _used_gpus(fields, hardware.gpus or 0)

@@ -1,0 +1,148 @@
+"""What a recording stores of LSF's answers. A value whose label is not named here is left out."""
+
+import re
+from collections.abc import Iterator
+
+from glue_provider.backends.lsf import (
+    access,
+    job_rows,
+    jobs,
+    loads,
+    parameters,
+    pending,
+    queues,
+    resource_limits,
+    resources,
+    settings,
+)
+from glue_provider.backends.lsf.requirements import UNIT_SETTING
+from glue_provider.common.free_text import LEFT_OUT, if_plain
+from glue_provider.runner import Output
+from glue_provider.runner.record import UnknownCommand
+
+# These print only names, states and figures.
+_KEPT_WHOLE = frozenset({
+    "lsid", "bqueues -w", "bhosts -w", "bhosts -w -X", "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w",
+    "busers -w all", "busers all", "brsvs",
+})  # fmt: skip
+_QUEUE_LABELS = {*settings.COUNTED_IN_QUEUES, "PREEMPTION", "SHARE_INFO_FOR"}
+# `PRE_EXEC:  /opt/check`, with any indented lines. All else below a queue's description is a table of figures.
+_LABELLED = re.compile(r"^([A-Za-z][^:=\n]*?) ?[:=] *(.*(?:\n +\S.*)*)", re.MULTILINE)
+_NO_JOBS = "No unfinished job found\n"
+
+
+class Recording:
+    def __init__(self) -> None:
+        self._in_conditions: set[str] = set()  # the words of each RES_REQ
+
+    def kept(self, output: Output) -> Iterator[str]:
+        command = " ".join(output.argv)
+        if command in _KEPT_WHOLE:
+            return output.blocks()
+        keepers = {
+            "bqueues -l": self._queues,
+            "bjobs -u all -w": _jobs,
+            "bjobs -u all -p -w": _reasons,
+            "bjobs -u all -A -w": _arrays,
+            "bparams -l": _parameters,
+            "bhosts -l": self._host_loads,
+            **dict.fromkeys(("bhosts -s", "lshosts -s", "lsload -s"), self._shared_resources),
+            "lsinfo": _resource_kinds,
+            "bugroup -l": _divided_groups,
+            "blimits -c": _resource_limits,
+            **dict.fromkeys(("bresources -g", "bhpart"), _whether_empty),
+        }
+        if command not in keepers:
+            raise UnknownCommand
+        return keepers[command](output)
+
+    def _queues(self, output: Output) -> Iterator[str]:
+        for name, body in queues.bodies(output):
+            yield f"QUEUE: {name}\nPARAMETERS/STATISTICS\n" + _LABELLED.sub(self._setting, body)
+
+    def _setting(self, setting: re.Match[str]) -> str:
+        label, value = setting[1].strip(), setting[2].strip()
+        if label == "RES_REQ":
+            self._in_conditions.update(re.findall(r"\w+", value))
+        return setting[0] if label in _QUEUE_LABELS else f"{label}: {if_plain(value)}"
+
+    def _host_loads(self, output: Output) -> Iterator[str]:
+        for host, rows in resources.rows_of_hosts(output):
+            yield f"HOST {host}\n"
+            for label, cells in rows.items():
+                if cells:
+                    yield " ".join(name for name, _ in cells) + "\n"
+                    yield " ".join([label, *(self._value(name, cell) for name, cell in cells)]) + "\n"
+
+    def _shared_resources(self, output: Output) -> Iterator[str]:
+        rows = resources.shared_rows(output)
+        yield "RESOURCE VALUE LOCATION\n" if rows else "No shared resource\n"
+        for name, value, hosts in rows:
+            yield " ".join([name, self._value(name, value), *hosts]) + "\n"
+
+    def _value(self, resource: str, cell: str) -> str:
+        is_figure = loads.number(loads.figure(cell)) is not None
+        return cell if is_figure or resource in self._in_conditions else if_plain(cell)
+
+
+def _jobs(output: Output) -> Iterator[str]:
+    header = "JOBID USER STAT QUEUE EXEC_HOST JOB_NAME SUBMIT_TIME\n"
+    for row in job_rows.read_rows(output):
+        # A job that has not started has no hosts, so that cell holds the first word of its name.
+        hosts = ":".join(row.hosts) if jobs.has_started(row.status) else "-"
+        date = job_rows.date_in(row) or "0:00"
+        yield f"{header}{row.job} {row.user} {row.status} {row.queue} {hosts} {LEFT_OUT} {date}\n"
+        if row.has_stray_line:
+            yield f"{LEFT_OUT} {date}\n"
+        header = ""
+    if header:
+        yield _NO_JOBS
+
+
+def _reasons(output: Output) -> Iterator[str]:
+    header = "JOBID USER STAT QUEUE\n"
+    for job, reasons in pending.reasons_of_jobs(output):
+        yield "".join([f"{header}{job} - PEND -\n", *(f" {reason};\n" for reason in reasons)])
+        header = ""
+    if header:
+        yield _NO_JOBS
+
+
+def _arrays(output: Output) -> Iterator[str]:
+    throttles = pending.read_throttles(output)
+    yield "JOBID ARRAY_SPEC OWNER NJOBS PEND DONE RUN EXIT SSUSP USUSP PSUSP\n" if throttles else _NO_JOBS
+    for user, array, limit, running in throttles:
+        yield f"{array} [{LEFT_OUT}]%{limit} {user} 0 0 0 {running} 0 0 0 0\n"
+
+
+def _parameters(output: Output) -> Iterator[str]:
+    for name, value in parameters.read_parameters(output).values.items():
+        if name == UNIT_SETTING:
+            yield f"{name} = {value}\n"
+        else:
+            yield f"{name} = {if_plain(value) if name in parameters.READ or settings.could_limit(name) else LEFT_OUT}\n"
+
+
+def _resource_kinds(output: Output) -> Iterator[str]:
+    yield "RESOURCE_NAME TYPE ORDER\n"
+    yield from (" ".join(row) + "\n" for row in resources.rows_of_kinds(output))
+
+
+def _divided_groups(output: Output) -> Iterator[str]:
+    for line in output.lines():
+        if line.startswith("GROUP_NAME:"):
+            yield " ".join(line.split()[:2]) + "\n"
+        elif shares := [share[0] for share in access.SHARE.finditer(line)]:
+            yield " ".join(["SHARES:", *shares]) + "\n"
+
+
+def _resource_limits(output: Output) -> Iterator[str]:
+    sections = resource_limits.read_resource_limits(output)
+    for section in sections:
+        yield "".join(["Begin Limit\n", *(f"{name} = {value}\n" for name, value in section.items()), "End Limit\n"])
+    if not sections:
+        yield "No limit\n"
+
+
+def _whether_empty(output: Output) -> Iterator[str]:
+    yield f"{LEFT_OUT}\n" if resource_limits.read_listing(output) else "No entry\n"
