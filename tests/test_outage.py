@@ -16,7 +16,8 @@ import pytest
 from glue_provider.app.collector import Collector
 from glue_provider.app.provider import provide
 from glue_provider.ldif.writer import format_entries
-from glue_provider.site import state
+from glue_provider.site import codec, state
+from glue_provider.site.state import State
 from tests.support.command import COMMAND, run, run_process
 from tests.support.recordings import ONE_OF_EACH, RECORDINGS, write_config
 
@@ -205,28 +206,29 @@ def test_a_damaged_state_counts_as_none(site, damage):
     assert site.down().stdout != ""
 
 
-@pytest.fixture
-def upgraded(tmp_path, monkeypatch):
-    """A site with the files that version 1.0.0 left, run by root with the default state_dir. Gives its arguments."""
+@pytest.fixture(params=["format-1", "format-2"])
+def upgraded(request, tmp_path, monkeypatch):
+    """A site with the files that a release left, run by root with the default state_dir. Gives its arguments."""
     if os.geteuid():
         pytest.skip("the stored file's name is that of root's state")
-    shutil.copytree(STORED / "format-1", tmp_path / "default-state")
+    shutil.copytree(STORED / request.param, tmp_path / "default-state")
     monkeypatch.setenv("SLURM_CONF", "/etc/slurm/slurm.conf")
     return ["ldif", "-c", tmp_path / "default-state" / "site.yaml"]
 
 
-def test_a_state_of_format_1_carries_the_site_through_an_outage(upgraded, cluster, monkeypatch):
+def test_the_state_of_a_release_carries_the_site_through_an_outage(upgraded, cluster, monkeypatch):
     monkeypatch.setenv("PATH", str(cluster("slurm26.05-down").as_programs()))
     [path] = upgraded[-1].parent.glob("state-*")
-    written_at = json.loads(path.read_text().splitlines()[1])["view"]["read_at"]
-    monkeypatch.setattr(time, "time", lambda: written_at + 60)
+    view = json.loads(path.read_text().splitlines()[1])["view"]
+    [running] = [queue["offer"]["jobs"]["running"] for queue in view["queues"] if queue["name"] == "grid"]
+    monkeypatch.setattr(time, "time", lambda: view["read_at"] + 60)
     result = run(*upgraded)
     grid = result.entries.ces["grid"]
-    assert (result.status, grid["Status"], grid["StateRunningJobs"]) == (1, "Production", 12)
+    assert (result.status, grid["Status"], grid["StateRunningJobs"]) == (1, "Production", running)
     assert (len(result.entries.hosts), list(result.entries.views("grid"))) == (12, ["atlas", "cms"])
 
 
-def test_a_good_run_carries_format_1_over_to_format_2(upgraded, cluster, monkeypatch):
+def test_a_good_run_carries_the_state_of_a_release_over(upgraded, cluster, monkeypatch):
     slurm = cluster("slurm26.05-a")
     slurm.edit("scontrol -a -o -d show node", lambda text: re.sub(r"Arch=\S+ ", "", text))
     monkeypatch.setenv("PATH", str(slurm.as_programs()))
@@ -349,3 +351,11 @@ def test_a_node_that_goes_silent_keeps_its_hardware_through_an_edit(cluster, tmp
     assert (after.dn, after["RAMSize"], after["SMPLoadLast1Min"]) == (before.dn, before["RAMSize"], None)
     shutil.rmtree(tmp_path / "state")
     assert "-unknown," in lsf.entries(state_dir=tmp_path / "state").hosts["wn003"].dn
+
+
+def test_a_state_of_format_2_opens_whole():
+    [path] = (STORED / "format-2").glob("state-*")
+    body = path.read_bytes().splitlines()[1]
+    stored, opened = json.loads(body), json.loads(codec.encode(codec.decode(State, body)))
+    assert stored["history"]["queues"]["grid"][2]  # a recorded wait
+    assert {key: opened[key] for key in stored} == stored
