@@ -1,5 +1,6 @@
 """The state is found again after a change of state_dir."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -56,6 +57,22 @@ def test_the_wrapper_finds_a_state_dir_that_it_was_never_told_of(host, installs_
     if installs_again:
         host.install()
     assert host.wrapper() == good != ""
+
+
+def test_the_old_directory_can_be_removed_during_the_outage(host):
+    good = host.use("first").install().wrapper()
+    host.down.touch()
+    host.use("second").wrapper()
+    shutil.rmtree(host.folder / "first")
+    assert host.wrapper() == good != ""
+
+
+def test_the_directory_that_the_wrapper_names_can_be_long_gone(host):
+    host.use("first").install()
+    shutil.rmtree(host.folder / "first")
+    good = host.use("second").wrapper()
+    host.down.touch()
+    assert host.use("third").wrapper() == good != ""
 
 
 @pytest.mark.parametrize(("before", "after"), [(None, "own"), ("own", None), ("own", "other")])

@@ -146,6 +146,11 @@ class Collector:
             other._store.latest = self._store.latest
         return other
 
+    def last_good_config(self) -> Optional[Config]:
+        """The settings with which this configuration file last worked."""
+        earlier = self._store.load_last_of_file(Deadline(self.config.batch.timeout))
+        return self._config_of(earlier) if earlier else None
+
     @property
     def state_dir(self) -> Optional[Path]:
         return self._store.folder
@@ -181,6 +186,8 @@ class Collector:
     def _during_outage(self, problem: str, stored: Optional[State]) -> Outcome:
         if stored is None or stored.publisher != self._store.key.publisher:
             return Outcome(None, outage=Notice("outage-no-state", f"{problem}; there is no earlier state to publish"))
+        if not self._read_only:
+            self._store.bring_along()
         view = edits.for_outage(stored.view, self._config_of(stored), self.config)
         now = time.time()
         if outage.within_grace(view, self.config.grace, now):

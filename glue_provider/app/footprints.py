@@ -8,9 +8,9 @@ import json
 import os
 import time
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple, Optional
 
+from glue_provider.app.collector import Collector
 from glue_provider.app.store import unless_it_hangs
 from glue_provider.common.files import OpenDirectory
 from glue_provider.config import Config
@@ -33,35 +33,38 @@ class Footprint(NamedTuple):
 class Footprints(NamedTuple):
     """On one server."""
 
-    own: Footprint = Footprint()  # of the last run with this command line
+    own: Optional[Footprint]  # of the last run with this command line; None if it keeps no state
     in_use: Sequence[Footprint] = ()  # of other command lines, which still run
-    abandoned: Sequence[Footprint] = ()  # of other command lines, which have not run for a long time
+
+
+def seconds_until_abandoned(config: Config) -> float:
+    """A run that keeps entries current comes at least once in their validity."""
+    return 2 * config.publish.validity
 
 
 class FootprintFiles:
-    def __init__(self, folder: Optional[Path], config: Config, url: LdapUrl) -> None:
-        """Without a directory that we can use, nothing is known of earlier runs."""
-        self._folder = folder
-        self._config = config
+    def __init__(self, collector: Collector, url: LdapUrl) -> None:
+        self._collector = collector
+        self._folder = collector.state_dir
+        self._config = config = collector.config
+        self._url = url
         self._prefix = f"state-published-{digest(url.server)}-"
         self._name = f"{self._prefix}{digest(os.path.abspath(config.path or ''), url.base)}.json"
 
     def load(self) -> Footprints:
-        return unless_it_hangs(self._load, Deadline(0)) or Footprints()
+        """Call it before the run replaces the state."""
+        if self._folder is None:
+            return Footprints(None)
+        files = unless_it_hangs(lambda: list(self._files()), Deadline(self._config.batch.timeout)) or []
+        own = next((footprint for name, _, footprint in files if name == self._name), None)
+        if own is None and not self._url.base and (earlier := self._collector.last_good_config()):
+            own = Footprint.of(earlier)
+        longest = seconds_until_abandoned(self._config)
+        in_use = [footprint for name, age, footprint in files if name != self._name and age < longest]
+        return Footprints(own or Footprint(), in_use)
 
     def save(self) -> None:
-        unless_it_hangs(self._save, Deadline(0))
-
-    def _load(self) -> Footprints:
-        own, in_use, abandoned = Footprint(), [], []
-        for name, age, footprint in self._files():
-            if name == self._name:
-                own = footprint
-            elif age < 2 * self._config.publish.validity:
-                in_use.append(footprint)
-            else:
-                abandoned.append(footprint)
-        return Footprints(own, in_use, abandoned)
+        unless_it_hangs(self._save, Deadline(self._config.batch.timeout))
 
     def _save(self) -> None:
         if self._folder is None:

@@ -1,10 +1,10 @@
 """Bringing a directory that others may share in line with our entries."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from glue_provider.app.footprints import Footprint, Footprints
+from glue_provider.app.footprints import Footprint, Footprints, seconds_until_abandoned
 from glue_provider.common.errors import DirectoryError
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
@@ -18,6 +18,8 @@ from glue_provider.ldif.dn import Dn, Rdn, split_dn
 from glue_provider.ldif.entry import Change, Entry
 
 _CREATED = "GLUE2EntityCreationTime"
+_MODIFIED = "modifyTimestamp"
+_LDAP_TIME = "%Y%m%d%H%M%SZ"
 _STILL_NEW_SECONDS = 100  # less than the two minutes between a site's usual runs
 
 
@@ -42,9 +44,9 @@ def under_base(config: Config, base: str) -> Config:
 def plan(directory: Directory, entries: Sequence[Entry], config: Config, footprints: Footprints) -> Plan:
     publish = config.publish
     notices: list[Notice] = []
-    hosts = _our_hosts(config, footprints)
     bases = [base for base in (publish.base_dn, publish.glue2_base_dn) if base]
-    bases += _former_bases(directory, hosts, footprints, notices)
+    wanted = tree(entries)
+    bases += _former_bases(directory, wanted, config, footprints, notices)
     by_dn = {catalogue().canonical_dn(base): base for base in reversed(bases)}
     suffixes = [catalogue().canonical_dn(suffix) for suffix in directory.suffixes()]
     existing: dict[Dn, Entry] = {}
@@ -55,8 +57,7 @@ def plan(directory: Directory, entries: Sequence[Entry], config: Config, footpri
         elif base in publish.bases:
             branches.update(tree(_missing_branches(directory, base, suffixes)))
 
-    wanted = tree(entries)
-    owner = ownership.Ownership(hosts, by_dn, wanted, existing)
+    owner = ownership.Ownership(_our_hosts(config, footprints), by_dn, wanted, existing)
     notices += [
         Notice("entry-of-another-provider", f"another provider publishes {existing[dn].dn}, so it is not changed")
         for dn in sorted(owner.contested & wanted.keys())
@@ -76,30 +77,40 @@ def plan(directory: Directory, entries: Sequence[Entry], config: Config, footpri
 def _our_hosts(config: Config, footprints: Footprints) -> set[str]:
     """The configured gateways, and those of the last run, unless another configuration has taken them over."""
     of_others = {host for footprint in footprints.in_use for host in footprint.hosts}
-    return {*Footprint.of(config).hosts, *(host for host in footprints.own.hosts if host not in of_others)}
+    former = footprints.own.hosts if footprints.own else ()
+    return {*Footprint.of(config).hosts, *(host for host in former if host not in of_others)}
 
 
 def _former_bases(
-    directory: Directory, hosts: Collection[str], footprints: Footprints, notices: list[Notice]
+    directory: Directory, wanted: Tree, config: Config, footprints: Footprints, notices: list[Notice]
 ) -> list[str]:
     """Those under which there can be entries of ours that no run keeps current."""
-    bases = [base for footprint in (footprints.own, *footprints.abandoned) for base in footprint.bases]
-    # A base in the URL can be one of several, but without it the configuration says where all our entries belong.
-    if not directory.url.base:
-        try:
-            bases += _bases_of_marked_entries(directory, hosts)
-        except Refused as refusal:
-            message = f"{refusal}, so entries of ours under another base DN may be left behind"
-            notices.append(Notice("bases-not-searched", message, "let this login search all of the server"))
-    running = [footprint for footprint in footprints.in_use if not set(hosts).isdisjoint(footprint.hosts)]
+    bases = list(footprints.own.bases) if footprints.own else []
+    # Without a state, the configuration alone says where our entries belong.
+    is_only_place = footprints.own is None and not directory.url.base
+    abandoned_before = time.strftime(_LDAP_TIME, time.gmtime(time.time() - seconds_until_abandoned(config)))
+    try:
+        for base, written in _bases_with_our_ids(directory, wanted).items():
+            if is_only_place or "" < written < abandoned_before:
+                bases.append(base)
+    except Refused as refusal:
+        message = f"{refusal}, so entries of ours under another base DN may be left behind"
+        notices.append(Notice("bases-not-searched", message, "let this login search all of the server"))
+    hosts = _our_hosts(config, footprints)
+    running = [footprint for footprint in footprints.in_use if not hosts.isdisjoint(footprint.hosts)]
     in_use = {catalogue().canonical_dn(base) for footprint in running for base in footprint.bases}
     return [base for base in bases if catalogue().canonical_dn(base) not in in_use]
 
 
-def _bases_of_marked_entries(directory: Directory, hosts: Collection[str]) -> list[str]:
-    marked = tree(directory.search_all(directory.glue_bases(), ownership.MARKED, ownership.MARKS))
-    ours = ownership.Ownership(hosts, {dn.parent for dn in marked}, (), marked).stale()
-    return sorted({split_dn(marked[dn].dn)[1] for dn in ours})
+def _bases_with_our_ids(directory: Directory, wanted: Tree) -> dict[str, str]:
+    """Each with the time at which the last of those CEs or services was written. Empty if the server hides that."""
+    ids = {dn.rdn for dn in wanted}
+    found: dict[str, str] = {}
+    for dn, entry in tree(directory.search_all(directory.glue_bases(), ownership.MARKED, [_MODIFIED])).items():
+        if dn.rdn in ids:
+            base = split_dn(entry.dn)[1]
+            found[base] = max(found.get(base, ""), entry.first(_MODIFIED))
+    return found
 
 
 def _without_needless_stamps(changes: Iterable[Change], existing: Tree, validity: float) -> Iterator[Change]:

@@ -20,6 +20,7 @@ _LONGEST_PATH = 4096
 class StateDirs:
     def __init__(self, default: Path, source: str) -> None:
         """`source` stands for the configuration file, as in StateKey."""
+        self._default = default
         self._home = Path(os.environ.get(STATE_DIR_HINT, default))
         earlier = filter(None, os.environ.get(EARLIER_STATE_DIRS, "").split(os.pathsep))
         self._known = {self._home, default, *map(Path, earlier)}
@@ -30,9 +31,15 @@ class StateDirs:
         return self._known.union(*map(self._named_in, self._known))
 
     def point_to(self, folder: Path) -> None:
-        if folder != self._home and self._named_in(self._home) != [folder]:
-            with contextlib.suppress(OSError), OpenDirectory(self._home) as home:
-                home.write(self._signpost, os.fsencode(folder), 0o600, temporary=f".{self._signpost}")
+        if folder == self._home:
+            return
+        # The admin can have removed the wrapper's directory after the move. The default one is not ours to make.
+        places = {self._home: None if self._home == self._default else 0o700, self._default: None}
+        for place, create_mode in places.items():
+            with contextlib.suppress(OSError), OpenDirectory(place, create_mode) as directory:
+                if self._named_in(place) != [folder]:
+                    directory.write(self._signpost, os.fsencode(folder), 0o600, temporary=f".{self._signpost}")
+                return
 
     def _named_in(self, folder: Path) -> list[Path]:
         with contextlib.suppress(OSError), OpenDirectory(folder) as directory, directory.open(self._signpost) as file:

@@ -31,6 +31,7 @@ class Store:
         self.folder = folder = config.state_dir or (None if is_replay else default_folder)
         self._state_dirs = StateDirs(default_folder, self.key.source)
         self._is_replay = is_replay
+        self._found_elsewhere: Optional[State] = None
         self._file = memory.state_file(folder, config, is_replay) if folder else None
 
     def load(self, deadline: Deadline) -> Optional[State]:
@@ -44,8 +45,15 @@ class Store:
             return own
         moved = unless_it_hangs(lambda: latest_of_key(self._other_folders(), self.key), deadline)
         if moved and self._fits(moved) and (own is None or own.view.read_at < moved.view.read_at):
+            self._found_elsewhere = moved
             return moved
         return own
+
+    def bring_along(self) -> None:
+        """Copy a state from an earlier state_dir, which the admin may remove before the next good run."""
+        state, self._found_elsewhere = self._found_elsewhere, None
+        if state:
+            list(self.save(state, Deadline(0)))  # an outage has its one line, so a failure gives no notice
 
     def load_as_published(self, deadline: Deadline) -> Optional[State]:
         """Root gets the state of the account that owns state_dir, whose history is behind the published waits."""

@@ -44,12 +44,13 @@ def run(arguments: argparse.Namespace) -> int:
 def _publish(collector: Collector, arguments: argparse.Namespace, login: Login) -> int:
     if arguments.url.base:
         collector = collector.configured(publishing.under_base(collector.config, arguments.url.base))
+    footprints = FootprintFiles(collector, arguments.url)
+    earlier = footprints.load()
     publication = provide(collector)
     if not publication.entries:
         return conclude(publication.notices, publication.outage)
-    footprints = FootprintFiles(collector.state_dir, collector.config, arguments.url)
     with Directory(arguments.url, Budget(arguments.timeout, MAX_BYTES), login) as directory:
-        changes, notices = publishing.plan(directory, publication.entries, collector.config, footprints.load())
+        changes, notices = publishing.plan(directory, publication.entries, collector.config, earlier)
         if arguments.dry_run:
             write("".join(map(format_change, changes)))
         else:

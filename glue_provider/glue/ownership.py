@@ -16,9 +16,8 @@ _CE, _CLUSTER, _SERVICE = "GlueCEUniqueID", "GlueClusterUniqueID", "GLUE2Service
 _CE_PREFIX = re.compile(r"[^/]*/\w+-\w+-")
 # `{queue}` in the template of an ID
 _TEMPLATE_FIELD = re.compile(r"\{\w+\}")
-# Finds the CEs and services that any glue-provider has published, and what shows whose they are.
+# Finds the CEs and services that any glue-provider has published.
 MARKED = f"(|(GlueCECapability={PROVIDER_MARK})(GLUE2EntityOtherInfo={PROVIDER_MARK}))"
-MARKS = ("GlueCECapability", "GlueForeignKey", "GLUE2EntityOtherInfo")
 _CLOSED = {
     "gluecestatestatus": "Closed",
     "gluecestatefreecpus": "0",

@@ -25,8 +25,9 @@ FORMAT = 2
 MAX_BYTES = 64 << 20
 _ABANDONED_SECONDS = 3600
 _UNUSED_SECONDS = 90 * 86400  # for the state of a configuration that no longer runs
-# state-359f07bac6172c87.json in format 1, and state-0a1b2c3d4e-5f60718293-a4b5c6d7e8.json now
-_ANY_STATE = re.compile(r"state(-[0-9a-f]{16}|(-[0-9a-f]{10}){3})\.json")
+# state-359f07bac6172c87.json in format 1, and state-0a1b2c3d4e-5f60718293-a4b5c6d7e8.json now.
+# The notes of `publish` have `published` as their first part.
+_ANY_STATE = re.compile(r"state(-[0-9a-f]{16}|(-published|-[0-9a-f]{10})(-[0-9a-f]{10}){2})\.json")
 
 
 @dataclass(frozen=True)

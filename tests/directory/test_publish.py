@@ -1,4 +1,3 @@
-import os
 import subprocess
 import time
 
@@ -226,7 +225,6 @@ def published(slapd):
         ({}, OTHER_BASES),
         ({"base_dn": "mds-vo-name=a,mds-vo-name=resource,o=grid"}, {}),
         ({}, {"base_dn": "mds-vo-name=a,mds-vo-name=resource,o=grid"}),
-        (OTHER_BASES, {"glue": [2]}),
     ],
 )
 def test_entries_under_a_former_base_go_even_without_a_state(slurm, slapd, gateway, old, new):
@@ -237,19 +235,41 @@ def test_entries_under_a_former_base_go_even_without_a_state(slurm, slapd, gatew
     assert published(slapd) == {**neighbours, **slurm.entries(ce={"gateway": gateway}, publish=new).content()}
 
 
-def test_entries_of_a_former_host_go(slurm, slapd, tmp_path):
+@pytest.mark.parametrize("versions", [[1, 2], [2]])
+def test_entries_of_a_former_host_go(slurm, slapd, tmp_path, versions):
     slurm.run("publish", slapd.ldapi_uri, state_dir=tmp_path / "state")
-    renamed = {"ce": {"host": "new.example.org"}, "publish": OTHER_BASES}
+    renamed = {"ce": {"host": "new.example.org"}, "publish": {**OTHER_BASES, "glue": versions}}
     slurm.run("publish", slapd.ldapi_uri, state_dir=tmp_path / "state", **renamed)
     assert published(slapd) == slurm.entries(**renamed).content()
 
 
+def test_a_base_of_the_last_release_goes_at_once(slurm, slapd, tmp_path):
+    state = tmp_path / "state"
+    slurm.run("publish", slapd.ldapi_uri, state_dir=state)
+    [note] = state.glob("state-published-*")
+    note.unlink()  # that release left only its state
+    slurm.run("publish", slapd.ldapi_uri, state_dir=state, publish=OTHER_BASES)
+    assert published(slapd) == slurm.entries(publish=OTHER_BASES).content()
+
+
 @pytest.mark.parametrize("first_base", ["", "/mds-vo-name=resource,o=grid"])
-def test_a_second_base_stays_for_as_long_as_a_run_keeps_it_current(slurm, slapd, tmp_path, first_base):
-    state, second = tmp_path / "state", OTHER_BASES["base_dn"]
-    for url in (f"{slapd.ldapi_uri}/{second}", slapd.ldapi_uri + first_base) * 2:
-        assert slurm.run("publish", url, state_dir=state).stdout.endswith(" 0 deleted\n")
-    for path in state.iterdir():
-        os.utime(path, (0, 0))
-    slurm.run("publish", slapd.ldapi_uri + first_base, state_dir=state)
+@pytest.mark.parametrize("second_state", ["state", "other-state"])
+def test_a_second_base_stays_for_as_long_as_a_run_keeps_it_current(
+    slurm, slapd, tmp_path, monkeypatch, first_base, second_state
+):
+    first, second = slapd.ldapi_uri + first_base, OTHER_BASES["base_dn"]
+    for url, state in ((f"{slapd.ldapi_uri}/{second}", second_state), (first, "state")) * 2:
+        assert slurm.run("publish", url, state_dir=tmp_path / state).stdout.endswith(" 0 deleted\n")
+    later = time.time() + 3 * 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    slurm.run("publish", first, state_dir=tmp_path / "state")
     assert (len(slapd.search(second).ces), len(slapd.search("mds-vo-name=resource,o=grid").ces)) == (0, 6)
+
+
+@pytest.mark.parametrize("keeps_state", [True, False])
+def test_another_cluster_of_our_gateway_stays_under_its_own_base(slurm, cluster, slapd, tmp_path, keeps_state):
+    glue1 = {"glue": [1]}
+    cluster("openpbs-a").run("publish", slapd.ldapi_uri, publish={**glue1, **OTHER_BASES})
+    theirs = published(slapd)
+    slurm.run("publish", slapd.ldapi_uri, publish=glue1, state_dir=tmp_path / "state" if keeps_state else None)
+    assert published(slapd) == {**theirs, **slurm.entries(publish=glue1).content()}

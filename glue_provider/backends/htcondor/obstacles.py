@@ -1,16 +1,12 @@
 """Why a job waits. HTCondor does not say, so we tell from its request."""
 
 import bisect
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from glue_provider.backends.htcondor.sizes import JobSize
 from glue_provider.backends.htcondor.slots import Slot
-from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, JobState, JobTally, Obstacle
-
-_UNMATCHED = "not matched yet"
-_WAITS_FOR_RESOURCES = (JobState.WAITING, Obstacle.RESOURCES)
-_MANY_CYCLES_SECONDS = 1800
+from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Obstacle
 
 
 class WaitingJob(NamedTuple):
@@ -44,7 +40,6 @@ class Obstacles:
         idle = [slot for slot in slots if slot.idle_cpus]
         self._whole = _Sizes(slot.size for slot in slots)
         self._idle = _Sizes(slot.left for slot in idle)
-        self._idle_cpus = sum(slot.idle_cpus for slot in idle)
         self._at_limit = at_limit
         self._queues_with_room = {
             queue
@@ -68,16 +63,6 @@ class Obstacles:
         if job.has_concurrency_limit:
             return "has a concurrency limit", Obstacle.OWN_LIMIT
         if self._idle.one_holds(job.asks):
-            return _UNMATCHED, Obstacle.RESOURCES
+            return "not matched yet", Obstacle.RESOURCES
         # HTCondor keeps no room for a large job, so a smaller one that fits now passes it.
         return "no slot has room", Obstacle.NOT_DUE if job.queue in self._queues_with_room else Obstacle.RESOURCES
-
-    def with_unmatched_set_aside(self, tallies: Sequence[JobTally], now: float) -> Iterator[JobTally]:
-        """Where there is room for all waiting jobs, one that the negotiator keeps passing over matches no slot."""
-        due = [each for each in tallies if (each.kind.state, each.kind.obstacle) == _WAITS_FOR_RESOURCES]
-        has_room_for_all = sum(each.cpus or 0 for each in due) <= self._idle_cpus
-        for tally in tallies:
-            is_old = (tally.last_submitted or now) < now - _MANY_CYCLES_SECONDS
-            if has_room_for_all and is_old and tally.kind.reason == _UNMATCHED:
-                tally = tally._replace(kind=tally.kind._replace(reason="matches no slot", obstacle=Obstacle.NOT_DUE))
-            yield tally
