@@ -93,10 +93,37 @@ def test_a_retired_vo_costs_the_others_nothing_and_is_gone_once_it_is_removed(cl
     assert "accounts or groups of" not in site.publish().stderr
 
 
-@pytest.mark.parametrize("name", ["volclava-a", "htcondor-a"])
-def test_without_an_earlier_run_jobs_of_unknown_owners_are_not_taken_for_local_ones(cluster, tmp_path, name):
+@pytest.mark.parametrize("name", ["openpbs-a", "volclava-a"])
+def test_one_local_account_of_each_vo_does_not_hide_the_outage(cluster, tmp_path, name):
     site = Site(cluster(name), tmp_path)
-    site.database.lose(users=EVERYONE, groups=EVERYONE)
+    site.database = UserDatabase.of_pools(tmp_path, *VOS, local="sgm")
+    truth = figures(site.publish())
+    site.database.lose(users=VOS)
+    for _ in range(2):
+        result = site.publish()
+        assert_nothing_is_wrong(result, truth)
+        assert "no longer has the accounts or groups of atlas" in result.stderr
+
+
+def test_deleting_the_only_member_of_a_vo_does_not_lift_their_limit(cluster, tmp_path):
+    site = Site(cluster("slurm26.05-a"), tmp_path)
+    truth = figures(site.publish())
+    site.database.lose(users=["ops001"])
+    assert_nothing_is_wrong(site.publish(), truth)
+
+
+def test_an_idle_vo_keeps_its_figures_beside_the_jobs_of_strangers(cluster, tmp_path):
+    site = Site(cluster("volclava-a"), tmp_path)
+    site.database = UserDatabase.of_pools(tmp_path, "cms", "belle")
+    site.vos = {"cms": {"groups": ["cms"]}, "belle": {"groups": ["belle*"]}}
+    assert "user database" not in site.publish().stderr
+
+
+@pytest.mark.parametrize("groups", [EVERYONE, []])
+@pytest.mark.parametrize("name", ["volclava-a", "htcondor-a"])
+def test_without_an_earlier_run_jobs_of_unknown_owners_are_not_taken_for_local_ones(cluster, tmp_path, name, groups):
+    site = Site(cluster(name), tmp_path)
+    site.database.lose(users=EVERYONE, groups=groups)
     result = site.publish()
     assert {view["StateRunningJobs"] for view in result.entries.of("GlueVOView")} == {None}
     assert "does not have the owners of some jobs" in result.stderr

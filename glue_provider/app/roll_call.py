@@ -1,12 +1,12 @@
 """Noticing that the user database has lost people, as it does while a directory service is down.
 
 A look-up does not say whether the directory is down or the account was deleted. So nothing here closes the site: jobs
-keep the groups that their owners had, and a VO of which nobody is left has unknown figures.
+keep the groups that their owners had, and a VO that has lost its accounts has unknown figures.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from glue_provider.common.notices import Notice
@@ -40,11 +40,9 @@ def checked(snapshot: Snapshot, vos: Sequence[Vo], people: People, known: KnownP
         lost_vos=frozenset(lost),
         uncounted_vos=frozenset([*lost, *unrecognised] if call.strangers else ()),
     )
-    members = snapshot.members
-    if gaps.gone_users:
-        members = Owners(member for member in members if member.user not in gaps.gone_users)
+    members = call.remaining_members() if gaps.gone_users else snapshot.members
     notices = (*snapshot.notices, *_notices(gaps, owners, people))
-    witnesses = {vo: Witnesses(tuple(uids), now) for vo, uids in call.witnesses.items() if uids}
+    witnesses = {vo: Witnesses(tuple(uids), now) for vo, uids in call.witnesses.items() if uids and vo not in lost}
     news = replace(people.found((owner.user for owner in owners), now), witnesses=witnesses)
     return Checked(replace(snapshot, members=members, people_gaps=gaps, notices=notices), known.updated(news, now))
 
@@ -55,6 +53,7 @@ class _RollCall:
     ) -> None:
         self._vos, self._people, self._known = vos, people, known
         self._owners = vos.sort(Owners(owners))
+        self._listed = members
         self._members = vos.sort(members)
         # Jobs that could be any VO's.
         self.strangers = [owner for owner in self._owners.get("", ()) if _lacks_group(owner) or _lacks_name(owner)]
@@ -64,8 +63,9 @@ class _RollCall:
         }
 
     def lost_vos(self) -> list[str]:
-        """Those that we knew, and of which nobody is found now."""
-        missing = [vo for vo, users in self._present.items() if not users and self._was_known(vo)]
+        """Those that we knew, and of which nobody or hardly anyone is found now."""
+        known = filter(self._was_known, self._present)
+        missing = [vo for vo in known if not self._present[vo] or self._is_mostly_gone(vo)]
         accounts = sum(len(self._earlier_witnesses(vo)) for vo in missing)
         # One account without jobs has been deleted. The VO can have others that the database does not list.
         if accounts == 1 and not self.strangers:
@@ -75,12 +75,32 @@ class _RollCall:
     def unrecognised_vos(self) -> Iterator[str]:
         """Those whose jobs we could not tell from the strangers', since this machine knows nothing of the VO."""
         has_nameless = any(map(_lacks_name, self.strangers))
+        is_one_account = len({owner.user for owner in self.strangers}) == 1 and not has_nameless
         for vo, patterns in self._vos.patterns.items():
-            if vo in self._owners or self._present[vo] or any(map(self._people.has_group, patterns.groups.literals)):
+            if vo in self._owners or self._present[vo]:
+                continue
+            # That account has been deleted, and the VO is in a directory that does not list its users.
+            if is_one_account and any(map(self._people.has_group, patterns.groups.literals)):
                 continue
             has_accounts = any(member.account in patterns.accounts for member in self._members.get(vo, ()))
             if not has_accounts and (has_nameless if patterns.users else bool(patterns.groups)):
                 yield vo
+
+    def remaining_members(self) -> Owners:
+        """An account that is gone starts no job. But a VO without members would get one who is under no limit."""
+        gone = self._people.gone_users
+        staffed = {self._vos.vo_of(member) for member in self._listed if member.user not in gone}
+        return Owners(each for each in self._listed if each.user not in gone or self._vos.vo_of(each) not in staffed)
+
+    def _is_mostly_gone(self, vo: str) -> bool:
+        """A local account, such as the VO's software manager, outlives an outage of the directory."""
+        earlier = self._earlier_witnesses(vo)
+        gone = [uid for uid in earlier if not self._people.user_name(uid)]
+        if len(gone) < 2 or 2 * len(gone) <= len(earlier):
+            return False
+        with_jobs = self._found_among(owner.user for owner in self._owners.get(vo, ()))
+        has_new_accounts = any(self._people.uid(user) not in earlier for user in with_jobs)
+        return bool(self.strangers) or self._has_gone_owner(vo) or not has_new_accounts
 
     def _present_users(self, vo: str) -> list[str]:
         earlier = map(self._people.user_name, self._earlier_witnesses(vo))
@@ -88,8 +108,10 @@ class _RollCall:
             each.user for people in (self._owners, self._members) for each in islice(people.get(vo, ()), _MOST_TRIED)
         )
         found = self._found_among([*earlier, *named])
-        if not found and self._was_known(vo):
-            in_database = (Owner(user, self._people.primary_group(user)) for user in self._people.everyone())
+        if not found and (self.strangers or self._was_known(vo)):
+            in_groups = chain.from_iterable(map(self._people.members, self._vos.patterns[vo].groups.literals))
+            users = chain(islice(in_groups, _MOST_TRIED), self._people.everyone())
+            in_database = (Owner(user, self._people.primary_group(user)) for user in users)
             found = self._found_among(owner.user for owner in in_database if self._vos.vo_of(owner) == vo)
         return found
 
@@ -101,8 +123,10 @@ class _RollCall:
         return self._known.witnesses[vo].uids if vo in self._known.witnesses else ()
 
     def _was_known(self, vo: str) -> bool:
-        has_gone_owner = any(owner.user in self._people.gone_users for owner in self._owners.get(vo, ()))
-        return self._has_lost_its_groups(vo) or has_gone_owner or vo in self._known.witnesses
+        return self._has_lost_its_groups(vo) or self._has_gone_owner(vo) or vo in self._known.witnesses
+
+    def _has_gone_owner(self, vo: str) -> bool:
+        return any(owner.user in self._people.gone_users for owner in self._owners.get(vo, ()))
 
     def _has_lost_its_groups(self, vo: str) -> bool:
         groups = self._vos.patterns[vo].groups.literals

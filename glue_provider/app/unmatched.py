@@ -18,7 +18,10 @@ def unmatched_patterns(snapshot: Snapshot, config: Config, people: People, is_re
     if is_replay and not snapshot.jobs:  # it names hardly anyone, and this machine need not have the site's accounts
         return
     names = _Names(snapshot, VoMap(config.vos), people)
+    gaps = snapshot.people_gaps
     for vo in config.vos:
+        if vo.name in gaps.lost_vos | gaps.uncounted_vos:  # it has a warning already, and need not be misspelt
+            continue
         verdicts = {(key, each): names.exists(vo, key, each) for key in _KEYS for each in getattr(vo, key)}
         is_found = any(verdicts.values())
         if not any(config.data.get("vos", {}).get(vo.name, {}).get(key) for key in _KEYS):

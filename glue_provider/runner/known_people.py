@@ -21,7 +21,7 @@ class KnownGroup(NamedTuple):
 
 
 class Witnesses(NamedTuple):
-    """A few of a VO's accounts. If none of them is found, the database has lost that VO."""
+    """A few of a VO's accounts. If most of them are not found, the database has lost that VO."""
 
     uids: tuple[int, ...]
     found_at: int

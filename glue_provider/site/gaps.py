@@ -16,8 +16,8 @@ def without_guesses(
 ) -> QueueView:
     lists = [names for access in queue.access_lists for names in (access.allow, access.deny) if names]
     is_access_unknown = any(not gaps.gone_groups.isdisjoint(names.groups) for names in lists)
-    lost = [vo for vo in view.access if is_access_unknown or vo in gaps.lost_vos]
-    if not lost and not gaps.uncounted_vos:
+    lost = [vo for vo in view.access if is_access_unknown or vo in gaps.lost_vos | gaps.uncounted_vos]
+    if not lost:
         return view
 
     offers, access = dict(view.vos), dict(view.access)
@@ -31,10 +31,10 @@ def without_guesses(
             offers.pop(vo, None)
             if vo in (earlier.vos if override.vos is None else override.vos):
                 offers[vo] = offer
-    sound = [offer for vo, offer in offers.items() if vo not in lost and vo not in gaps.uncounted_vos]
-    for vo in offers.keys() & {*lost, *gaps.uncounted_vos}:
+    sound = [offer for vo, offer in offers.items() if vo not in lost]
+    for vo in offers.keys() & lost:
         offers[vo] = _unknown(offers[vo], has_counts=vo not in gaps.uncounted_vos)
-    everyone = _best_of(sound, view.offer) if lost and view.offer.free_slots else view.offer
+    everyone = _best_of(sound, view.offer) if view.offer.free_slots else view.offer
     return replace(view, offer=everyone, vos=dict(sorted(offers.items())), access=access)
 
 

@@ -21,10 +21,13 @@ class UserDatabase:
         self.lose()
 
     @classmethod
-    def of_pools(cls, folder, *vos):
-        """Such as atlas001 to atlas003, in the group atlas."""
+    def of_pools(cls, folder, *vos, local=""):
+        """Such as atlas001 to atlas003, in the group atlas. With `local="sgm"`, sgmatlas is in it too."""
         gids = {vo: 7000 + 100 * place for place, vo in enumerate(vos)}
-        return cls(folder, {vo: (gid, {f"{vo}{n:03}": gid + n for n in (1, 2, 3)}) for vo, gid in gids.items()})
+        groups = {vo: (gid, {f"{vo}{n:03}": gid + n for n in (1, 2, 3)}) for vo, gid in gids.items()}
+        for vo, (gid, uids) in groups.items() if local else ():
+            uids[local + vo] = gid + 99
+        return cls(folder, groups)
 
     def lose(self, users=(), groups=()):
         """Have everyone but those whose names start so."""
