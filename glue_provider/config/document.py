@@ -91,6 +91,8 @@ class Document:
             raise self.mistake(path, f"expected `key: value` lines here, with a space after the colon{keys}")
         data: dict[str, Any] = {}
         for key, line, value in self._pairs(node, path):
+            if path == ("batch", "env") and "=" in key:  # the rest can be a token, so no message repeats it
+                raise Mistake(line, path, f"write `{key.partition('=')[0]}: VALUE`, with a colon and a space")
             self._lines[(*path, key)] = line
             value_schema = known.get(key) or schema["additionalProperties"]
             if not value_schema:

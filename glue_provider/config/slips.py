@@ -9,7 +9,7 @@ from glue_provider.common.text import excerpt
 _QUOTES = "\"'\u2018\u2019\u201a\u201c\u201d\u201e\u00ab\u00bb"
 _IN_QUOTES = re.compile(f"[{_QUOTES}]([^{_QUOTES}]*)[{_QUOTES}]")
 # 3.000 is three in English, and three thousand in German.
-_THOUSANDS_OR_DECIMALS = re.compile(r"([1-9][0-9]{0,2})\.([0-9]{3})")
+_THOUSANDS_OR_DECIMALS = re.compile(r"\+?([1-9][0-9]{0,2})\.([0-9]{3})")
 _NUMBERS_WITH_DECIMALS = frozenset({"hep-spec06", "hepscore23", "cpu", "wall", "drain_hours"})
 # The items of these lists are compared with the names that the scheduler prints.
 _LISTS_OF_NAMES = frozenset({"groups", "accounts", "users", "include", "exclude", "node_properties", "schedds"})
@@ -28,6 +28,8 @@ def is_in_quotes(unquoted: str) -> bool:
 
 
 def slip_in_unquoted(text: str) -> Optional[str]:
+    if text and _is_invisible(text[0]) and _trimmed(text).startswith(("[", "{")):
+        return f"{_named(text[0])} stands before the bracket, so this is not read as a list; type a normal space"
     for before, char in zip(text, text[1:]):
         if char == "#" and _is_invisible(before):
             return f"{_named(before)} stands before the #, so the comment is part of the value; type a normal space"
@@ -50,9 +52,11 @@ def slip_in_item(key: str, text: str, is_quoted: bool, in_brackets: bool) -> Opt
     could_be_two = key in _LISTS_OF_NAMES or (key == "software" and in_brackets)
     if not is_quoted and ((could_be_two and " " in text) or (key == "rules" and _SECOND_RULE.search(text))):
         return f"{excerpt(text)} contains a space; write several values as [a, b], and one with a space as ['a b']"
+    if key in _LISTS_OF_NAMES and text != text.strip():
+        return f"{excerpt(text)} starts or ends with a space; remove it"
     for char in text if key in _LISTS_OF_NAMES else "":
         is_typographic = not char.isascii() and unicodedata.category(char)[0] not in "LMN"
-        if is_typographic or char == ";":
+        if is_typographic or char in ";\"'":
             return f"{excerpt(text)} contains {_named(char)}; type the name again, with a comma between two names"
     return None
 
@@ -67,4 +71,4 @@ def _is_invisible(char: str) -> bool:
 
 
 def _named(char: str) -> str:
-    return f"a {unicodedata.name(char, 'special character').lower()} (U+{ord(char):04X})"
+    return f"the {unicodedata.name(char, 'character').lower()} (U+{ord(char):04X})"
