@@ -3,6 +3,7 @@
 On the two recorded sites, a plain job that was submitted next started at once.
 """
 
+import re
 import time
 from unittest import mock
 
@@ -15,6 +16,7 @@ from glue_provider.model import Obstacle
 from glue_provider.runner.replay import Replay
 from tests.htcondor.recorded import FACTORIES, JOBS, ce
 from tests.htcondor.test_jobs import row
+from tests.pbs.server import Server
 from tests.slurm.live import listed, publish
 from tests.support.services import wait_for
 from tests.support.slurm import Slurm, nodes
@@ -65,6 +67,35 @@ def test_htcondor_passes_over_old_jobs_although_it_has_room_for_them_all(cluster
     submitted = int(Replay(pool.recording).now) - 20 * 3600
     pool.answer(FACTORIES, "").answer(JOBS, row(submitted=submitted) * jobs)
     assert (ce(pool)["EstimatedResponseTime"] == 0) == is_at_once
+
+
+def test_an_htcondor_pool_that_starts_nobodys_jobs_is_not_attractive(cluster):
+    pool = cluster("htcondor-a")
+    submitted = int(Replay(pool.recording).now) - 20 * 3600
+    pool.answer(FACTORIES, "").answer(JOBS, "".join(row(user, submitted=submitted) for user in ("games", "man")))
+    assert ce(pool)["EstimatedResponseTime"] >= 20 * 3600
+
+
+def test_a_job_that_waits_for_a_licence_can_still_hold_up_a_pbs_without_backfill(cluster):
+    server = Server(cluster("openpbs-a")).set("backfill_depth = 0")
+    licence = "Not Running: Insufficient amount of server resource: matlab"
+    server.cluster.edit("qstat -f", lambda text: re.sub("Not Running: .*", licence, text))
+    assert "backfill_depth" in server.cluster.run("ldif").stderr
+
+
+def test_no_job_passes_a_stuck_one_where_slurm_keeps_the_order(tmp_path):
+    settings = nodes("wn", 2, "CPUs=4") + "PartitionName=grid Nodes=ALL Default=YES\nSchedulerType=sched/builtin\n"
+    settings += "SchedulerParameters=sched_interval=1\n"
+    with Slurm(settings) as slurm:
+        slurm("scontrol", "update", "NodeName=wn02", "State=DRAIN", "Reason=repair")
+        first, _ = (slurm.submit("atlas", "-N2") for _ in range(2))
+        wait_for(lambda: listed(slurm, first, "%r").startswith("Nodes required"), "the scheduler's first round")
+        later = time.time() + 20 * 3600
+        with mock.patch("time.time", lambda: later):
+            estimate = publish(slurm, tmp_path).entries.views("grid")["cms"]["EstimatedResponseTime"]
+        plain = slurm.submit("cms")
+        wait_for(lambda: listed(slurm, plain, "%r") == "Priority", "the plain job to be held back")
+    assert estimate > 60
 
 
 @pytest.mark.parametrize("flags", ["WEEKLY,MAINT", "WEEKLY"])

@@ -187,6 +187,7 @@ def test_the_stuck_jobs_of_several_users_delay_nobody_once_a_later_job_was_seen_
     site, stuck = Site(), [waiting("cms1", 20 * HOUR), waiting("cms2", 20 * HOUR)]
     site.teach(wait=0, users=["atlas1"], beside=stuck, free=100)
     assert site.run(stuck, after=600, free=100)["atlas"].estimated == 0
+    assert site.run(stuck, after=2 * HOUR, free=100)["atlas"].estimated > 0  # the scheduler may have stopped since
 
 
 def test_the_worst_time_is_at_least_twice_the_estimate():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
 from typing import Optional
 
@@ -61,6 +62,14 @@ class Queue:
         return places
 
 
+class Overtaking(Enum):
+    """When a job can start before one that is ahead of it."""
+
+    NEVER = "never"
+    WITHOUT_DELAY = "without delay"  # the scheduler can keep room for the first job
+    ALWAYS = "always"
+
+
 @dataclass(frozen=True)
 class Snapshot:
     product: str
@@ -72,6 +81,7 @@ class Snapshot:
     tallied: frozenset[str] = frozenset()  # the resources that `jobs` add up, besides CPUs and GPUs
     profiles: Profiles = field(default=Profiles())
     queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
+    overtaking: Overtaking = Overtaking.WITHOUT_DELAY
     jobs_hidden: bool = False
     members: Owners = field(default_factory=Owners)  # people whom the scheduler knows, with jobs or without
     members_complete: bool = False  # nobody else can submit

@@ -12,7 +12,7 @@ from glue_provider.backends.htcondor.sizes import job_size
 from glue_provider.backends.optional import Notices
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
-from glue_provider.model import Cap, Doubt, Profile, Profiles, Snapshot, Terms
+from glue_provider.model import Cap, Doubt, Overtaking, Profile, Profiles, Snapshot, Terms
 from glue_provider.runner import Runner
 
 _QUOTAS_UNKNOWN = Doubt("the negotiator did not give its quotas and ceilings", "condor_userprio")
@@ -88,10 +88,11 @@ def read(runner: Runner, request: Request) -> Snapshot:
         taken_at=runner.now,
         queues=tuple(builder.queue() for builder in builders),
         nodes=tuple(slots.node(host, own, pool.free_cpus(own)) for host, own in slots.by_host(all_slots).items()),
-        jobs=tuple(obstacles.with_unmatched_set_aside(job_census.tallies(), runner.now)),
+        jobs=job_census.tallies(),
         profiles=_profiles(builders, users, job_census, group_doubt),
         members=with_unix_groups(users, runner.people),
         queues_yield=True,  # the queues share one negotiator
+        overtaking=Overtaking.ALWAYS,
         reservations=(),
         notices=(*notices, *_configuration_notices(builders, ads, pool)),
         memo={**census.as_memo(), **(answered.as_memo() if answered else {})},

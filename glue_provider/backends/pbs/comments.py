@@ -82,7 +82,7 @@ class Comments:
         attributes = job.attributes
         if attributes.get("estimated.exec_vnode"):
             self._add_top_job(job, owner)
-        elif not self.a_job_waits_unplanned and comment.obstacle is Obstacle.RESOURCES:
+        elif not self.a_job_waits_unplanned and attributes.get("comment", "").startswith("Not Running"):
             self.a_job_waits_unplanned = comment.reason.startswith(("Insufficient", "Not enough"))
         queue, reason = attributes.get("queue", ""), comment.reason
         if not reason or queue not in self._demands or reason.startswith(_KNOWN_FROM_SETTINGS):

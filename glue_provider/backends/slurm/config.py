@@ -35,6 +35,10 @@ class Config:
         return "slurmdbd" in self.get("AccountingStorageType")
 
     @property
+    def keeps_order(self) -> bool:
+        return self.get("SchedulerType") == "sched/builtin"
+
+    @property
     def enforces_associations(self) -> bool:
         return bool(self.words("AccountingStorageEnforce") - {"none", "nojobs", "nosteps"})
 

@@ -75,7 +75,8 @@ class Estimator:
         # The next job of the same VO may well be like the stuck ones, so they still count for that VO.
         of_vos = {vo: evidence_from({**due, vo: tallies}) for vo, tallies in listed.items() if tallies != due[vo]}
         most_followed = max(_MOST_FOLLOWED // len(self._snapshot.queues), _LEAST_FOLLOWED_IN_A_QUEUE)
-        history = Sampler(due, self._clock.now, self._earlier.last_run).updated(earlier, most_followed)
+        # Jobs that only seem stuck are still followed: if the scheduler had stopped, their waits are worth learning.
+        history = Sampler(listed, self._clock.now, self._earlier.last_run).updated(earlier, most_followed)
         return _QueueEstimator(evidence_from(due), of_vos, history, self._clock, self._snapshot.taken_at)
 
     def _tallies_by_vo(self, queue: Queue) -> dict[str, list[JobTally]]:
