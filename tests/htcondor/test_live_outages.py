@@ -109,9 +109,9 @@ def test_no_job_starts_without_a_negotiator(pool, tmp_path):
     assert (ce["Status"], ce["FreeJobSlots"]) == ("Queueing", 0)
 
 
-@pytest.mark.parametrize(("host", "status"), [("ce1", 0), ("elsewhere", 0), ("ce2", 1)])
+@pytest.mark.parametrize(("host", "status"), [("ce1.example.org", 0), ("ce2", 1), ("alias.example.org", 1)])
 def test_a_schedd_without_jobs_can_leave_unless_it_is_the_gateways(tmp_path, host, status):
-    settings = {"ce": {"host": f"{host}.example.org"}, "outage": {"grace": 0}}
+    settings = {"ce": {"host": host}, "outage": {"grace": 0}}
     with Pool(STARTDS, ("ce1", "ce2")) as pool:
         pool.submit("atlas", "requirements = false", count=2)
         assert publish(pool, tmp_path, **settings).status == 0

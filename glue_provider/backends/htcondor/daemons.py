@@ -1,6 +1,7 @@
 """The daemons that the collector knows, and whether that is the whole pool."""
 
 import json
+import socket
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Optional
 
@@ -94,12 +95,8 @@ def gateway_schedds(schedds: Sequence[Schedd], settings: Settings, submit_hosts:
             if name.lower() not in by_name:
                 raise SchedulerError(f"`condor_status` does not list the schedd {name} of batch.htcondor.schedds")
         return [by_name[name.lower()] for name in settings.schedds]
-    return _on_hosts(schedds, submit_hosts) or list(schedds)
-
-
-def _on_hosts(schedds: Sequence[Schedd], hosts: Collection[str]) -> list[Schedd]:
-    names = {host.lower() for host in hosts}
-    return [schedd for schedd in schedds if schedd.host.lower() in names]
+    hosts = {host.lower() for host in submit_hosts}
+    return [schedd for schedd in schedds if schedd.host.lower() in hosts] or list(schedds)
 
 
 def read_schedds_with_jobs(output: Output, notices: list[Notice]) -> set[str]:
@@ -107,9 +104,14 @@ def read_schedds_with_jobs(output: Output, notices: list[Notice]) -> set[str]:
 
 
 def idle_elsewhere(schedds: Sequence[Schedd], submit_hosts: Collection[str]) -> list[str]:
-    """Those that run no job, and are not on a gateway's host."""
-    of_gateways = _on_hosts(schedds, submit_hosts)
+    """Those that run no job, and are not a gateway's. If we cannot tell which is, any of them can be."""
+    hosts = {_short_name(host) for host in (*submit_hosts, socket.gethostname())}  # ce.host can be an alias
+    of_gateways = [schedd for schedd in schedds if _short_name(schedd.host) in hosts] or schedds
     return [each.name for each in schedds if not (each.running or each.shadows or each in of_gateways)]
+
+
+def _short_name(host: str) -> str:
+    return host.lower().partition(".")[0]
 
 
 class Census(NamedTuple):
