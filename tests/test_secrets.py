@@ -97,6 +97,9 @@ def test_a_real_htcondor_keeps_its_secrets(tmp_path):
         APPEND_REQUIREMENTS = Token =!= "SECRETappended"
         SYSTEM_PERIODIC_REMOVE = RemoteWallClockTime > 86400 && Token =!= "SECRETremove"
         SYSTEM_PERIODIC_REMOVE_REASON = SECRETremovereason
+        SUBMIT_ATTRS_PASSWORD = SECRETprefix
+        MAX_JOBS_TOKEN = SECRETunknown
+        GROUP_NAMES = group_cms
         SEC_PASSWORD_FILE = /etc/SECRETfile
     """
     start = 'START = stringListMember(Owner, "games,man,SECRETstart")\nRack = "SECRETslot"\nSTARTD_ATTRS = Rack'
@@ -104,7 +107,8 @@ def test_a_real_htcondor_keeps_its_secrets(tmp_path):
     with htcondor.Pool({"wn1": htcondor.partitionable(2, 2048) + start}, settings=settings) as pool:
         texts = ["environment = TOKEN=SECRETvariable", "batch_name = SECRETname", '+Token = "SECRETjob"']
         pool.run_jobs("atlas", *texts)
-        pool.submit("cms", *texts, "concurrency_limits = SECRETlimit", "hold = true")
+        pool.submit("cms", *texts, "concurrency_limits = SECRETlimit", "hold = true", "accounting_group = SECRETgroup")
+        pool.submit("cms", "hold = true", "accounting_group = group_cms", "accounting_group_user = SECRETuser")
         config = pool.config(tmp_path)
         assert leaked(config, tmp_path) == set()
     replayed = run("explain", "--replay", tmp_path / "recorded", "-c", config)
@@ -167,6 +171,13 @@ def test_the_number_of_an_error_is_no_secret(cluster):
 def test_our_own_configuration_keeps_its_secrets(probe, cluster, tmp_path):
     own = {"ce": {"probe": [probe, "--password", "SECRETprobe"]}, "batch": {"env": {"SLURM_JWT": "SECRETtoken"}}}
     assert leaked_by(cluster("slurm26.05-a"), tmp_path, **own) == set()
+
+
+def test_a_variable_in_the_shells_form_is_not_repeated(tmp_path):
+    (tmp_path / "config.yaml").write_text("batch:\n  env: {SLURM_JWT=SECRET}\n")
+    result = run("ldif", "--replay", "demo", "-c", tmp_path / "config.yaml")
+    assert (result.status, markers_in(result.stderr)) == (2, set())
+    assert "config.yaml:2: batch.env: write `SLURM_JWT: VALUE`" in result.stderr
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)

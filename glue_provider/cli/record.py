@@ -13,7 +13,7 @@ EXAMPLES = """
   glue-provider record /tmp/cluster && glue-provider ldif --replay /tmp/cluster
 
 A recording contains only what glue-provider reads. That includes the names of users, accounts and hosts,
-but no job names, command lines or environment variables. Only its owner can read it."""
+and why a node is out of service, but no job names, command lines or variables. Only its owner can read it."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,8 +9,8 @@ _PLAIN = re.compile(
     r"-?|-?\d[\d.:-]{0,23}[kmgtpe]?[bw]?|y|n|yes|no|true|false|on|off|all|none|unknown|unlimited|infinite|n/a|\(null\)",
     re.ASCII | re.IGNORECASE,
 )
-# The part of an HTCondor address such as <192.0.2.7:9618?addrs=192.0.2.7-9618> that only daemons need
-_ADDRESS_OPTIONS = re.compile(r"\?[^\s>]*(?=>)")
+# In an HTCondor address such as <192.0.2.7:9618?addrs=192.0.2.7-9618&alias=ce1.example.org>
+_ADDRESS_OPTIONS = re.compile(r"\?(?:[^\s>]*?alias=([\w.-]+))?[^\s>]*>")
 # All from a quote, a URL's host or the value of a setting on, but not the 111 of `errno=111`
 _FROM_A_VALUE_ON = re.compile(r"""("|(?<!\w)['`]|://|=(?!-?\d{1,5}(?![^\s),.]))).*""")
 
@@ -22,4 +22,5 @@ def if_plain(value: str) -> str:
 
 def without_values(complaint: str) -> str:
     """For a command's stderr, which can repeat a line of the scheduler's configuration."""
-    return _FROM_A_VALUE_ON.sub(rf"\1{LEFT_OUT}", _ADDRESS_OPTIONS.sub("", complaint))
+    with_hosts = _ADDRESS_OPTIONS.sub(lambda options: f"> ({options[1]})" if options[1] else ">", complaint)
+    return _FROM_A_VALUE_ON.sub(rf"\1{LEFT_OUT}", with_hosts)

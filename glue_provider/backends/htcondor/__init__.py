@@ -1,7 +1,6 @@
 """HTCondor 23 and later."""
 
 from collections.abc import Mapping
-from functools import partial
 
 from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.installation import Installation
@@ -24,9 +23,9 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
 
 
 def _keeper(people: People) -> Keeper:
-    from glue_provider.backends.htcondor.recording import kept
+    from glue_provider.backends.htcondor.recording import Recording
 
-    return partial(kept, people=people)
+    return Recording(people).kept
 
 
 BACKEND = Backend(

@@ -111,6 +111,12 @@ def _read_accounting(output: Output, now: float, notices: list[Notice]) -> Accou
     return Accounting(groups, [each for each in accounts if not each.is_group], now)
 
 
+def group_in(line: str) -> Optional[Account]:
+    """If this line of the command's output describes a group."""
+    row = dict(zip(_COLUMNS, line.split("\t")))
+    return _account(row) if len(row) == len(_COLUMNS) and row["IsAccountingGroup"] == "true" else None
+
+
 def _account(row: Row) -> Account:
     is_group = row["IsAccountingGroup"] == "true"
     if not is_group:

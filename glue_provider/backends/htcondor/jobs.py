@@ -22,6 +22,7 @@ from glue_provider.runner import Output, Runner
 
 # Without -allusers, condor_q lists only our own jobs. Of several -name options, it follows only one.
 _CONDOR_Q = ("condor_q", "-global", "-allusers")
+GROUP_COLUMN = safe_text("AccountingGroup ?: AcctGroup")
 _COLUMNS = (
     "Owner",
     "int(JobStatus)",
@@ -31,7 +32,7 @@ _COLUMNS = (
     "int(RequestGPUs)",
     is_true("DeferralTime > time()"),
     "ConcurrencyLimits =!= undefined",
-    safe_text("AccountingGroup ?: AcctGroup"),
+    GROUP_COLUMN,
 )
 # These differ from job to job, so they come last.
 _MEMORY_COLUMN = "int(RequestMemory)"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
 from glue_provider.backends.htcondor.listing import STRING, amount, quoted
-from glue_provider.common.free_text import LEFT_OUT
+from glue_provider.common.free_text import LEFT_OUT, if_plain
 from glue_provider.common.notices import Notice
 from glue_provider.model import Doubt
 from glue_provider.runner import Output
@@ -30,6 +30,10 @@ _OTHERS = (
     "JOB_TRANSFORM_", "SUBMIT_REQUIREMENT_", "SUBMIT_ATTRS", "SYSTEM_PERIODIC_REMOVE", "SYSTEM_PERIODIC_HOLD",
     "UPDATE_INTERVAL", "UID_DOMAIN", "ARCH$", "OPSYS$",
 )  # fmt: skip
+_READ = {
+    *_RESTRICTIONS, *_UNDERSTOOD, *(f"{family}_NAMES" for family in _FAMILIES_OF_RULES), "UPDATE_INTERVAL",
+    "UID_DOMAIN", "ARCH", "OPSYS",
+}  # fmt: skip
 _WANTED = rf"\b({'|'.join((*_RESTRICTIONS, *_LIMITING_FAMILIES, *_OTHERS))})"
 _DAEMON_PREFIX = re.compile(r"(SCHEDD|NEGOTIATOR|STARTD|SUBMIT)\.")  # SCHEDD.MAX_JOBS_PER_OWNER
 
@@ -59,8 +63,10 @@ def read_parameters(output: Output) -> Parameters:
         if name == "SUBMIT_ATTRS" or (name in in_use and name.startswith("JOB_TRANSFORM_")):
             attributes = _DECIDING_ATTRIBUTE.findall(_CONDITION_LINE.sub("", value))
             found[name] = " ".join([LEFT_OUT, *dict.fromkeys(attributes)])
-        elif name in in_use or not name.startswith(_FAMILIES_OF_RULES) or name.endswith(("_NAMES", "_IS_WARNING")):
+        elif name in in_use or name in _READ:
             found[name] = " ".join(STRING.sub(quoted(LEFT_OUT), value).split())
+        elif name.startswith(_LIMITING_FAMILIES) or name.endswith("_IS_WARNING"):
+            found[name] = if_plain(value)
     return found
 
 

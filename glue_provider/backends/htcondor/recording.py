@@ -1,9 +1,10 @@
-"""What a recording stores of HTCondor's answers."""
+"""What a recording stores of HTCondor's answers. We name their columns, but a few of those hold free text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Optional
 
-from glue_provider.backends.htcondor import parameters, start
+from glue_provider.backends.htcondor import accounting, jobs, parameters, start
 from glue_provider.backends.htcondor.listing import STRING, as_columns, is_unevaluated, quoted
 from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.runner import Output
@@ -13,22 +14,38 @@ from glue_provider.runner.record import UnknownCommand
 (_COLUMNS_OPTION,) = as_columns(())
 
 
-def kept(output: Output, people: People) -> Iterator[str]:
-    if output.argv[0] == "condor_config_val":
-        return (f"{name} = {value}\n" for name, value in parameters.read_parameters(output).items())
-    if _COLUMNS_OPTION not in output.argv:
-        raise UnknownCommand
-    columns = output.argv[output.argv.index(_COLUMNS_OPTION) + 1 :]
-    expressions = [place for place, column in enumerate(columns) if is_unevaluated(column)]
-    return _without_strings(output, expressions, people) if expressions else output.blocks()
+class Recording:
+    def __init__(self, people: People) -> None:
+        self._people = people
+        self._accounting = accounting.Accounting()
 
+    def kept(self, output: Output) -> Iterator[str]:
+        if output.argv[0] == "condor_config_val":
+            return (f"{name} = {value}\n" for name, value in parameters.read_parameters(output).items())
+        if output.argv == accounting.COMMAND:
+            return self._accounts(output)
+        if _COLUMNS_OPTION not in output.argv:
+            raise UnknownCommand
+        return self._rows(output, output.argv[output.argv.index(_COLUMNS_OPTION) + 1 :])
 
-def _without_strings(output: Output, expressions: list[int], people: People) -> Iterator[str]:
-    """Of the strings in a slot's expressions, we read only the names of users."""
+    def _accounts(self, output: Output) -> Iterator[str]:
+        lines = list(output.lines())
+        self._accounting = accounting.Accounting([group for group in map(accounting.group_in, lines) if group])
+        return (f"{line}\n" for line in lines)
 
-    def users_only(string: re.Match[str]) -> str:
-        return quoted(",".join(start.users_in(string[1], people)) or LEFT_OUT)
+    def _rows(self, output: Output, columns: tuple[str, ...]) -> Iterator[str]:
+        filters = {place: keep for place, keep in enumerate(map(self._filter_of, columns)) if keep}
+        for line in output.lines():
+            cells = enumerate(line.split("\t"))
+            yield "\t".join(filters[place](cell) if place in filters else cell for place, cell in cells) + "\n"
 
-    for line in output.lines():
-        cells = enumerate(line.split("\t"))
-        yield "\t".join(STRING.sub(users_only, cell) if place in expressions else cell for place, cell in cells) + "\n"
+    def _filter_of(self, column: str) -> Optional[Callable[[str], str]]:
+        if column == jobs.GROUP_COLUMN:
+            return lambda submitter: self._accounting.group_of(submitter) or "undefined"
+        if is_unevaluated(column):
+            return lambda expression: STRING.sub(self._users_only, expression)
+        return None
+
+    def _users_only(self, string: re.Match[str]) -> str:
+        """Of the strings in a slot's expressions, we read only the names of users."""
+        return quoted(",".join(start.users_in(string[1], self._people)) or LEFT_OUT)
