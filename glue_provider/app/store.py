@@ -11,10 +11,11 @@ from glue_provider.app import memory
 from glue_provider.app.state_dirs import StateDirs
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import acting_as, owner_of
+from glue_provider.common.text import checksum
 from glue_provider.config import Config
 from glue_provider.runner.deadline import Deadline, TimedOut
 from glue_provider.site.outage import within_grace
-from glue_provider.site.state import State, digest, latest_of_key, latest_of_source
+from glue_provider.site.state import State, latest_of_key, latest_of_source
 
 T = TypeVar("T")
 
@@ -129,7 +130,7 @@ def settings_of(config: Config) -> dict[str, Any]:
 
 def _digest_of(value: str) -> str:
     """It shows that a value has changed. A configuration that was made from a state has only digests."""
-    return value if value.startswith(_DIGEST) else _DIGEST + digest(value)
+    return value if value.startswith(_DIGEST) else _DIGEST + checksum(value)
 
 
 def unless_it_hangs(work: Callable[[], T], deadline: Deadline) -> Optional[T]:

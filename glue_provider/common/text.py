@@ -1,5 +1,6 @@
 """Making other people's text safe to show."""
 
+import hashlib
 import time
 from collections.abc import Iterable
 
@@ -20,6 +21,11 @@ def painted(text: str, style: str, colour: bool) -> str:
 
 def excerpt(text: str, limit: int = 60) -> str:
     return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def checksum(text: str) -> str:
+    """To recognise a text that we must not store."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

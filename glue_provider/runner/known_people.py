@@ -1,6 +1,5 @@
 """What the user database said in earlier runs. It has no names of users."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
@@ -42,10 +41,6 @@ class KnownPeople:
             _recent({**self.groups, **news.groups}, now),
             _recent({**self.witnesses, **news.witnesses}, now),
         )
-
-
-def checksum(user: str) -> str:
-    return hashlib.sha256(user.encode(errors="replace")).hexdigest()[:12]
 
 
 def _recent(known: Mapping[str, _Known], now: float) -> dict[str, _Known]:

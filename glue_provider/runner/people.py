@@ -7,8 +7,9 @@ import pwd
 from collections.abc import Iterable
 from typing import Any, Optional
 
+from glue_provider.common.text import checksum
 from glue_provider.runner import name_service
-from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, checksum
+from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser
 
 
 class People:
@@ -64,9 +65,11 @@ class People:
         return bool(group) and user not in self.gone_users and group not in self.gone_groups
 
     def has_group(self, group: str) -> Optional[bool]:
-        """None in a recording, which does not say."""
+        """None if a recording does not say."""
         self.members(group)
-        return group in self._found_groups if self._ask_system else None
+        if self._ask_system:
+            return group in self._found_groups
+        return True if group in self._members else None
 
     def everyone(self) -> list[str]:
         """All the users that the database will list. A directory service can keep its own to itself."""
@@ -123,5 +126,5 @@ class People:
         primary_groups = {user: group for user, group in self._primary_groups.items() if group}
         return {
             "primary_groups": primary_groups,
-            "members": {name: users for name, users in self._members.items() if users},
+            "members": {name: users for name, users in self._members.items() if users or name in self._found_groups},
         }

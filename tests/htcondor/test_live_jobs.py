@@ -177,5 +177,5 @@ def test_an_account_without_privileges_sees_as_much_as_root(pool, tmp_path):
     pool.submit("cms", NOWHERE, "max_idle = 1", count=5, schedd="ce2")
     assert run("record", "-c", pool.config(tmp_path), tmp_path / "recording").status == 0
     for command in json.loads((tmp_path / "recording/commands.json").read_text())["commands"]:
-        lines = (tmp_path / "recording" / command["stdout"]).read_text().count("\n")
+        lines = pool(*command["argv"]).count("\n")
         assert pool(*command["argv"], vo="ops").count("\n") == lines > 0, command["argv"][:4]
