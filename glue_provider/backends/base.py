@@ -7,9 +7,8 @@ from typing import NamedTuple, Protocol
 from glue_provider.backends.installation import Installation
 from glue_provider.config.settings import Batch, Queues
 from glue_provider.model import Detail, JobRequest, Owner, Owners, Queue, Snapshot
-from glue_provider.runner import Runner
+from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
-from glue_provider.runner.record import Keeper, Recorder
 
 
 def _same_owner(owner: Owner) -> Owner:
@@ -61,7 +60,9 @@ class Backend(NamedTuple):
     usual_folders: tuple[str, ...] = ()  # searched after PATH
     cluster_variable: str = ""
 
-    def recorder(self, runner: Runner, folder: Path) -> Recorder:
+    def recorder(self, runner: Runner, folder: Path) -> Runner:
+        from glue_provider.runner.record import Recorder  # a run that publishes has no use for it
+
         return Recorder(runner, folder, self.name, self.keeper(runner.people))
 
 

@@ -87,6 +87,9 @@ class Output(ABC):
             raise SchedulerError(f"cannot read the output of {self.name}: {str(error)[:200]}") from error
 
 
+Keeper = Callable[[Output], Iterator[str]]  # gives the part of a command's answer that a recording stores
+
+
 class Runner(ABC):
     """One look at a scheduler. Leaving the `with` block ends whatever is still running."""
 

@@ -10,12 +10,10 @@ from typing import Any
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.free_text import without_values
-from glue_provider.runner.base import Output, Runner
+from glue_provider.runner.base import Keeper, Output, Runner
 from glue_provider.runner.replay import FORMAT, MANIFEST, Answer, RecordedOutput
 
 _PRIVATE = 0o600
-
-Keeper = Callable[[Output], Iterator[str]]  # gives the part of a command's answer that we read
 
 
 class UnknownCommand(ValueError):

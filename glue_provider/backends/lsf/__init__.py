@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.installation import Installation
 from glue_provider.model import Snapshot
-from glue_provider.runner import Runner
+from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
-from glue_provider.runner.record import Keeper
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:

@@ -8,9 +8,8 @@ from glue_provider.backends.slurm.commands import Question
 from glue_provider.backends.slurm.job_forms import forms
 from glue_provider.common.files import open_regular
 from glue_provider.model import Snapshot
-from glue_provider.runner import Runner
+from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
-from glue_provider.runner.record import Keeper
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:
