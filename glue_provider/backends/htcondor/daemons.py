@@ -126,7 +126,8 @@ class Census(NamedTuple):
     @classmethod
     def from_memo(cls, memo: Mapping[str, str]) -> Optional["Census"]:
         try:
-            return cls(*json.loads(memo["census"]))
+            taken_at, schedds, hosts, collector_started, *dispensable = json.loads(memo["census"])
+            return cls(float(taken_at), list(map(str, schedds)), int(hosts), collector_started, *dispensable)
         except (KeyError, ValueError, TypeError):
             return None
 

@@ -39,13 +39,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         raise SchedulerError("`condor_status` lists no slot; the collector may have just started")
     config = parameter_output.parse(parameters.read_parameters)
     update_seconds = parameters.update_seconds(config)
-    hosts = {slot.host for slot in all_slots}
-    dispensable = _dispensable_schedds(found.schedds, runner, request.submit_hosts, notices)
-    names = [schedd.name for schedd in found.schedds]
-    census = daemons.Census(runner.now, names, len(hosts), found.collector_started, dispensable)
-    earlier = daemons.Census.from_memo(request.memo)
-    daemons.check_collector(found, all_slots, census, earlier, update_seconds)
-    daemons.check_schedds(census, earlier, settings, notices)
+    census = _checked_census(runner, found, all_slots, update_seconds, settings, request, notices)
     all_slots = slots.with_silent_down(all_slots, daemons.collector_time(found, all_slots), update_seconds)
 
     accounts = answered or accounting.Accounting()
@@ -99,12 +93,32 @@ def read(runner: Runner, request: Request) -> Snapshot:
     )
 
 
+def _checked_census(
+    runner: Runner,
+    found: daemons.Daemons,
+    all_slots: Sequence[slots.Slot],
+    update_seconds: int,
+    settings: Settings,
+    request: Request,
+    notices: Notices,
+) -> daemons.Census:
+    """Raises SchedulerError if a part of the pool is missing."""
+    hosts = {slot.host for slot in all_slots}
+    names = [schedd.name for schedd in found.schedds]
+    dispensable = _dispensable_schedds(found.schedds, runner, request.submit_hosts, notices)
+    census = daemons.Census(runner.now, names, len(hosts), found.collector_started, dispensable)
+    earlier = daemons.Census.from_memo(request.memo)
+    daemons.check_collector(found, all_slots, census, earlier, update_seconds)
+    daemons.check_schedds(census, earlier, settings, notices)
+    return census
+
+
 def _dispensable_schedds(
     schedds: Sequence[daemons.Schedd], runner: Runner, submit_hosts: Sequence[str], notices: Notices
 ) -> list[str]:
-    """Asks only if the answer matters: the last schedd, the gateway's and one that runs jobs are always needed."""
+    """Asks only if the answer matters: the gateway's schedd and one that runs jobs are always needed."""
     candidates = daemons.idle_elsewhere(schedds, submit_hosts)
-    if len(schedds) == 1 or not candidates or not runner.offers(*daemons.JOB_COUNT_COMMAND):
+    if not candidates or not runner.offers(*daemons.JOB_COUNT_COMMAND):
         return candidates
     output = runner.start(*daemons.JOB_COUNT_COMMAND, optional=True)
     loss = "a schedd that runs no job is taken to have none"

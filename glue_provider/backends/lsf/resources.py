@@ -115,15 +115,14 @@ def shared_rows(output: Output) -> list[tuple[str, str, list[str]]]:
     header = tables.header_unless(output, lines, ["RESOURCE", "LOCATION"], _NO_RESOURCES)
     if header is None:
         return []
-    found = []
-    hosts: list[str] = []
+    found: list[tuple[str, str, list[str]]] = []
     for line in filter(str.strip, lines):
         cells = line.split()
         if line[0].isspace():
-            hosts += cells
+            _, _, hosts = found[-1]
+            hosts.extend(cells)
         else:
-            hosts = cells[header.index("LOCATION") :]
-            found.append((cells[0], cells[1], hosts))
+            found.append((cells[0], cells[1], cells[header.index("LOCATION") :]))
     return found
 
 
