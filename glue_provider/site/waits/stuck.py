@@ -22,8 +22,14 @@ class StuckJobs:
         self._history = history
         self._overtaking = snapshot.overtaking
         self._out_of_service = {node.name for node in snapshot.nodes if not node.state.in_service}
+        self._users: dict[str, set[str]] = {}  # by queue
 
     def users_in(self, queue: Queue) -> set[str]:
+        if queue.name not in self._users:
+            self._users[queue.name] = self._find_users(queue)
+        return self._users[queue.name]
+
+    def _find_users(self, queue: Queue) -> set[str]:
         now = self._clock.now
         waiting = self._clock.believed(filter(needs_nodes, self._ledger.in_queues((queue.name, *queue.routes_to))))
         if not self._would_have_started(waiting, queue):
