@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from tests.support.command import ROOT, run
-
-CASES = sorted(path.parent for path in (ROOT / "tests/cases").glob("*/truth.json"))
+from tests.support.command import run
+from tests.support.recordings import CASES
 
 
 def published(entries, row):

@@ -12,10 +12,9 @@ from glue_provider.model import Detail
 from glue_provider.runner.record import UnknownCommand
 from glue_provider.runner.replay import RecordedOutput, Replay
 from tests.support import htcondor, slurm
-from tests.support.command import ROOT, run
-from tests.support.recordings import ONE_OF_EACH, RECORDINGS, WORKING, write_config
+from tests.support.command import run
+from tests.support.recordings import CASES, ONE_OF_EACH, RECORDINGS, WORKING, write_config
 
-CASES = sorted(path.parent for path in (ROOT / "tests/cases").glob("*/truth.json"))
 # Commands cut the start of a long name, and wrap long lines.
 MARKER = re.compile(r"ECRET(\w*)")
 COMMANDS = ["ldif", "explain", "explain --format json", "report", "report --format json", "report --format html"]

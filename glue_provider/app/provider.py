@@ -79,7 +79,7 @@ def entries_of(gateways: Sequence[GatewayView], config: Config) -> list[Entry]:
 
 
 def look(collector: Collector) -> Run:
-    """The scheduler and the probes, side by side. It stores nothing."""
+    """The scheduler and the probes, side by side. A good run is not yet stored."""
     with _running_probes(collector.config) as probes:
         outcome = collector.outcome()
         if outcome.view is None:

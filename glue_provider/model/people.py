@@ -88,5 +88,5 @@ class PeopleGaps(NamedTuple):
 
     gone_users: frozenset[str] = frozenset()  # it had them before; their jobs have the groups that it gave then
     gone_groups: frozenset[str] = frozenset()  # it had them before, with members whom we now do not know
-    lost_vos: frozenset[str] = frozenset()  # it had some of their people before, and has none now
+    lost_vos: frozenset[str] = frozenset()  # it has lost most of the accounts that we knew of them
     uncounted_vos: frozenset[str] = frozenset()  # jobs of unknown owners may be theirs

@@ -18,6 +18,7 @@ FAILING = [name for name in RECORDINGS if name.endswith(("-down", "-hung", "slur
 _FRAGMENTS = ("slurm26.05-a-env", "volclava-no-groups")  # of a few commands only
 WORKING = [name for name in RECORDINGS if name not in (*FAILING, *_FRAGMENTS)]
 WITH_TRUTH = [name for name in WORKING if (RECORDINGS[name] / "truth.yaml").exists()]
+CASES = sorted(path.parent for path in (ROOT / "tests/cases").glob("*/truth.json"))
 ONE_OF_EACH = ["slurm26.05-a", "openpbs-a", "torque-manager", "volclava-a", "htcondor-a"]
 
 
