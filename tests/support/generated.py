@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from glue_provider.validation.findings import CODES
+from tests.support import figures
 from tests.support.command import ROOT, run
 
 
@@ -35,3 +36,5 @@ def files():
 if __name__ == "__main__":
     for name, text in files().items():
         (ROOT / name).write_text(text)
+    for name in figures.SITES:
+        figures.path_of(name).write_text(figures.figures_of(name))
