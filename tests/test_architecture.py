@@ -13,7 +13,7 @@ LAYERS = [
     "ldif model runner",
     "config",
     "backends site",
-    "glue",
+    "glue state",
     "directory",
     "app broker output validation",
     "admin api",
@@ -21,7 +21,7 @@ LAYERS = [
     "__main__",
 ]
 LEVELS = {part: level for level, parts in enumerate(LAYERS) for part in parts.split()}
-SCHEDULER_BLIND = ("glue", "directory", "validation", "output", "broker")
+SCHEDULER_BLIND = ("glue", "directory", "validation", "output", "broker", "state")
 
 
 def imports():

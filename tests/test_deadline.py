@@ -6,7 +6,6 @@ import threading
 
 import pytest
 
-from glue_provider.site.state import StateFile
 from tests.support.command import Entries, run, run_process
 from tests.support.gris import Gris
 from tests.support.hanging import DNS, USERS, Hanging
@@ -51,15 +50,11 @@ def test_serve_closes_the_queues_while_look_ups_hang_and_opens_them_again(cluste
 def test_a_state_dir_that_hangs_costs_only_a_warning(cluster, tmp_path, monkeypatch):
     released = threading.Event()
 
-    def hang(*_):
+    def hang(*_arguments, **_options):
         released.wait()
-        return ()
+        raise OSError
 
-    def candidates(_):
-        yield from hang()
-
-    monkeypatch.setattr(StateFile, "candidates", candidates)
-    monkeypatch.setattr(StateFile, "save", hang)
+    monkeypatch.setattr("glue_provider.state.files.OpenDirectory", hang)
     config = write_config(tmp_path, batch={"timeout": 0.1}, state_dir=tmp_path / "state")
     result = run("ldif", "--replay", "demo", "-c", config)
     released.set()

@@ -16,8 +16,7 @@ import pytest
 from glue_provider.app.collector import Collector
 from glue_provider.app.provider import provide
 from glue_provider.ldif.writer import format_entries
-from glue_provider.site import codec, state
-from glue_provider.site.state import State
+from glue_provider.state import files
 from tests.support.command import COMMAND, run, run_process
 from tests.support.recordings import ONE_OF_EACH, RECORDINGS, write_config
 
@@ -252,7 +251,7 @@ def test_only_a_regular_file_of_a_sane_size_is_read(site, monkeypatch, kind):
     elif kind == "directory":
         path.mkdir()
     else:
-        monkeypatch.setattr(state, "MAX_BYTES", moved.stat().st_size - 1)
+        monkeypatch.setattr(files, "MAX_BYTES", moved.stat().st_size - 1)
         moved.rename(path)
     assert site.down().stdout == ""
 
@@ -270,7 +269,7 @@ def test_only_states_that_are_long_unused_are_removed(site):
 
 
 def test_a_state_that_could_not_be_read_again_is_not_written(site, monkeypatch):
-    monkeypatch.setattr(state, "MAX_BYTES", 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", 1000)
     assert "warning: cannot keep the state" in site.up().stderr
 
 
@@ -351,11 +350,3 @@ def test_a_node_that_goes_silent_keeps_its_hardware_through_an_edit(cluster, tmp
     assert (after.dn, after["RAMSize"], after["SMPLoadLast1Min"]) == (before.dn, before["RAMSize"], None)
     shutil.rmtree(tmp_path / "state")
     assert "-unknown," in lsf.entries(state_dir=tmp_path / "state").hosts["wn003"].dn
-
-
-def test_a_state_of_format_2_opens_whole():
-    [path] = (STORED / "format-2").glob("state-*")
-    body = path.read_bytes().splitlines()[1]
-    stored, opened = json.loads(body), json.loads(codec.encode(codec.decode(State, body)))
-    assert stored["history"]["queues"]["grid"][2]  # a recorded wait
-    assert {key: opened[key] for key in stored} == stored

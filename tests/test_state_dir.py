@@ -96,3 +96,13 @@ def test_another_file_does_not_get_this_ones_state(host):
     host.down.touch()
     other = host.use("own").config.rename(host.folder / "other.yaml")
     assert run("ldif", "-c", other).stdout == ""
+
+
+@pytest.mark.parametrize("damage", [b"", b"\0" * 40, b"/" + b"x" * 5000], ids=["empty", "zeros", "too long"])
+def test_a_damaged_signpost_is_ignored(host, damage):
+    (host.folder / "default-state").mkdir()
+    host.use("own").ldif()
+    [signpost] = (host.folder / "default-state").glob("*.dir")
+    signpost.write_bytes(damage)
+    result = run("ldif", "-c", host.use("other").config)
+    assert (result.status, signpost.read_text()) == (0, str(host.folder / "other"))

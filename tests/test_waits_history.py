@@ -6,10 +6,10 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from glue_provider.model import JobState, Obstacle
-from glue_provider.site import codec
 from glue_provider.site.waits.experience import Experience
 from glue_provider.site.waits.history import Forecast, History, QueueHistory, Sample, Situation
 from glue_provider.site.waits.scale import DAY, HOUR
+from glue_provider.state import codec
 from tests.support.waits import NOW, Job, Site, running, waiting
 
 

@@ -10,12 +10,12 @@ from glue_provider import backends
 from glue_provider.admin import wrappers
 from glue_provider.admin.bdii import Bdii, can_run_this_copy, read_config_as
 from glue_provider.admin.wrappers import Wrapper
-from glue_provider.app.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 from glue_provider.common.errors import GlueProviderError, UsageError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import acting_as
 from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
+from glue_provider.state.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 
 INCOMPLETE = "install-incomplete"  # a notice's code
 

@@ -13,11 +13,11 @@ from string import Template
 from typing import NamedTuple, Optional
 
 from glue_provider import backends
-from glue_provider.app.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.resources import ETC_DIR
 from glue_provider.config.loader import default_config
 from glue_provider.config.settings import Config
+from glue_provider.state.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 
 FIRST_NAME = "glue-provider"
 _MARK = "Written by `glue-provider install`"

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 from glue_provider import backends
-from glue_provider.app import memory, roll_call
-from glue_provider.app.store import Store, settings_of
+from glue_provider.app import roll_call
 from glue_provider.app.unmatched import unmatched_patterns
 from glue_provider.app.users import with_further_members
 from glue_provider.backends import Backend, Request
@@ -27,9 +26,11 @@ from glue_provider.runner.live import LiveRunner
 from glue_provider.site import edits, outage, subclusters
 from glue_provider.site.builder import Survey, survey
 from glue_provider.site.health import Health
-from glue_provider.site.state import State
 from glue_provider.site.view import SiteView
 from glue_provider.site.vos import Patterns, VoMap
+from glue_provider.state.contents import StoredState
+from glue_provider.state.settings import config_of, settings_of
+from glue_provider.state.store import StateStore, load_without_config
 
 OTHER_CLUSTER = "outage-other-cluster"  # a notice's code
 
@@ -75,22 +76,23 @@ class Collector:
         self.replay = replay
         self.mistake = mistake
         self._read_only = read_only
-        self._store = Store(config, DEFAULT_STATE_DIR, is_replay=bool(replay))
+        variables = backends.inherited(name for backend in backends.BACKENDS.values() for name in backend.inherited)
+        self.store = StateStore(config, DEFAULT_STATE_DIR, bool(replay), variables)
 
     @classmethod
     def after_mistake(cls, path: Optional[Path], mistake: str, replay: Optional[Path] = None) -> Optional["Collector"]:
         """For a configuration file that cannot be loaded. None if it has never had a good run."""
-        state = memory.last_good_state(path, DEFAULT_STATE_DIR, is_replay=bool(replay))
+        state = load_without_config(path, DEFAULT_STATE_DIR, is_replay=bool(replay))
         if state is None or state.settings is None:
             return None
         collector = cls(Config.from_mapping(state.settings, path), replay, mistake=mistake)
-        collector._store.latest = state
+        collector.store.in_memory = state
         return collector
 
     def read(self, details: Detail = Detail.NONE, wrap: Optional[_Wrap] = None, every_queue: bool = False) -> Reading:
         """Look once, and change nothing. `every_queue` adds the unpublished ones. Raises SchedulerError."""
         deadline = Deadline(self.config.batch.timeout)
-        return self._read(self._store.load_as_published(deadline), deadline, details, wrap, every_queue)
+        return self._read(self.store.load_as_published(deadline), deadline, details, wrap, every_queue)
 
     def inspect(self, backend: Optional[Backend] = None) -> Installation:
         """How this scheduler, or else the likeliest one, is set up here. It may be down. Raises GlueProviderError."""
@@ -105,7 +107,7 @@ class Collector:
     def outcome(self) -> Outcome:
         """Look once, and fall back on the last good state if that fails."""
         deadline = Deadline(self.config.batch.timeout)
-        stored = self._store.load_as_published(deadline) if self._read_only else self._store.load(deadline)
+        stored = self.store.load_as_published(deadline) if self._read_only else self.store.load(deadline)
         if self.mistake:
             has_probes = any(ce.probe for ce in self.config.gateways)
             healths = (
@@ -117,7 +119,7 @@ class Collector:
         except (SchedulerError, NoScheduler) as failure:
             if stored is None:
                 self._raise_if_misconfigured(failure)
-                if earlier := self._store.load_last_of_file(deadline):
+                if earlier := self.store.load_last_of_file(deadline):
                     return self._with_other_cluster_closed(str(failure), earlier)
             return self._during_outage(str(failure), stored)
         if not reading.view.queues:
@@ -126,37 +128,28 @@ class Collector:
 
     def keep(self, reading: Reading, healths: Sequence[Health]) -> list[Notice]:
         """Make this the last good run. Call it once its output is made: a state that gives none would be no use."""
-        state = self._store.latest = State(
+        state = self.store.in_memory = StoredState(
             backend=reading.backend.name,
             view=reading.view,
             memo=dict(reading.snapshot.memo),
             history=reading.survey.history,
             settings=settings_of(self.config),
-            publisher=self._store.key.publisher,
+            publisher=self.store.key.publisher,
             healths=tuple(healths),
             people=reading.people,
         )
         seconds_left = reading.view.read_at + self.config.batch.timeout - time.time()
-        return [] if self._read_only else list(self._store.save(state, Deadline(seconds_left)))
+        return [] if self._read_only else self.store.save(state, Deadline(seconds_left))
 
     def configured(self, config: Config, mistake: Optional[str] = None) -> "Collector":
         """One for other settings. An empty `mistake` says that the file has been fixed."""
         other = Collector(config, self.replay, self._read_only, self.mistake if mistake is None else mistake)
         if self.asks_same_cluster(other):
-            other._store.latest = self._store.latest
+            other.store.in_memory = self.store.in_memory
         return other
 
-    def last_good_config(self) -> Optional[Config]:
-        """The settings with which this configuration file last worked."""
-        earlier = self._store.load_last_of_file(Deadline(self.config.batch.timeout))
-        return self._config_of(earlier) if earlier else None
-
-    @property
-    def state_dir(self) -> Optional[Path]:
-        return self._store.folder
-
     def asks_same_cluster(self, other: "Collector") -> bool:
-        return other._store.key.cluster == self._store.key.cluster
+        return other.store.key.cluster == self.store.key.cluster
 
     def _raise_if_misconfigured(self, failure: GlueProviderError) -> None:
         """A scheduler that has never answered, and whose commands are not there, is a mistake and not an outage."""
@@ -172,23 +165,17 @@ class Collector:
         names = [queue.name for queue in reading.snapshot.queues]
         if not include or any(name in Patterns(include) for name in names):
             return
-        earlier = self._store.load_last_of_file(deadline)
-        if earlier and earlier.view.queues and self._config_of(earlier).queues.include != include:
+        earlier = self.store.load_last_of_file(deadline)
+        if earlier and earlier.view.queues and config_of(earlier, self.config).queues.include != include:
             hint = did_you_mean(include[0], names)
             raise UsageError(f"{self.config.path}: queues.include matches none of the scheduler's queues{hint}")
 
-    def _config_of(self, stored: State) -> Config:
-        """A state without settings was found by the fingerprint of the present ones."""
-        if stored.settings in (None, settings_of(self.config)):
-            return self.config
-        return Config.from_mapping(stored.settings or {})
-
-    def _during_outage(self, problem: str, stored: Optional[State]) -> Outcome:
-        if stored is None or stored.publisher != self._store.key.publisher:
+    def _during_outage(self, problem: str, stored: Optional[StoredState]) -> Outcome:
+        if stored is None or stored.publisher != self.store.key.publisher:
             return Outcome(None, outage=Notice("outage-no-state", f"{problem}; there is no earlier state to publish"))
         if not self._read_only:
-            self._store.bring_along()
-        view = edits.for_outage(stored.view, self._config_of(stored), self.config)
+            self.store.copy_from_earlier_folder()
+        view = edits.for_outage(stored.view, config_of(stored, self.config), self.config)
         now = time.time()
         if outage.within_grace(view, self.config.grace, now):
             message = f"{problem}; publishing the state of {max(now - view.read_at, 0):.0f} s ago"
@@ -196,9 +183,9 @@ class Collector:
         message = f"{problem}; publishing every queue as Closed"
         return Outcome(outage.closed(view, now), outage=Notice("outage-closed", message), last_read_at=view.read_at)
 
-    def _with_other_cluster_closed(self, problem: str, earlier: State) -> Outcome:
+    def _with_other_cluster_closed(self, problem: str, earlier: StoredState) -> Outcome:
         """A typo in `batch` must not remove the site. But the cluster may really be another, so nothing is offered."""
-        view = edits.for_outage(earlier.view, self._config_of(earlier), self.config)
+        view = edits.for_outage(earlier.view, config_of(earlier, self.config), self.config)
         notice = Notice(
             OTHER_CLUSTER,
             f"{problem}; the last good run had other settings for the scheduler, so its queues are published as Closed",
@@ -208,7 +195,7 @@ class Collector:
 
     def _read(
         self,
-        stored: Optional[State],
+        stored: Optional[StoredState],
         deadline: Deadline,
         details: Detail = Detail.NONE,
         wrap: Optional[_Wrap] = None,
@@ -253,9 +240,14 @@ class Collector:
         return roll_call.Checked(replace(snapshot, notices=notices), known)
 
     def _count(
-        self, backend: Backend, answer: roll_call.Checked, stored: Optional[State], read_at: float, every_queue: bool
+        self,
+        backend: Backend,
+        answer: roll_call.Checked,
+        stored: Optional[StoredState],
+        read_at: float,
+        every_queue: bool,
     ) -> Reading:
-        earlier = edits.for_next_run(stored.view, self._config_of(stored), self.config) if stored else None
+        earlier = edits.for_next_run(stored.view, config_of(stored, self.config), self.config) if stored else None
         snapshot = subclusters.with_remembered_hardware(answer.snapshot, earlier)
         history = stored.history if stored else None
         counted = survey(snapshot, self.config, read_at, earlier, every_queue, history)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from glue_provider.app.footprints import Footprint, Footprints, seconds_until_abandoned
 from glue_provider.common.errors import DirectoryError
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
@@ -16,6 +15,7 @@ from glue_provider.glue.glue2 import creation_time
 from glue_provider.glue.naming import information_service_url
 from glue_provider.ldif.dn import Dn, Rdn, split_dn
 from glue_provider.ldif.entry import Change, Entry
+from glue_provider.state.footprints import Footprint, ServerFootprints, seconds_until_abandoned
 
 _CREATED = "GLUE2EntityCreationTime"
 _MODIFIED = "modifyTimestamp"
@@ -41,7 +41,7 @@ def under_base(config: Config, base: str) -> Config:
     return config._replace(publish=publish, information_service_url=str(information_service_url(config)))
 
 
-def plan(directory: Directory, entries: Sequence[Entry], config: Config, footprints: Footprints) -> Plan:
+def plan(directory: Directory, entries: Sequence[Entry], config: Config, footprints: ServerFootprints) -> Plan:
     publish = config.publish
     notices: list[Notice] = []
     bases = [base for base in (publish.base_dn, publish.glue2_base_dn) if base]
@@ -74,7 +74,7 @@ def plan(directory: Directory, entries: Sequence[Entry], config: Config, footpri
     return Plan(list(_without_needless_stamps(changes, existing, publish.validity)), notices)
 
 
-def _our_hosts(config: Config, footprints: Footprints) -> set[str]:
+def _our_hosts(config: Config, footprints: ServerFootprints) -> set[str]:
     """The configured gateways, and those of the last run, unless another configuration has taken them over."""
     of_others = {host for footprint in footprints.in_use for host in footprint.hosts}
     former = footprints.own.hosts if footprints.own else ()
@@ -82,7 +82,7 @@ def _our_hosts(config: Config, footprints: Footprints) -> set[str]:
 
 
 def _former_bases(
-    directory: Directory, wanted: Tree, config: Config, footprints: Footprints, notices: list[Notice]
+    directory: Directory, wanted: Tree, config: Config, footprints: ServerFootprints, notices: list[Notice]
 ) -> list[str]:
     """Those under which there can be entries of ours that no run keeps current."""
     bases = list(footprints.own.bases) if footprints.own else []

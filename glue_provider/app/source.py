@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import NamedTuple, Optional, TypeVar
 
 from glue_provider.app.collector import Collector
-from glue_provider.app.store import settings_of
 from glue_provider.common.errors import GlueProviderError, UsageError, as_failure
 from glue_provider.config.settings import Batch, Config
 from glue_provider.runner.deadline import Deadline, TimedOut
+from glue_provider.state.settings import settings_of
 
 T = TypeVar("T")
 

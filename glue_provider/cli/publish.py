@@ -5,7 +5,6 @@ from typing import Optional
 
 from glue_provider.app import publishing
 from glue_provider.app.collector import Collector
-from glue_provider.app.footprints import FootprintFiles
 from glue_provider.app.provider import provide
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
@@ -15,6 +14,7 @@ from glue_provider.directory.changes import apply_all
 from glue_provider.directory.client import Budget, Directory, Login
 from glue_provider.ldif.reader import MAX_BYTES
 from glue_provider.ldif.writer import format_change
+from glue_provider.state.footprints import FootprintFiles
 
 EXAMPLES = """
   glue-provider publish ldap://localhost:2170 --dry-run
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _publish(collector: Collector, arguments: argparse.Namespace, login: Login) -> int:
     if arguments.url.base:
         collector = collector.configured(publishing.under_base(collector.config, arguments.url.base))
-    footprints = FootprintFiles(collector, arguments.url)
+    footprints = FootprintFiles(collector.store, arguments.url)
     earlier = footprints.load()
     publication = provide(collector)
     if not publication.entries:

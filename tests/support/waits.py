@@ -8,11 +8,11 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.tally import Counters
 from glue_provider.config.settings import vo_named
 from glue_provider.model import Capacity, JobKind, JobState, Limits, Obstacle, Owner, Queue, ReferenceJob, Snapshot
-from glue_provider.site import codec
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.view import JobCounts, Status
 from glue_provider.site.vos import VoMap
 from glue_provider.site.waits import Estimator, History, Prospect
+from glue_provider.state import codec
 
 NOW = 1_800_000_000
 VOS = ("atlas", "cms")

@@ -7,13 +7,13 @@ from pathlib import Path
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, ok, skipped, warning
 from glue_provider.app.probe import Probe
-from glue_provider.app.state_dirs import STATE_DIR_HINT
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, utc
 from glue_provider.config.settings import DEFAULT_STATE_DIR
 from glue_provider.glue.values import UNDEFINED_BOOLEAN, UNDEFINED_NUMBER, UNDEFINED_TEXT
 from glue_provider.ldif.reader import read_blocks
 from glue_provider.ldif.writer import format_entries
+from glue_provider.state.state_dirs import STATE_DIR_HINT
 from glue_provider.validation.findings import INFO
 from glue_provider.validation.validator import Validator
 
