@@ -14,6 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
 from typing import Optional
 
+from glue_provider.common.errors import SchedulerError
 from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Runner
 from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.people import People
@@ -27,13 +28,16 @@ _KEPT_STDERR_BYTES = 1 << 20
 _F_SETPIPE_SZ = 1031  # Linux; fcntl names it from Python 3.10
 _EXIT_CHECK_MILLISECONDS = 100
 _DRAIN_SECONDS = 0.5  # to read what a command printed in time, while we were busy with another
+# These can change which users a process sees, as nss_wrapper does in a container. getent must see the same as we do.
+_GETENT_INHERITS = ("LD_LIBRARY_PATH", "LD_PRELOAD", "NSS_WRAPPER_")
+_GETENT_NOT_FOUND = 2  # its exit status if one of the keys is unknown
 
 
 class LiveRunner(Runner):
     def __init__(self, environment: Mapping[str, str], deadline: Deadline, shows_arguments: bool = True) -> None:
         """`shows_arguments` is false for a command that the admin wrote, since they can include a password."""
         self.now = time.time()
-        self.people = People()
+        self.people = People(getent=self.getent)
         self.secret = os.urandom(6).hex()
         self.outputs: list[LiveOutput] = []
         self._environment = environment
@@ -42,11 +46,27 @@ class LiveRunner(Runner):
         self._is_closed = False
 
     def start(self, *argv: str, optional: bool = False) -> Output:
+        output = LiveOutput(argv if self._shows_arguments else argv[:1], self._deadline, optional)
+        return self._launch(output, argv, self._environment)
+
+    def getent(self, database: str, *arguments: str) -> str:
+        """What `getent` prints. It does not get the scheduler's environment, and no message names a user."""
+        environment = {name: value for name, value in os.environ.items() if name.startswith(_GETENT_INHERITS)}
+        environment.update(PATH=os.defpath, LC_ALL="C")
+        output = LiveOutput(("getent", database), self._deadline, optional=False)
+        try:
+            printed = b"".join(self._launch(output, (*output.argv, *arguments), environment).chunks())
+            if output.status not in (0, _GETENT_NOT_FOUND):
+                raise CommandFailed(f"{output.name} failed with status {output.status}", output.status)
+        except CommandFailed as failure:  # a backend would take it for the failure of its own command
+            raise SchedulerError(f"cannot look up users and groups: {failure}") from failure
+        return os.fsdecode(printed)
+
+    def _launch(self, output: "LiveOutput", argv: Sequence[str], environment: Mapping[str, str]) -> Output:
         if self._is_closed:  # a reading that hung, and was given up, has woken
             raise CommandFailed(f"it is too late to run {argv[0]}", None)
-        output = LiveOutput(argv if self._shows_arguments else argv[:1], self._deadline, optional)
         self.outputs.append(output)
-        output.launch(argv, self._environment)
+        output.launch(argv, environment)
         return output
 
     def offers(self, *argv: str) -> bool:

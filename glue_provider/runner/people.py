@@ -1,31 +1,46 @@
 """Unix users and groups. Answers are kept, so that a recording can carry them to another machine."""
 
-import contextlib
-import grp
 import os
-import pwd
 from collections.abc import Iterable
 from typing import Any, Optional
 
 from glue_provider.common.text import checksum
 from glue_provider.runner import name_service
+from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser
+
+_SECONDS_IN_REPLAY = 60
+
+
+def _getent_in_replay(*arguments: str) -> str:
+    """A recording without people gets those of this machine, but a replay has no runner that starts commands."""
+    from glue_provider.runner.live import LiveRunner  # which imports this module
+
+    runner = LiveRunner({}, Deadline(_SECONDS_IN_REPLAY))
+    with runner:
+        return runner.getent(*arguments)
 
 
 class People:
-    def __init__(self, me: Optional[str] = None, recorded: Optional[dict[str, Any]] = None) -> None:
+    def __init__(
+        self,
+        me: Optional[str] = None,
+        recorded: Optional[dict[str, Any]] = None,
+        getent: name_service.Getent = _getent_in_replay,
+    ) -> None:
         self.gone_users: set[str] = set()  # those that an earlier run found, and this one did not
         self.gone_groups: set[str] = set()
         self._me = me
         self._ask_system = recorded is None
-        self._primary_groups: dict[str, str] = dict((recorded or {}).get("primary_groups", {}))
-        self._members: dict[str, list[str]] = dict((recorded or {}).get("members", {}))
-        self._group_names: dict[int, str] = {}
+        recorded = recorded or {}
+        self._primary_groups: dict[str, str] = dict(recorded.get("primary_groups", {}))
+        self._members: dict[str, list[str]] = dict(recorded.get("members", {}))
+        self._group_names = {int(gid): str(name) for gid, name in recorded.get("group_names", {}).items()}
         self._found_groups: dict[str, int] = {}  # with their numbers
         self._known = KnownPeople()
         self._known_group_names: dict[int, str] = {}
-        self._system_users = name_service.group_ids_of_users()
-        self._system_groups = name_service.names_of_groups()
+        self._users = name_service.users(getent)
+        self._groups = name_service.groups(getent)
 
     def fall_back_on(self, known: KnownPeople) -> None:
         """A user or a group that the database no longer has then keeps its group, or its name."""
@@ -39,25 +54,36 @@ class People:
         return self._me
 
     def group_name(self, gid: int) -> str:
+        """The number itself for an unknown group."""
         if gid not in self._group_names:
-            name = self._system_groups.get(gid) if self._ask_system else None
-            if name:
+            name = ""
+            if self._ask_system and (group := self._groups.get(gid)):
+                name = group.name
                 self._found_groups[name] = gid
-            elif name := self._known_group_names.get(gid):
+            elif gid in self._known_group_names:
+                name = self._known_group_names[gid]
                 self.gone_groups.add(name)
-            self._group_names[gid] = name or str(gid)
-        return self._group_names[gid]
+            self._group_names[gid] = name
+        return self._group_names[gid] or str(gid)
 
     def primary_group(self, user: str) -> str:
         """Empty for an unknown user."""
         if self._ask_system and user not in self._primary_groups:
-            gid = self._system_users.get(user)
-            self._primary_groups[user] = "" if gid is None else self.group_name(gid)
+            entry = self._users.get(user)
+            self._primary_groups[user] = self.group_name(entry.gid) if entry else ""
         group = self._primary_groups.get(user, "")
         if not group and self._known.users and (known := self._known.users.get(checksum(user))):
             self.gone_users.add(user)
             group = self._primary_groups[user] = known.group
         return group
+
+    def primary_groups(self, users: Iterable[str]) -> dict[str, str]:
+        """The `primary_group` of each of `users`, in their order. One command asks for many of them."""
+        names = list(users)
+        if self._ask_system:
+            self._users.fetch(names)
+            self._groups.fetch(entry.gid for entry in map(self._users.get, names) if entry)
+        return {name: self.primary_group(name) for name in names}
 
     def has_user(self, user: str) -> bool:
         """Whether the database has the user now, and has not lost their group."""
@@ -74,42 +100,38 @@ class People:
     def everyone(self) -> list[str]:
         """All the users that the database will list. A directory service can keep its own to itself."""
         if self._ask_system:
-            for user in self._system_users.listed_keys():
-                self.primary_group(user)
+            self.primary_groups(user.name for user in self._users.listing())
         return list(self._primary_groups)
 
     def all_users(self) -> Optional[list[str]]:
         """None if there can be others that the database does not list."""
-        return self._system_users.listed_keys() if self._ask_system and self._system_users.lists_everything else None
+        is_complete = self._ask_system and self._users.lists_everything
+        return [user.name for user in self._users.listing()] if is_complete else None
 
     def all_groups(self) -> Optional[list[str]]:
         """Likewise."""
-        if not (self._ask_system and self._system_groups.lists_everything):
-            return None
-        return [self._system_groups.get(gid) or "" for gid in self._system_groups.listed_keys()]
+        is_complete = self._ask_system and self._groups.lists_everything
+        return [group.name for group in self._groups.listing()] if is_complete else None
 
     def members(self, group: str) -> list[str]:
         """The users who have `group` as a further group."""
         if self._ask_system and group not in self._members:
-            try:
-                entry = grp.getgrnam(group)
-                self._members[group], self._found_groups[group] = entry.gr_mem, entry.gr_gid
-            except (KeyError, ValueError):
-                self._members[group] = []
-                if group in self._known.groups:
-                    self.gone_groups.add(group)
+            entry = self._groups.look_up(group)
+            self._members[group] = entry.members if entry else []
+            if entry:
+                self._found_groups[group] = entry.number
+            elif group in self._known.groups:
+                self.gone_groups.add(group)
         return self._members.get(group, [])
 
     def uid(self, user: str) -> Optional[int]:
-        with contextlib.suppress(KeyError, ValueError):
-            return pwd.getpwnam(user).pw_uid if self._ask_system else None
-        return None
+        entry = self._users.get(user) if self._ask_system else None
+        return entry.number if entry else None
 
     def user_name(self, uid: int) -> str:
         """Empty for an unknown number."""
-        with contextlib.suppress(KeyError, OverflowError):
-            return pwd.getpwuid(uid).pw_name
-        return ""
+        entry = self._users.get(uid)
+        return entry.name if entry else ""
 
     def found(self, job_owners: Iterable[str], now: int) -> KnownPeople:
         """The groups that this run has found, and those of `job_owners` whom it has looked up and found."""
@@ -126,5 +148,6 @@ class People:
         primary_groups = {user: group for user, group in self._primary_groups.items() if group}
         return {
             "primary_groups": primary_groups,
+            "group_names": {str(gid): name for gid, name in self._group_names.items() if name},
             "members": {name: users for name, users in self._members.items() if users or name in self._found_groups},
         }

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from functools import partial
 from unittest import mock
 
 from glue_provider.runner.people import People
@@ -24,7 +25,7 @@ def publish_as(user, slurm, folder, **batch):
         command = f"setpriv --reuid={user} --regid=nogroup --clear-groups {shutil.which(name)}"
         (programs / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         (programs / name).chmod(0o755)
-    with mock.patch("glue_provider.runner.live.People", lambda: People(user)):
+    with mock.patch("glue_provider.runner.live.People", partial(People, user)):
         return publish(slurm, folder, batch={"bin_dir": programs, **batch})
 
 

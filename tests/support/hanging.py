@@ -4,7 +4,7 @@ import subprocess
 
 from tests.support.services import need
 
-USERS = ("getpwent", "getpwnam_r", "getpwuid_r", "getgrnam_r", "getgrgid_r")
+USERS = ("getpwent", "getpwnam", "getpwnam_r", "getpwuid_r", "getgrent", "getgrnam", "getgrnam_r", "getgrgid_r")
 DNS = ("getaddrinfo", "gethostbyaddr_r")
 
 _FUNCTION = """
