@@ -3,12 +3,9 @@ import json
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given
-from hypothesis import strategies as st
 
 from glue_provider.common.resources import DEMO_DIR, ETC_DIR
-from glue_provider.config.loader import JSON_SCHEMA, load_config, parse_config
-from glue_provider.config.scalars import problem_with
+from glue_provider.config.loader import load_config, parse_config
 from glue_provider.model import JobRequest
 from tests.support.command import run
 from tests.support.recordings import REFERENCE
@@ -69,7 +66,20 @@ def test_an_empty_file_gives_the_defaults(publish, empty):
         ("ce:\n  host: a\ngateway: arc\n", 3, "did you mean to indent it under 'ce'?"),
         ("batch:\n  system: slrum\n", 2, "did you mean 'slurm'?"),
         ("batch:\n  timeout: soon\n", 2, "batch.timeout: 'soon' is not a number"),
-        ("batch:\n  timeout: 0\n", 2, "batch.timeout"),
+        ("batch:\n  timeout: 0\n", 2, "batch.timeout: 0 is too small; it must be more than 0"),
+        ("outage:\n  grace: -1\n", 2, "-1 is too small; the smallest value is 0"),
+        ("ce:\n  port: 65536\n", 2, "65536 is too large; the largest value is 65535"),
+        ("ce:\n  port: 1.5\n", 2, "'1.5' is not a whole number"),
+        ("publish:\n  hosts: 1\n", 2, "'1' is not one of true, false, auto"),
+        ("queues:\n  overrides:\n    q: {max_wall_minutes: -1}\n", 3, "or the word unlimited"),
+        ("site:\n  name: [A]\n", 2, "site.name: expected one value"),
+        ("batch:\n  system: {slurm: 1}\n", 2, "batch.system: expected one value"),
+        ("site: [A]\n", 1, "site: expected `key: value` lines"),
+        ("state_dir: ''\nsite:\n  nmae: A\n", 1, "state_dir: the value is empty"),
+        ("downtimes:\n- end: 2027-01-12T08:00Z\n  strat: 2027-01-11T08:00Z\n", 3, "did you mean 'start'?"),
+        pytest.param(f"site:\n  name: {'x' * 1001}\n", 2, "longer than 1000 characters", id="long text"),
+        pytest.param(f"vos:\n  a: {{users: '{'x' * 500_000},'}}\n", 2, "is not one name", id="huge name"),
+        pytest.param("ce:\n" + "- host: a\n" * 101, 1, "more than 100 items", id="long list"),
         ("site:\n  name: A\n  name: B\n", 3, "repeated key; it is also on line 2"),
         ("site:\n\tname: A\n", 2, "a tab"),
         ("site:\n  name:A\n", 1, "a space after the colon"),
@@ -181,33 +191,6 @@ node_defaults: {benchmarks: {hepscore23: 22.500}, time_scaling: {cpu: 1.125}}
     assert config.site_name == "\u201cBig\u201d site \u2013 Z\u00fcrich"
     assert config.vos[0].groups == ["domain users", "grid users", "gr\u00fcn"]
     assert (config.node_defaults.benchmarks["hepscore23"], config.node_defaults.time_scaling_cpu) == (22.5, 1.125)
-
-
-def scalar_schemas(schema):
-    if "enum" in schema or schema.get("type") in ("string", "integer", "number", "boolean") or schema == LIMIT:
-        yield schema
-        return
-    for part in schema.values():
-        for each in part if isinstance(part, list) else [part]:
-            if isinstance(each, dict):
-                yield from scalar_schemas(each)
-
-
-SCHEMA = json.loads(JSON_SCHEMA.read_text())
-LIMIT = SCHEMA["definitions"]["limit"]
-SCALARS = list(scalar_schemas(SCHEMA))
-
-
-def test_the_schema_uses_only_keywords_that_the_reader_checks():
-    checked = {"type", "enum", "anyOf", "pattern", "maxLength", "minimum", "exclusiveMinimum", "maximum"}
-    assert {keyword for schema in SCALARS for keyword in schema} - checked == {"title", "description"}
-
-
-@given(st.text(max_size=5) | st.integers(-2, 2**32) | st.sampled_from([True, False, 0, 1, 1.3, "auto", "x" * 2000]))
-def test_values_are_judged_as_the_jsonschema_library_judges_them(value):
-    for schema in SCALARS:
-        read = str(value) if schema.get("type") == "string" else value
-        assert (problem_with(read, schema) is None) == jsonschema.Draft7Validator(schema).is_valid(read), schema
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from glue_provider.common.nodesets import NodeMatcher
 from glue_provider.common.text import did_you_mean
-from glue_provider.config.document import KeyPath
 from glue_provider.config.scalars import parse_time
+from glue_provider.config.violations import KeyPath
 from glue_provider.ldif.dn import parse_dn
 from glue_provider.ldif.url import LdapUrl
 

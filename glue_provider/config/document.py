@@ -1,19 +1,18 @@
-"""Turning YAML into plain data that is valid by the JSON Schema.
+"""Turning YAML into plain data, and remembering the line of each key.
 
 The schema decides the type of a value, so `no`, `007` and `9.10` stay text where text is expected.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import yaml
 
-from glue_provider.common.text import did_you_mean
 from glue_provider.config import slips
-from glue_provider.config.scalars import Schema, problem_with, typed
-
-KeyPath = tuple[Any, ...]
+from glue_provider.config.scalars import typed
+from glue_provider.config.schema import Schema, resolved, takes_one_or_a_list
+from glue_provider.config.violations import KeyPath, violations
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _MAX_VALUES = 100_000  # aliases can make a small file stand for a huge one
@@ -44,39 +43,46 @@ class Document:
     def mistake(self, path: KeyPath, problem: str) -> Mistake:
         return Mistake(self._lines[path], path, problem)
 
+    def check(self) -> None:
+        """Raises the file's first Mistake against the schema."""
+        places = {path: place for place, path in enumerate(self._lines)}
+        found = violations(self.data, self._schema)
+        # A key that is missing has often been misspelt further down, and that message says more.
+        if first := min(found, key=lambda each: (each.is_missing_key, places[each.path]), default=None):
+            raise self.mistake(first.path, first.problem)
+
     def _convert(self, node: yaml.Node, schema: Schema, path: KeyPath) -> Any:
         self._lines.setdefault(path, node.start_mark.line + 1)
         self._count_value(path)
         schema = self._schema_for(node, schema)
-        if schema.get("type") == "object":
+        if schema.get("type") == "object" and isinstance(node, yaml.MappingNode):
             return self._convert_mapping(node, schema, path)
         if schema.get("type") == "array":
             return self._convert_list(node, schema, path)
         if not isinstance(node, yaml.ScalarNode):
-            raise self.mistake(path, "expected one value; put it in quotes if it contains a colon or a bracket")
+            return []  # it has the wrong shape, so `check` refuses it whatever it contains
+        if schema.get("type") == "object":
+            return _text_of(node)  # likewise
         if node.style is None and (slip := slips.slip_in_unquoted(node.value)):
             raise self.mistake(path, slip)
         return self._convert_scalar(_text_of(node), schema, path)
 
     def _convert_scalar(self, text: str, schema: Schema, path: KeyPath) -> Any:
-        if _SURROGATE.search(text):
-            raise self.mistake(path, "a \\u escape from D800 to DFFF is not a character; type the character itself")
+        self._refuse_surrogates(text, path)
         value = typed(text, schema)
         if not isinstance(value, str) and (slip := slips.slip_in_number(path[-1], text)):
             raise self.mistake(path, slip)
-        if problem := problem_with(value, schema):
-            raise self.mistake(path, problem)
         return value
 
+    def _refuse_surrogates(self, text: str, path: KeyPath) -> None:
+        if _SURROGATE.search(text):
+            raise self.mistake(path, "a \\u escape from D800 to DFFF is not a character; type the character itself")
+
     def _convert_list(self, node: yaml.Node, schema: Schema, path: KeyPath) -> list[Any]:
-        holds_mappings = self._resolve(schema["items"]).get("type") == "object"
+        holds_mappings = resolved(schema["items"], self._schema).get("type") == "object"
         if isinstance(node, yaml.ScalarNode) and len(_text_of(node).split()) > 1 and not holds_mappings:
             raise self.mistake(path, "write several values as [a, b], and one value with a space as ['a b']")
         items = node.value if isinstance(node, yaml.SequenceNode) else [node]
-        if len(items) < schema.get("minItems", 0):
-            raise self.mistake(path, "the list is empty; add a value, or remove the key")
-        if "maxItems" in schema and len(items) > schema["maxItems"]:
-            raise self.mistake(path, f"the list has more than {schema['maxItems']} items")
         values = [self._convert(item, schema["items"], (*path, index)) for index, item in enumerate(items)]
         in_brackets = isinstance(node, yaml.SequenceNode) and bool(node.flow_style)
         for index, (item, value) in enumerate(zip(items, values)):
@@ -84,30 +90,23 @@ class Document:
                 raise self.mistake((*path, index), slip)
         return values
 
-    def _convert_mapping(self, node: yaml.Node, schema: Schema, path: KeyPath) -> dict[str, Any]:
+    def _convert_mapping(self, node: yaml.MappingNode, schema: Schema, path: KeyPath) -> dict[str, Any]:
         known = schema.get("properties", {})
-        if not isinstance(node, yaml.MappingNode):
-            keys = f"; the keys here are {', '.join(known)}" if known else ""
-            raise self.mistake(path, f"expected `key: value` lines here, with a space after the colon{keys}")
         data: dict[str, Any] = {}
         for key, line, value in self._pairs(node, path):
             if path == ("batch", "env") and "=" in key:  # the rest can be a token, so no message repeats it
                 raise Mistake(line, path, f"write `{key.partition('=')[0]}: VALUE`, with a colon and a space")
             self._lines[(*path, key)] = line
-            value_schema = known.get(key) or schema["additionalProperties"]
-            if not value_schema:
-                raise self.mistake((*path, key), "unknown key" + self._hint(key, known))
+            self._refuse_surrogates(key, (*path, key))
             if path == ("vos",) and _is_empty(value) and " " in key:
                 raise self.mistake((*path, key), "the name contains a space; put a comma between two VOs")
-            if "propertyNames" in schema:
-                self._convert_scalar(key, self._resolve(schema["propertyNames"]), (*path, key))
-            if not _is_empty(value):
+            value_schema = known.get(key) or schema["additionalProperties"]
+            if not value_schema:
+                data[key] = None  # an unknown key, which `check` refuses
+            elif not _is_empty(value):
                 data[key] = self._convert(value, value_schema, (*path, key))
-            elif self._resolve(value_schema).get("type") == "object" and key not in known:
+            elif resolved(value_schema, self._schema).get("type") == "object" and key not in known:
                 data[key] = {}  # a VO or subcluster that is only named
-        for key in schema.get("required", ()):
-            if key not in data:
-                raise self.mistake(path, f"`{key}` is missing")
         return data
 
     def _pairs(self, node: yaml.MappingNode, path: KeyPath) -> Iterator[tuple[str, int, yaml.Node]]:
@@ -138,31 +137,12 @@ class Document:
         if self._values_left < 0:
             raise self.mistake(path, f"the file contains more than {_MAX_VALUES:,} values")
 
-    def _hint(self, key: str, known: Mapping[str, Schema]) -> str:
-        if key.isdecimal():
-            return "; a comma ends a value here, so write a number as 3000 or 22.5"
-        if suggestion := did_you_mean(key, known):
-            return suggestion
-        for section, schema in self._schema["properties"].items():
-            first_form = self._resolve(schema.get("anyOf", [schema])[0])
-            if key in first_form.get("properties", {}):
-                return f"; did you mean to indent it under '{section}'?"
-        return f"; the keys here are {', '.join(known)}"
-
     def _schema_for(self, node: yaml.Node, schema: Schema) -> Schema:
         """Where the schema allows one item or a list of them, the form that the file uses."""
-        schema = self._resolve(schema)
-        forms = schema.get("anyOf", [])
-        if not any(form.get("type") == "array" for form in forms):
-            return schema
-        one_item, several = forms
-        return self._resolve(several if isinstance(node, yaml.SequenceNode) else one_item)
-
-    def _resolve(self, schema: Schema) -> Schema:
-        if "$ref" in schema:
-            definition: Schema = self._schema["definitions"][schema["$ref"].rpartition("/")[2]]
-            return definition
-        return schema
+        if takes_one_or_a_list(schema):
+            one_item, several = schema["anyOf"]
+            schema = several if isinstance(node, yaml.SequenceNode) else one_item
+        return resolved(schema, self._schema)
 
 
 def _is_empty(node: yaml.Node) -> bool:

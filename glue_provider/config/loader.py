@@ -45,12 +45,13 @@ def load_config(given: Union[str, Path, None] = None) -> Config:
 
 
 def parse_config(source: bytes, path: Path) -> Config:
-    # A site without a file does not need to import the YAML library.
+    # A site without a file does not need to import the libraries for YAML and JSON Schema.
     from glue_provider.config.conflicts import conflicts
     from glue_provider.config.document import Document, Mistake
 
     try:
         document = Document(source, json.loads(JSON_SCHEMA.read_bytes()))
+        document.check()
         if conflict := next(conflicts(document.data), None):
             raise document.mistake(conflict.path, conflict.problem)
     except Mistake as mistake:

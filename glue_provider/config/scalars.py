@@ -1,26 +1,15 @@
-"""Single values of the configuration: giving them their type, and checking them against the JSON Schema.
+"""Single values of the configuration: giving them their type, and reading times."""
 
-The jsonschema library would add a tenth of a second to every run under BDII. A test compares its verdicts with ours.
-"""
-
-import json
 import re
-from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Optional
+from typing import Any
 
-from glue_provider.common.text import did_you_mean, excerpt
-
-Schema = Mapping[str, Any]
+from glue_provider.common.text import excerpt
+from glue_provider.config.schema import Schema
 
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # -1 or 22.5
 _NUMBER = re.compile(r"[-+]?[0-9]{1,18}(\.[0-9]+)?")
-_TYPES = {
-    "integer": ((int,), "a whole number"),
-    "number": ((int, float), "a number"),
-    "boolean": ((bool,), "true or false"),
-}
 # 2027-01-12T08:00:00Z, 2027-01-12 8:00 UTC or 2027-01-12 09:00:00.000 +01:00
 _TIME = re.compile(
     r"(?P<day>\d{4}-\d\d?-\d\d?)(?:(?:T| +)(?P<clock>\d\d?:\d\d)(?P<seconds>:\d\d)?(?:\.\d+)?)? *"
@@ -31,7 +20,7 @@ _UTC_NAMES = ("Z", "UTC", "GMT")
 
 
 def typed(text: str, schema: Schema) -> Any:
-    """`text` as the type that `schema` wants. Text that does not fit stays text, and `problem_with` refuses it."""
+    """`text` as the type that `schema` wants. Text that does not fit stays text, and jsonschema refuses it."""
     if schema.get("type") == "string":
         return text
     word = text.strip().lower()
@@ -45,38 +34,6 @@ def typed(text: str, schema: Schema) -> Any:
         number = float(word)
         return int(number) if number.is_integer() else number
     return text
-
-
-def problem_with(value: Any, schema: Schema) -> Optional[str]:
-    shown = excerpt(str(value))
-    if "anyOf" in schema:
-        fits = any(problem_with(value, option) is None for option in schema["anyOf"])
-        return None if fits else f"{shown} is not {schema['title']}"
-    if "enum" in schema:
-        if any(type(value) is type(choice) and value == choice for choice in schema["enum"]):  # 1 is not true
-            return None
-        choices = [json.dumps(choice).strip('"') for choice in schema["enum"]]
-        return f"{shown} is not one of {', '.join(choices)}{did_you_mean(str(value), choices)}"
-    if schema["type"] == "string":
-        return _problem_with_text(value, schema)
-    types, description = _TYPES[schema["type"]]
-    if type(value) not in types:
-        return f"{shown} is not {description}"
-    if "minimum" in schema and value < schema["minimum"]:
-        return f"{value} is too small; the smallest value is {schema['minimum']}"
-    if "exclusiveMinimum" in schema and value <= schema["exclusiveMinimum"]:
-        return f"{value} is too small; it must be more than {schema['exclusiveMinimum']}"
-    if "maximum" in schema and value > schema["maximum"]:
-        return f"{value} is too large; the largest value is {schema['maximum']}"
-    return None
-
-
-def _problem_with_text(text: str, schema: Schema) -> Optional[str]:
-    if "maxLength" in schema and len(text) > schema["maxLength"]:
-        return f"{excerpt(text)} is longer than {schema['maxLength']} characters"
-    if "pattern" in schema and not re.search(schema["pattern"], text):
-        return f"{excerpt(text)} is not {schema['title']}" if text.strip() else "the value is empty"
-    return None
 
 
 def parse_time(text: str) -> float:
