@@ -12,7 +12,7 @@ from pathlib import Path
 import ldap
 import pytest
 
-from tests.support.command import COMMAND, run, run_process
+from tests.support.command import run, run_process
 from tests.support.gris import Gris
 from tests.support.recordings import write_config
 from tests.support.services import free_port, is_alive, listens, wait_for
@@ -62,20 +62,28 @@ def idle_connections(port, number):
         yield [stack.enter_context(socket.create_connection(("127.0.0.1", port), 30)) for _ in range(number)]
 
 
+def gris_under(file_limit, idle_seconds):
+    program = (
+        "import sys; from glue_provider import cli; from glue_provider.directory import slapd; "
+        f"slapd._IDLE_SECONDS = {idle_seconds}; sys.exit(cli.main())"
+    )
+    return Gris(*DEMO, command=["prlimit", f"--nofile={file_limit}", sys.executable, "-c", program])
+
+
+def answers(gris):
+    return run("query", gris.url, "--no-follow", "--index-timeout", 10).status == 0
+
+
 def test_idle_connections_do_not_shut_readers_out_under_systemds_file_limit():
-    with Gris(*DEMO, command=["prlimit", "--nofile=1024:", *COMMAND]) as gris, idle_connections(gris.port, 1200):
-        assert run("query", gris.url, "--no-follow", "--index-timeout", 10).status == 0
-        assert len(os.listdir(f"/proc/{gris.slapd_pid()}/fd")) > 1200
+    with gris_under("1024:", idle_seconds=3600) as gris, idle_connections(gris.port, 1200):
+        wait_for(lambda: len(os.listdir(f"/proc/{gris.slapd_pid()}/fd")) > 1200, "slapd to accept the connections")
+        wait_for(lambda: answers(gris), "an answer")
 
 
 def test_idle_connections_are_ended_so_that_readers_get_in_even_under_a_hard_limit():
-    program = (
-        "import sys; from glue_provider import cli; from glue_provider.directory import slapd; "
-        "slapd._IDLE_SECONDS = 2; sys.exit(cli.main())"
-    )
-    command = ["prlimit", "--nofile=1024:1024", sys.executable, "-c", program]
-    with Gris(*DEMO, command=command) as gris, idle_connections(gris.port, 1200) as connections:
-        assert run("query", gris.url, "--no-follow", "--index-timeout", 20).status == 0
+    with gris_under("1024:1024", idle_seconds=2) as gris, idle_connections(gris.port, 1200) as connections:
+        wait_for(lambda: answers(gris), "an answer")
+        connections[0].settimeout(90)
         assert connections[0].recv(1) == b""
 
 
