@@ -17,8 +17,7 @@ Requires:       /usr/bin/python3
 Requires:       python3-clustershell >= 1.9
 Requires:       python3-jinja2 >= 2.11
 Requires:       python3-jsonschema >= 3.2
-Requires:       python3-ldap3 >= 2.9
-Requires:       python3-pyasn1 >= 0.4.8
+Requires:       python3-ldap3 >= 2.8.1
 Requires:       python3-pyyaml >= 5.4
 Requires:       python3-rich >= 13.0
 Requires:       tzdata

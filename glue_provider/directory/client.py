@@ -13,7 +13,7 @@ from ldap3.core.exceptions import LDAPException
 from ldap3.utils.conv import escape_bytes
 
 from glue_provider.common.errors import DirectoryError, UsageError
-from glue_provider.directory import ldap3_internals
+from glue_provider.directory import transport
 from glue_provider.directory.budget import Budget, Meter
 from glue_provider.ldif.entry import Change, Entry
 from glue_provider.ldif.url import LdapUrl
@@ -84,7 +84,7 @@ class Directory:
 
     def __exit__(self, *_: object) -> None:
         if self._connection:
-            ldap3_internals.close(self._connection)
+            transport.close(self._connection)
 
     def search(self, base: str, query: str = _EVERYTHING, attributes: Sequence[str] = ("*",)) -> Iterator[Entry]:
         """All entries from `base` down that match, or DirectoryError."""
@@ -97,7 +97,7 @@ class Directory:
             if result["result"] != _SUCCESS:
                 remedy = "; raise the server's sizelimit" if result["result"] == _SIZE_LIMIT else ""
                 raise Refused(f"{self.url.server}: the search under {base} failed: {_reason(result)}{remedy}")
-            yield from ldap3_internals.found_entries(self._connection)
+            yield from self._found_entries()
             cookie = result.get("controls", {}).get(_PAGED_RESULTS, {}).get("value", {}).get("cookie")
             if not cookie:
                 return
@@ -110,7 +110,7 @@ class Directory:
         result = self._search(dn, _EVERYTHING, ldap3.BASE, attributes)
         if result["result"] not in (_SUCCESS, _NO_SUCH_OBJECT):
             raise Refused(f"{self.url.server}: cannot read {dn or 'the root entry'}: {_reason(result)}")
-        return next(iter(ldap3_internals.found_entries(self._connection)), None)
+        return next(self._found_entries(), None)
 
     def suffixes(self) -> list[str]:
         root = self.read("", ["namingContexts"])
@@ -130,7 +130,7 @@ class Directory:
         connection = self._connection
         with self._failing_as(f"cannot {change.action} {change.dn}"):
             if change.action == "add":
-                ldap3_internals.add(connection, change.dn, change.attributes)
+                connection.add(change.dn, attributes=change.attributes)
             elif change.action == "modify":
                 steps = {name: [(ldap3.MODIFY_REPLACE, values)] for name, values in change.attributes.items()}
                 connection.modify(change.dn, steps)
@@ -145,7 +145,7 @@ class Directory:
             url.server if url.scheme == "ldapi" else url.host,
             port=url.port,
             use_ssl=url.scheme == "ldaps",
-            tls=ldap3_internals.VerifiedTls(url.host, login.ca_file, self._meter),
+            tls=transport.VerifiedTls(url.host, login.ca_file, self._meter),
             get_info=ldap3.NONE,
             connect_timeout=self._meter.seconds_left(),
         )
@@ -162,7 +162,7 @@ class Directory:
             return_empty_attributes=False,
         )
         connection = self._connection
-        ldap3_internals.open_metered(connection, self._meter)
+        transport.open_metered(connection, self._meter)
         if login.starttls and not connection.start_tls(read_server_info=False):
             raise Refused(f"{url.server} refused StartTLS")
         if credentials and not connection.bind(read_server_info=False):
@@ -175,6 +175,14 @@ class Directory:
             result: dict[str, Any] = self._connection.result
             return result
 
+    def _found_entries(self) -> Iterator[Entry]:
+        """Of the last search, exactly as the server sent them."""
+        for found in self._connection.response or ():
+            if found["type"] == "searchResEntry":
+                raw = found["raw_attributes"]
+                attributes = {name.lower(): list(map(_text, values or ())) for name, values in raw.items()}
+                yield Entry(_text(found["raw_dn"]), attributes)
+
     @contextlib.contextmanager
     def _failing_as(self, what: str) -> Iterator[None]:
         try:
@@ -183,6 +191,10 @@ class Directory:
             raise
         except Exception as error:  # on bytes that are not LDAP, ldap3's decoder raises whatever it runs into
             raise DirectoryError(f"{self.url.server}: {what}: {self._meter.failure or _cause(error)}") from error
+
+
+def _text(raw: bytes) -> str:
+    return raw.decode(errors="surrogateescape")
 
 
 def _cause(error: Exception) -> str:

@@ -167,6 +167,13 @@ def test_searches_are_paged_and_a_size_limit_is_an_error(slurm):
     assert "under mds-vo-name=resource,o=grid failed: size limit exceeded" in result.stderr
 
 
+def test_a_name_that_is_not_ascii_is_added_as_it_is(slurm, slapd, login):
+    settings = {"vos": {"gr\u00fcn, \u6771\u4eac": {"groups": ["atlas"]}}, "site": {"name": "Z\u00fcrich"}}
+    assert slurm.run("publish", slapd.url, *login, **settings).status == 0
+    assert slapd.entries().of("GLUE2Service")[0]["AdminDomainForeignKey"] == "Z\u00fcrich"
+    assert slurm.run("publish", slapd.url, *login, **settings).stdout == NOTHING
+
+
 def test_tls_is_verified(slurm, login, tmp_path):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
