@@ -15,8 +15,8 @@ from tests.support.recordings import REFERENCE, Cluster, write_config
 from tests.support.services import missing, need, wait_for
 
 STAGES = [
-    "app.collector.survey",
-    "app.collector.with_further_members",
+    "app.reading.survey",
+    "app.reading.with_further_members",
     "backends.slurm.reader.Policy",
     "config.loader.parse_config",
     "app.provider.advice.notices",
@@ -102,7 +102,7 @@ def test_the_deadline_ends_our_own_computing(tmp_path, monkeypatch):
     write_config(tmp_path, state_dir=tmp_path / "state")
     good = run(*arguments)
     write_config(tmp_path, state_dir=tmp_path / "state", batch={"timeout": 1})
-    monkeypatch.setattr("glue_provider.app.collector.survey", compute_for_ever)
+    monkeypatch.setattr("glue_provider.app.reading.survey", compute_for_ever)
     result = run(*arguments)
     assert (result.status, result.stdout, "did not finish in 1 s" in result.stderr) == (1, good.stdout, True)
     wait_for(lambda: not threads[0].is_alive(), "the computing to end")

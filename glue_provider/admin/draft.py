@@ -13,7 +13,7 @@ from pathlib import Path
 from glue_provider import backends
 from glue_provider.admin.guesses import VoGuess, guess_vos, local_queues
 from glue_provider.admin.jobs import as_yaml, suggested_job
-from glue_provider.app.collector import Reading
+from glue_provider.app.reading import SchedulerReading
 from glue_provider.backends import Backend
 from glue_provider.common.nodesets import fold
 from glue_provider.common.notices import Notice
@@ -47,7 +47,7 @@ node_defaults:
   # network: {inbound: false, outbound: true}"""
 
 
-def draft(reading: Reading, config: Config, notices: Sequence[Notice], is_live: bool) -> str:
+def draft(reading: SchedulerReading, config: Config, notices: Sequence[Notice], is_live: bool) -> str:
     snapshot = reading.snapshot
     vos = guess_vos(snapshot)
     published = {queue.name for queue in reading.view.queues}

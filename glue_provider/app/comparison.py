@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from glue_provider.app.collector import Collector, Reading
+from glue_provider.app.collector import Collector
 from glue_provider.app.provider import entries_for
+from glue_provider.app.reading import SchedulerReading
 from glue_provider.backends import Backend
 from glue_provider.common.errors import UsageError
 from glue_provider.common.notices import Notice
@@ -19,19 +20,19 @@ from glue_provider.runner import Runner
 from glue_provider.runner.replay import Replay
 
 
-class Difference(NamedTuple):
+class EntryDifference(NamedTuple):
     action: str  # added, removed or changed
     dn: str
     old_values: list[tuple[str, str]]  # each with its attribute's name
     new_values: list[tuple[str, str]]
 
 
-class Comparison(NamedTuple):
-    differences: list[Difference]
+class ConfigComparison(NamedTuple):
+    differences: list[EntryDifference]
     notices: tuple[Notice, ...]  # under the other configuration
 
 
-def compare(collector: Collector, config: Config) -> Comparison:
+def compare(collector: Collector, config: Config) -> ConfigComparison:
     """From one reading of the scheduler, so that jobs which start meanwhile do not show. Raises SchedulerError."""
     other = collector.configured(config)
     if not collector.asks_same_cluster(other):
@@ -42,10 +43,10 @@ def compare(collector: Collector, config: Config) -> Comparison:
     before, after = (collector.read(), other.read()) if collector.replay else _from_one_recording(collector, other)
     old = entries_for(before.view, collector.config)
     new = entries_for(replace(after.view, read_at=before.view.read_at), config)
-    return Comparison(list(_differences(old, new)), (*after.notices, *advice.notices(after.view, config)))
+    return ConfigComparison(list(_differences(old, new)), (*after.notices, *advice.notices(after.view, config)))
 
 
-def _from_one_recording(collector: Collector, other: Collector) -> tuple[Reading, Reading]:
+def _from_one_recording(collector: Collector, other: Collector) -> tuple[SchedulerReading, SchedulerReading]:
     with tempfile.TemporaryDirectory(prefix="glue-provider-") as folder:
         recorded = collector.read(Detail.ALL, wrap=lambda live, backend: backend.recorder(live, Path(folder)))
         if other.config.batch.system not in ("auto", recorded.backend.name):
@@ -59,18 +60,18 @@ def _from_one_recording(collector: Collector, other: Collector) -> tuple[Reading
         return collector.read(wrap=replayed), other.read(wrap=replayed)
 
 
-def _differences(old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[Difference]:
+def _differences(old: Sequence[Entry], new: Sequence[Entry]) -> Iterator[EntryDifference]:
     left = {entry.dn.lower(): entry for entry in old}
     for entry in new:
         before = left.pop(entry.dn.lower(), None)
         if before is None:
-            yield Difference("added", entry.dn, [], _only_in(entry, Entry(entry.dn, {})))
+            yield EntryDifference("added", entry.dn, [], _only_in(entry, Entry(entry.dn, {})))
             continue
         lost, gained = _only_in(before, entry), _only_in(entry, before)
         if lost or gained:
-            yield Difference("changed", entry.dn, lost, gained)
+            yield EntryDifference("changed", entry.dn, lost, gained)
     for entry in left.values():
-        yield Difference("removed", entry.dn, [], [])
+        yield EntryDifference("removed", entry.dn, [], [])
 
 
 def _only_in(entry: Entry, other: Entry) -> list[tuple[str, str]]:

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NoReturn
 
-from glue_provider.app.collector import OTHER_CLUSTER, Collector
+from glue_provider.app.collector import Collector
+from glue_provider.app.outage_policy import OTHER_CLUSTER
 from glue_provider.app.provider import Publication, provide
-from glue_provider.app.source import refuse_if_emptied
+from glue_provider.app.run_setup import refuse_if_emptied
 from glue_provider.common.errors import DirectoryError, UsageError, as_failure
 from glue_provider.common.text import counted
 from glue_provider.config import Config

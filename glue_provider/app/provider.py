@@ -5,7 +5,8 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Optional
 
-from glue_provider.app.collector import Collector, Outcome
+from glue_provider.app.collector import Collector
+from glue_provider.app.outage_policy import RunOutcome
 from glue_provider.app.probe import Probe
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
@@ -33,8 +34,8 @@ class PluginChanges(NamedTuple):
     outage: Optional[Notice]
 
 
-class Run(NamedTuple):
-    outcome: Outcome
+class ProbedRun(NamedTuple):
+    outcome: RunOutcome
     gateways: list[GatewayView]  # none if an outage leaves nothing to say
     probe_notices: Sequence[Notice] = ()
 
@@ -78,18 +79,18 @@ def entries_of(gateways: Sequence[GatewayView], config: Config) -> list[Entry]:
     return entries
 
 
-def look(collector: Collector) -> Run:
+def look(collector: Collector) -> ProbedRun:
     """The scheduler and the probes, side by side. A good run is not yet stored."""
     with _running_probes(collector.config) as probes:
         outcome = collector.outcome()
         if outcome.view is None:
-            return Run(outcome, [])
+            return ProbedRun(outcome, [])
         healths = outcome.healths or [probe.health() for probe in probes]
     probe_notices = [notice for probe in probes for notice in probe.notices]
-    return Run(outcome, _gateway_views(outcome.view, collector.config, healths), probe_notices)
+    return ProbedRun(outcome, _gateway_views(outcome.view, collector.config, healths), probe_notices)
 
 
-def _finish(run: Run, collector: Collector) -> list[Notice]:
+def _finish(run: ProbedRun, collector: Collector) -> list[Notice]:
     """Store a good run, and give all its notices."""
     reading = run.outcome.reading
     not_kept = collector.keep(reading, [gateway.health for gateway in run.gateways]) if reading else []

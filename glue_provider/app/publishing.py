@@ -23,7 +23,7 @@ _LDAP_TIME = "%Y%m%d%H%M%SZ"
 _STILL_NEW_SECONDS = 100  # less than the two minutes between a site's usual runs
 
 
-class Plan(NamedTuple):
+class DirectoryUpdate(NamedTuple):
     changes: list[Change]
     notices: list[Notice]
 
@@ -41,7 +41,9 @@ def under_base(config: Config, base: str) -> Config:
     return config._replace(publish=publish, information_service_url=str(information_service_url(config)))
 
 
-def plan(directory: Directory, entries: Sequence[Entry], config: Config, footprints: ServerFootprints) -> Plan:
+def plan(
+    directory: Directory, entries: Sequence[Entry], config: Config, footprints: ServerFootprints
+) -> DirectoryUpdate:
     publish = config.publish
     notices: list[Notice] = []
     bases = [base for base in (publish.base_dn, publish.glue2_base_dn) if base]
@@ -71,7 +73,7 @@ def plan(directory: Directory, entries: Sequence[Entry], config: Config, footpri
         for dn in sorted(kept)
     ]
     changes = differences(existing, {**branches, **wanted}, stale - kept)
-    return Plan(list(_without_needless_stamps(changes, existing, publish.validity)), notices)
+    return DirectoryUpdate(list(_without_needless_stamps(changes, existing, publish.validity)), notices)
 
 
 def _our_hosts(config: Config, footprints: ServerFootprints) -> set[str]:

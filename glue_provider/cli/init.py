@@ -4,7 +4,8 @@ from pathlib import Path
 
 from glue_provider import backends
 from glue_provider.admin.draft import draft
-from glue_provider.app.collector import Collector, NoScheduler
+from glue_provider.app.collector import Collector
+from glue_provider.app.schedulers import NoScheduler
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, write
 from glue_provider.common.errors import UsageError

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Optional
 
 from glue_provider.app.collector import Collector
-from glue_provider.app.source import Source, programs_of
+from glue_provider.app.run_setup import RunSetup, programs_of
 from glue_provider.cli.console import tell
 from glue_provider.common.errors import UsageError
 from glue_provider.common.notices import Notice
@@ -58,8 +58,8 @@ def config_path(arguments: argparse.Namespace) -> Optional[Path]:
     return find_config(arguments.config)
 
 
-def source(arguments: argparse.Namespace, read_only: bool = False) -> Source:
-    return Source(config_path(arguments), trusted_config, recording(arguments), read_only)
+def source(arguments: argparse.Namespace, read_only: bool = False) -> RunSetup:
+    return RunSetup(config_path(arguments), trusted_config, recording(arguments), read_only)
 
 
 def collector(arguments: argparse.Namespace, read_only: bool = False) -> Collector:

@@ -197,8 +197,8 @@ def test_it_serves_nothing_until_slapd_can_start_again(stoppable, tmp_path):
 
 def test_a_fault_of_our_own_closes_the_queues(stoppable, tmp_path):
     program = (
-        "import os, sys; from glue_provider import cli; from glue_provider.app import collector; "
-        f"real = collector.survey; collector.survey = lambda *a: 1 / 0 if os.path.exists('{tmp_path}/fault') "
+        "import os, sys; from glue_provider import cli; from glue_provider.app import reading; "
+        f"real = reading.survey; reading.survey = lambda *a: 1 / 0 if os.path.exists('{tmp_path}/fault') "
         "else real(*a); sys.exit(cli.main())"
     )
     with Gris(*stoppable, command=[sys.executable, "-c", program]) as gris:

@@ -15,9 +15,10 @@ from glue_provider import backends
 from glue_provider.admin.bdii import SEARCH_PATH, Bdii, can_run_this_copy, read_config_as
 from glue_provider.admin.doctor.verdicts import Unavailable
 from glue_provider.admin.wrappers import Wrapper
-from glue_provider.app.collector import Collector, Reading
+from glue_provider.app.collector import Collector
 from glue_provider.app.provider import entries_of, gateway_views
-from glue_provider.app.source import programs_of
+from glue_provider.app.reading import SchedulerReading
+from glue_provider.app.run_setup import programs_of
 from glue_provider.backends.installation import Installation
 from glue_provider.common.errors import GlueProviderError
 from glue_provider.common.notices import Notice
@@ -62,7 +63,7 @@ class Facts:
         self.read_failure: Optional[Exception] = None
         self.read_seconds = 0.0
         self._config: Optional[Config] = None
-        self._reading: Optional[Reading] = None
+        self._reading: Optional[SchedulerReading] = None
         try:
             if self.account and target.config:
                 self._config = read_config_as(self.account, target.config)
@@ -125,7 +126,7 @@ class Facts:
         return self._config
 
     @property
-    def reading(self) -> Reading:
+    def reading(self) -> SchedulerReading:
         if self._reading is None:
             raise Unavailable(_NO_CONFIGURATION if self.config_failure else "the scheduler could not be read")
         return self._reading

@@ -7,7 +7,7 @@ from collections import Counter
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Unavailable, Verdict, failed, from_notices, ok, skipped, warning
 from glue_provider.admin.jobs import as_yaml, suggested_job
-from glue_provider.app.collector import NoScheduler
+from glue_provider.app.schedulers import NoScheduler
 from glue_provider.common.notices import JOBS_HIDDEN, QUEUE_NODES_HIDDEN, Notice
 from glue_provider.common.text import counted
 from glue_provider.site.vos import VoMap

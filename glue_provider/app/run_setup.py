@@ -15,7 +15,7 @@ T = TypeVar("T")
 _SECONDS = Batch().timeout  # the file's own batch.timeout is not known before it is read
 
 
-class Source(NamedTuple):
+class RunSetup(NamedTuple):
     """Where a run gets its settings and its scheduler's answers."""
 
     path: Optional[Path]  # of the configuration
