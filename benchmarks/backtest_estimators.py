@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict, deque
 
-from glue_provider.backends.tally import Counters
+from glue_provider.backends.shared.tally import Tallies
 from glue_provider.config import Config
 from glue_provider.model import (
     CPUS,
@@ -47,13 +47,13 @@ class Ours:
         return offer.estimated_wait, offer.worst_wait
 
     def _snapshot(self, now, waiting, running):
-        counters = Counters(now)
+        counters = Tallies(now)
         for state, jobs in ((JobState.WAITING, waiting), (JobState.RUNNING, running)):
             for job in jobs:
                 counter = counters[JobKind((job.queue,), Owner(job.user, job.group), state)]
                 counter.add(1, job.cpus)
                 if state is JobState.WAITING:
-                    counter.add_waiting_since(_EPOCH + job.submitted)
+                    counter.add_times(_EPOCH + job.submitted)
                 else:
                     counter.add_times(_EPOCH + job.submitted, _EPOCH + job.started if self._sees_starts else None)
         cpus = self._log.cpus

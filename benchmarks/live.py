@@ -4,18 +4,12 @@ import re
 from collections import Counter
 
 from benchmarks.measure import medians, once, provider, show, with_peak
-from glue_provider.backends.slurm.job_forms import forms
+from glue_provider.backends.slurm.commands import argv, squeue
 from tests.support.command import run_process
 from tests.support.slurm import USERS, Slurm, nodes
 
 PARTITIONS, NODES_EACH, JOBS_EACH = 20, 250, 5000
-FLOOR = [
-    ["scontrol", "show", "config"],
-    ["scontrol", "-a", "-o", "show", "partition"],
-    ["scontrol", "-a", "-o", "-d", "show", "node"],
-    ["scontrol", "-o", "show", "reservation"],
-    ["squeue", "-a", "-h", "-o", "%i %t %P %u %G %C %V %Q"],
-]
+FLOOR = [argv.CONF, argv.PARTITIONS, argv.NODES, argv.RESERVATIONS, squeue.command("0123456789ab")]
 ARC = (
     "use lib '/usr/share/arc'; use SLURMmod; SLURMmod::get_lrms_info({slurm_bin_path => '/usr/bin', jobs => [],"
     f"queues => {{map {{ ('p' . $_ => {{users => []}}) }} 0..{PARTITIONS - 1}}}}})"
@@ -62,14 +56,8 @@ def run(folder):
         assert (len(entries.hosts), entries.of("GLUE2ComputingService")[0]["WaitingJobs"]) == (5000, 100_000)
         print("requests with 100,000: ", _requests(slurm, ours))
 
-        costs = medians(
-            7,
-            ours=ours,
-            floor=lambda: once(*FLOOR, env=slurm.env),
-            squeue=lambda: once(
-                forms("0123456789ab", details=False)[0].argv, env={**slurm.env, "SLURM_TIME_FORMAT": "%s", "TZ": "UTC"}
-            ),
-        )
+        env = {**slurm.env, "SLURM_TIME_FORMAT": "%s", "TZ": "UTC"}
+        costs = medians(7, ours=ours, floor=lambda: once(*FLOOR, env=env), squeue=lambda: once(FLOOR[-1], env=env))
         arc = once(["perl", "-e", ARC], env=slurm.env)
         seconds = costs["ours"].seconds
         show("glue-provider ldif", costs["ours"], f"own peak {with_peak(folder, *arguments)[1]:.0f} MB")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from glue_provider.admin.doctor import CHECKS
-from glue_provider.backends.installation import Installation
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.notices import Notice
 from glue_provider.common.resources import ETC_DIR, SCHEMA_DIR
 from tests.support.command import run

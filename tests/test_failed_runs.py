@@ -17,7 +17,7 @@ from tests.support.services import missing, need, wait_for
 STAGES = [
     "app.reading.survey",
     "app.reading.with_further_members",
-    "backends.slurm.reader.Policy",
+    "backends.slurm.reader.SlurmMembers",
     "config.loader.parse_config",
     "app.provider.advice.notices",
 ]

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from glue_provider.runner.replay import Replay
+from glue_provider.runner import replay
 from tests.support.command import run
 from tests.support.recordings import WORKING, write_config
 from tests.support.services import is_alive, wait_for
@@ -58,13 +58,12 @@ def shuffled_lines(data, chance):
 
 
 def commands_run(cluster, monkeypatch):
-    started, start = [], Replay.start
+    """Those of the recording whose answers a report reads."""
+    opened = set()
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Replay, "start", lambda self, *argv, **options: started.append(argv) or start(self, *argv, **options)
-        )
+        patch.setattr(replay, "open_regular", lambda path: opened.add(path.name) or path.open("rb"))
         cluster.run("report")
-    return [" ".join(argv) for argv in dict.fromkeys(started) if Replay(cluster.recording).offers(*argv)]
+    return sorted({" ".join(each["argv"]) for each in cluster.manifest["commands"] if each["stdout"] in opened})
 
 
 @pytest.mark.parametrize("name", WORKING)

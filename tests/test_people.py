@@ -91,7 +91,7 @@ def test_the_groups_are_those_that_the_system_gives(nsswitch, services, ask):
     expected = {**dict.fromkeys(odd_names, ""), **expected}
     people = People()
     assert ask(people, expected) == expected
-    assert (people.group_name(0), people.group_name(1234567890)) == ("root", "1234567890")
+    assert (people.group_name("0"), people.group_name("1234567890")) == ("root", "1234567890")
     assert (people.uid("root"), people.user_name(0), people.user_name(1234567890)) == (0, "root", "")
     assert [people.has_group(name) for name in ("root", "0", "--help")] == [True, False, False]
 
@@ -157,7 +157,7 @@ def test_a_recording_carries_the_answers_to_another_machine(tmp_path, monkeypatc
         monkeypatch.setenv(name, value)
 
     def answers(people):
-        names = [people.group_name(7100), people.group_name(4242)]
+        names = [people.group_name("7100"), people.group_name("4242")]
         return people.primary_groups(["atlas001", "stranger"]), names, people.members("ops")
 
     live = People()
@@ -168,7 +168,7 @@ def test_a_recording_carries_the_answers_to_another_machine(tmp_path, monkeypatc
     database.lose(users=[""], groups=[""])
     assert answers(People("me", recorded)) == expected
     del recorded["group_names"]
-    assert People("me", recorded).group_name(7100) == "7100"
+    assert People("me", recorded).group_name("7100") == "7100"
 
 
 def test_getent_gets_neither_our_environment_nor_the_schedulers(monkeypatch):

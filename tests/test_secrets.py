@@ -7,10 +7,11 @@ import pytest
 
 from glue_provider import backends
 from glue_provider.app.collector import Collector
+from glue_provider.backends.old_recordings import open_recording
 from glue_provider.config.loader import load_config
 from glue_provider.model import Detail
 from glue_provider.runner.record import UnknownCommand
-from glue_provider.runner.replay import RecordedOutput, Replay
+from glue_provider.runner.replay import RecordedOutput
 from tests.support import htcondor, slurm
 from tests.support.command import run
 from tests.support.recordings import CASES, ONE_OF_EACH, RECORDINGS, WORKING, write_config
@@ -181,7 +182,7 @@ def test_a_variable_in_the_shells_form_is_not_repeated(tmp_path):
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_command_without_a_list_is_not_recorded(name):
-    replay = Replay(RECORDINGS[name])
+    replay = open_recording(RECORDINGS[name])
     [backend] = [each for each in backends.BACKENDS.values() if replay.scheduler in each.products]
     with pytest.raises(UnknownCommand):
         backend.keeper(replay.people)(RecordedOutput(["new_command"], None))

@@ -27,13 +27,11 @@ def free_slots(places, caps_of_first, caps_of_second, shared_caps=()):
         job=model.ReferenceJob(places),
         caps=shared_caps,
     )
-    by_user = {}
+    members = []
     for user, wall_time, caps in (("cms1", 60, caps_of_first), ("cms2", 120, caps_of_second)):
-        terms = model.Terms(job=model.ReferenceJob(places, wall_time=wall_time), caps=caps)
-        by_user[user] = model.Profile({"grid": terms})
-    members = model.Owners(model.Owner(user, "cms") for user in by_user)
-    profiles = model.Profiles.by_user(by_user)
-    snapshot = model.Snapshot("slurm", "1", 0, (queue,), nodes, (), members=members, profiles=profiles)
+        terms = model.Terms("grid", job=model.ReferenceJob(places, wall_time=wall_time))
+        members.append(model.Member(model.Owner(user, "cms"), frozenset({terms}), caps))
+    snapshot = model.Snapshot("slurm", "1", 0, (queue,), nodes, (), members=tuple(members))
     [view] = survey(snapshot, Config.from_mapping({"ce": {"host": "ce"}, "vos": {"cms": {}}}), 0).view.queues
     return view.vos["cms"].free_slots
 

@@ -67,7 +67,7 @@ def test_queues_that_differ_only_in_their_room_are_each_counted_right(rooms):
         for number, room in enumerate(rooms)
     )
     node = model.Node("wn", model.NodeState.UP, capacity, model.Hardware(64))
-    members = model.Owners(model.Owner(f"cms{number}", "cms") for number in range(3))
+    members = tuple(model.Member(model.Owner(f"cms{number}", "cms")) for number in range(3))
     snapshot = model.Snapshot("pbs", "1", 0, queues, (node,), (), members=members)
     view = survey(snapshot, Config.from_mapping({"ce": {"host": "ce"}, "vos": {"cms": {}}}), 0).view
     assert [queue.vos["cms"].free_slots for queue in view.queues] == [min(room, 6) for room in rooms]

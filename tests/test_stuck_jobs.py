@@ -10,10 +10,10 @@ from unittest import mock
 import pytest
 
 from glue_provider.backends.lsf.pending import obstacle_of
+from glue_provider.backends.old_recordings import open_recording
 from glue_provider.backends.pbs.comments import read_comment
-from glue_provider.backends.slurm.reasons import situation
+from glue_provider.backends.slurm.jobs.states import status_of
 from glue_provider.model import Obstacle
-from glue_provider.runner.replay import Replay
 from tests.htcondor.recorded import FACTORIES, JOBS, ce
 from tests.htcondor.test_jobs import row
 from tests.pbs.server import Server
@@ -33,8 +33,8 @@ def test_on_a_recorded_site(cluster, name):
 @pytest.mark.parametrize(
     "obstacle",
     [
-        situation("PD", "ReqNodeNotAvail, Reserved for maintenance", True).obstacle,
-        situation("PD", "ReqNodeNotAvail, UnavailableNodes:wn1,wn2", True).obstacle,
+        status_of("PD", "ReqNodeNotAvail, Reserved for maintenance", True).obstacle,
+        status_of("PD", "ReqNodeNotAvail, UnavailableNodes:wn1,wn2", True).obstacle,
         read_comment("Not Running: Job would conflict with reservation or top job").obstacle,
         read_comment("Not Running: Job would cross dedicated time boundary").obstacle,
         read_comment("Not Running: Insufficient amount of resource: host ").obstacle,
@@ -51,7 +51,7 @@ def test_reasons_of_the_jobs_own(obstacle):
 @pytest.mark.parametrize(
     "obstacle",
     [
-        situation("PD", "Resources", True).obstacle,
+        status_of("PD", "Resources", True).obstacle,
         read_comment("Not Running: Insufficient amount of resource: ncpus (R: 10 A: 6 T: 12)").obstacle,
         read_comment("Not Running: Insufficient amount of queue resource: ncpus (R: 1 A: 0 T: 8)").obstacle,
         obstacle_of("Job requirements for reserving resource (mem) not satisfied"),
@@ -64,14 +64,14 @@ def test_reasons_that_a_new_job_would_have_too(obstacle):
 @pytest.mark.parametrize(("jobs", "is_at_once"), [(2, True), (50, False)])
 def test_htcondor_passes_over_old_jobs_although_it_has_room_for_them_all(cluster, jobs, is_at_once):
     pool = cluster("htcondor-a")
-    submitted = int(Replay(pool.recording).now) - 20 * 3600
+    submitted = int(open_recording(pool.recording).now) - 20 * 3600
     pool.answer(FACTORIES, "").answer(JOBS, row(submitted=submitted) * jobs)
     assert (ce(pool)["EstimatedResponseTime"] == 0) == is_at_once
 
 
 def test_an_htcondor_pool_that_starts_nobodys_jobs_is_not_attractive(cluster):
     pool = cluster("htcondor-a")
-    submitted = int(Replay(pool.recording).now) - 20 * 3600
+    submitted = int(open_recording(pool.recording).now) - 20 * 3600
     pool.answer(FACTORIES, "").answer(JOBS, "".join(row(user, submitted=submitted) for user in ("games", "man")))
     assert ce(pool)["EstimatedResponseTime"] >= 20 * 3600
 

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from glue_provider.backends.tally import Counters
+from glue_provider.backends.shared.tally import Tallies
 from glue_provider.model import JobKind, JobState, JobTotals, Obstacle, Owner
 from glue_provider.site.room import Opening
 from glue_provider.site.view import JobCounts, Status
@@ -244,7 +244,7 @@ def test_a_clock_that_jumps_moves_the_estimate_little_and_leaves_no_trace(jump):
 def test_the_tally_keeps_the_first_and_last_job_in_any_order():
     jobs = [(10, 50), (30, 31), (10, 12), (20, 99), (30, 35), (30, None)]
     for listing in (jobs, jobs[::-1]):
-        counters = Counters(100)
+        counters = Tallies(100)
         for submitted, started in listing:
             counters[JobKind(("grid",), Owner(), JobState.RUNNING)].add_times(submitted, started)
         [tally] = counters.results()

@@ -81,13 +81,6 @@ def test_a_job_between_two_waiting_ones_still_waits_unless_a_later_one_runs():
     assert len(follow([stuck, NEW, other], [stuck, started(later, 1), latest, other])) == 1
 
 
-def test_a_job_that_is_pooled_with_other_users_jobs_still_waits():
-    other = running("atlas1", HOUR)
-    pool = [waiting("atlas", age) for age in (600, -20, -30)]
-    assert follow([NEW, other], [*pool, other]) == []
-    assert follow([NEW, other], [*pool, other], [started(pool[1], 300)]) == [300]
-
-
 def test_pooled_jobs_are_not_taken_for_one_users():
     assert follow([running("atlas", -20)]) == []
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 from glue_provider.admin.wrappers import Wrapper, find_wrappers
-from glue_provider.backends.installation import read_settings
+from glue_provider.backends.shared.installation import read_settings
 from glue_provider.common.errors import SchedulerError, UsageError
 from glue_provider.common.files import read_regular
 from glue_provider.common.notices import Notice

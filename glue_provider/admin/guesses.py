@@ -38,7 +38,7 @@ class VoGuess:
 
 
 def guess_vos(snapshot: Snapshot) -> dict[str, VoGuess]:
-    people = {*snapshot.members, *(tally.kind.owner for tally in snapshot.jobs)}
+    people = snapshot.owners()
     for queue in snapshot.queues:
         for access in queue.access_lists:
             if access.allow:

@@ -9,7 +9,7 @@ from glue_provider.app import schedulers
 from glue_provider.app.outage_policy import OutagePolicy, RunOutcome
 from glue_provider.app.reading import RunnerWrapper, SchedulerReading, read_scheduler
 from glue_provider.backends import Backend
-from glue_provider.backends.installation import Installation
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.config.settings import DEFAULT_STATE_DIR, Config

@@ -79,15 +79,13 @@ def read_scheduler(
 
 def _request(config: Config, details: Detail, last: Optional[StoredState]) -> Request:
     """Step 1: what the backend needs to know of the configuration and of the last run."""
-    vos = VoMap(config.vos)
     return Request(
         details=details,
         batch=config.batch,
         queues=config.queues,
         submit_hosts=[gateway.host for gateway in config.gateways],
         memo=last.memo if last else {},
-        stand_in=vos.stand_in,
-        name_decides_vo=vos.name_decides,
+        vo_of=VoMap(config.vos).vo_of,
     )
 
 

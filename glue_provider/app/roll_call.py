@@ -12,7 +12,7 @@ from typing import NamedTuple
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
 from glue_provider.config import Vo
-from glue_provider.model import Owner, Owners, PeopleGaps, Snapshot
+from glue_provider.model import Member, Owner, PeopleGaps, Snapshot
 from glue_provider.runner.known_people import KnownPeople, Witnesses
 from glue_provider.runner.people import People
 from glue_provider.site.vos import VoMap
@@ -49,12 +49,12 @@ def checked(snapshot: Snapshot, vos: Sequence[Vo], people: People, known: KnownP
 
 class _RollCall:
     def __init__(
-        self, owners: Sequence[Owner], members: Owners, vos: VoMap, people: People, known: KnownPeople
+        self, owners: Sequence[Owner], members: Sequence[Member], vos: VoMap, people: People, known: KnownPeople
     ) -> None:
         self._vos, self._people, self._known = vos, people, known
-        self._owners = vos.sort(Owners(owners))
+        self._owners = vos.sort(owners)
         self._listed = members
-        self._members = vos.sort(members)
+        self._members = vos.sort(member.owner for member in members)
         # Jobs that could be any VO's.
         self.strangers = [owner for owner in self._owners.get("", ()) if _lacks_group(owner) or _lacks_name(owner)]
         self._present = {vo: self._present_users(vo) for vo in vos.patterns}
@@ -86,11 +86,13 @@ class _RollCall:
             if not has_accounts and (has_nameless if patterns.users else bool(patterns.groups)):
                 yield vo
 
-    def remaining_members(self) -> Owners:
+    def remaining_members(self) -> tuple[Member, ...]:
         """An account that is gone starts no job. But a VO without members would get one who is under no limit."""
         gone = self._people.gone_users
-        staffed = {self._vos.vo_of(member) for member in self._listed if member.user not in gone}
-        return Owners(each for each in self._listed if each.user not in gone or self._vos.vo_of(each) not in staffed)
+        staffed = {self._vos.vo_of(each.owner) for each in self._listed if each.owner.user not in gone}
+        return tuple(
+            each for each in self._listed if each.owner.user not in gone or self._vos.vo_of(each.owner) not in staffed
+        )
 
     def _is_mostly_gone(self, vo: str) -> bool:
         """A local account, such as the VO's software manager, outlives an outage of the directory."""

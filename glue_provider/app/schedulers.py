@@ -6,7 +6,7 @@ from typing import Optional
 
 from glue_provider import backends
 from glue_provider.backends import Backend
-from glue_provider.backends.installation import Installation
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.errors import UsageError
 from glue_provider.config.settings import Batch
 from glue_provider.runner import Runner
@@ -21,15 +21,15 @@ class NoScheduler(UsageError):
 def candidates(batch: Batch, replay: Optional[Path], deadline: Deadline) -> list[tuple[Backend, Runner]]:
     """The schedulers that this may be, the likeliest first."""
     if replay:
-        return [open_recording(replay, batch.system)]
+        return [_replayed(replay, batch.system)]
     installed = deadline.run("looking for the scheduler's commands", lambda: backends.installed(batch))
     return [(backend, LiveRunner(backends.environment(backend, batch), deadline)) for backend in installed]
 
 
-def open_recording(folder: Path, system: str) -> tuple[Backend, Runner]:
-    from glue_provider.runner.replay import Replay  # a live run has no use for it
+def _replayed(folder: Path, system: str) -> tuple[Backend, Runner]:
+    from glue_provider.backends.old_recordings import open_recording  # a live run has no use for it
 
-    replay = Replay(folder)
+    replay = open_recording(folder)
     for backend in backends.BACKENDS.values():
         if replay.scheduler in backend.products and system in ("auto", backend.name):
             return backend, replay

@@ -49,7 +49,7 @@ class _Names:
         for names in filter(None, lists):
             for key in _KEYS:
                 self.shown[key].update(getattr(names, key))
-        for owner in {*snapshot.members, *(tally.kind.owner for tally in snapshot.jobs)}:
+        for owner in snapshot.owners():
             self.shown["groups"].add(owner.group)
             self.shown["accounts"].add(owner.account)
             self.shown["users"].add(owner.user)
@@ -57,7 +57,7 @@ class _Names:
                 self._vos_with_groups.add(vos.vo_of(owner))
         for shown in self.shown.values():
             shown.discard("")
-        self._lists_accounts = any(account for _, _, account in snapshot.members.parts())
+        self._lists_accounts = any(member.owner.account for member in snapshot.members)
         self._lists_users = snapshot.members_complete
 
     def exists(self, vo: Vo, key: str, pattern: str) -> Optional[bool]:

@@ -1,11 +1,10 @@
 """Finding a VO's members outside the scheduler, since a limit on each user bounds a VO by their number."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
-from glue_provider.backends.base import with_unix_groups
+from glue_provider.backends.shared.members import unix_owners, with_members
 from glue_provider.config import Vo
-from glue_provider.model import Cap, Owners, Snapshot
+from glue_provider.model import Cap, Snapshot
 from glue_provider.runner.people import People
 from glue_provider.site.vos import VoMap
 
@@ -21,8 +20,7 @@ def with_further_members(snapshot: Snapshot, vos: Sequence[Vo], people: People) 
         # A directory service that will not list all its users can still list a group.
         for group in patterns.groups.literals:
             users.update(people.members(group))
-    further = with_unix_groups(sorted(users - snapshot.members.users()), people)
-    return replace(snapshot, members=snapshot.members | Owners(filter(vo_map.vo_of, further)))
+    return with_members(snapshot, filter(vo_map.vo_of, unix_owners(users, people)))
 
 
 def _caps(snapshot: Snapshot) -> Iterator[Cap]:
@@ -30,9 +28,9 @@ def _caps(snapshot: Snapshot) -> Iterator[Cap]:
         yield from queue.caps
         for place in queue.job.places:
             yield from place.caps
-    for caps in snapshot.profiles.account_caps.values():
-        yield from caps
-    for profile in snapshot.profiles.distinct():
-        yield from profile.own_caps + profile.group_caps
-        for terms in profile.terms.values():
+    everyone = (*snapshot.members, *snapshot.other_people)
+    for member in everyone:
+        yield from member.caps
+    for all_terms in {member.terms for member in everyone}:
+        for terms in all_terms:
             yield from terms.caps

@@ -1,18 +1,14 @@
 """What a backend is: a description of its commands, and the functions that read their output."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from glue_provider.backends.installation import Installation
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.config.settings import Batch, Queues
-from glue_provider.model import Detail, JobRequest, Owner, Owners, Queue, Snapshot
+from glue_provider.model import Detail, JobRequest, Owner, Snapshot
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
-
-
-def _same_owner(owner: Owner) -> Owner:
-    return owner
 
 
 class Request(NamedTuple):
@@ -21,10 +17,7 @@ class Request(NamedTuple):
     queues: Queues = Queues()
     submit_hosts: Sequence[str] = ()  # the gateways
     memo: Mapping[str, str] = {}  # the last Snapshot's
-    # One owner for all the people of a VO, under whom a backend can tally their jobs where it need not tell them apart.
-    stand_in: Callable[[Owner], Owner] = _same_owner
-    # Whether users with this group and account can have different stand-ins.
-    name_decides_vo: Callable[[str, str], bool] = lambda group, account: True
+    vo_of: Callable[[Owner], str] = lambda owner: ""
 
     def job_in(self, queue: str) -> JobRequest:
         return self.queues.override(queue).job
@@ -64,16 +57,3 @@ class Backend(NamedTuple):
         from glue_provider.runner.record import Recorder  # a run that publishes has no use for it
 
         return Recorder(runner, folder, self.name, self.keeper(runner.people))
-
-
-def listed_users(queues: Iterable[Queue], runner: Runner, further: Iterable[str] = ()) -> Owners:
-    """Everyone whom an access list lets in by name, and `further` users, with their Unix groups."""
-    allowed = (access.allow for queue in queues for access in queue.access_lists if access.allow)
-    users = set(further).union(*(names.users for names in allowed))
-    return with_unix_groups(sorted(users), runner.people)
-
-
-def with_unix_groups(users: Iterable[str], people: People) -> Owners:
-    owners = Owners()
-    owners.add_with_groups(users, people.primary_group)
-    return owners

@@ -16,10 +16,10 @@ from glue_provider.model.limits import (
     is_tighter,
     tightest,
 )
+from glue_provider.model.members import Member, Terms
 from glue_provider.model.nodes import Capacity, Hardware, Load, Node, NodeState, Reservation
-from glue_provider.model.people import AccessList, Names, Owner, Owners, PeopleGaps
+from glue_provider.model.people import AccessList, Names, Owner, PeopleGaps
 from glue_provider.model.placement import Booking, Doubt, JobRequest, Place, ReferenceJob
-from glue_provider.model.profiles import Profile, Profiles, Terms
 from glue_provider.model.resources import CPUS, GPUS, JOBS, MEMORY, NODES, NOTHING, Amounts
 from glue_provider.model.snapshot import Overtaking, Queue, Snapshot
 
@@ -27,7 +27,7 @@ __all__ = [
     "CPUS", "GPUS", "JOBS", "LIMIT_NAMES", "MEMORY", "NODES", "NOTHING", "UNKNOWN", "UNLIMITED", "AccessList",
     "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "CpuRules", "Detail", "Details", "Doubt", "FairShare",
     "Hardware", "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure",
-    "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "Owners", "PeopleGaps", "Place", "Profile",
-    "Profiles", "Queue", "ReferenceJob", "Reservation", "Scope", "Snapshot", "Sourced", "Terms", "Throttle",
-    "first_number", "is_tighter", "tightest",
+    "Member", "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "PeopleGaps", "Place", "Queue",
+    "ReferenceJob", "Reservation", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "first_number", "is_tighter",
+    "tightest",
 ]  # fmt: skip

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Optional
 
-from glue_provider.model.jobs import JobState
+from glue_provider.model.jobs import JobKind, JobState
 from glue_provider.model.people import Names, Owner
 
 
@@ -55,7 +55,7 @@ class Scope(str, Enum):
     USER = "user"  # each user has the cap to themselves
 
 
-@dataclass(unsafe_hash=True)  # never changed; `frozen` would make building one for each user four times slower
+@dataclass(frozen=True)
 class Cap:
     """A limit on one resource, for the jobs of `owners` that are in one of `queues` or have `qos`.
 
@@ -92,6 +92,11 @@ class Cap:
 
     def binds(self, owner: Owner) -> bool:
         return (self.owners is None or self.owners.cover(owner)) and not self.exempt.cover(owner)
+
+    def counts(self, kind: JobKind) -> bool:
+        """Whether such jobs use it up."""
+        is_in_its_queues = self.queues is None or kind.qos == self.qos or not self.queues.isdisjoint(kind.queues)
+        return kind.state in self.measure.counted.states and is_in_its_queues and self.binds(kind.owner)
 
     def share_of(self, owner: Owner) -> str:
         """The user, group or account whose own allowance this owner's jobs use. Empty if all share one."""

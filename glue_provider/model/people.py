@@ -1,7 +1,5 @@
 """Whose jobs these are, and who may submit."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from itertools import groupby
 from typing import NamedTuple, Optional
 
 
@@ -11,55 +9,6 @@ class Owner(NamedTuple):
     user: str = ""
     group: str = ""
     account: str = ""
-
-
-class Owners:
-    """A set of owners. It is kept by group and account, so that thousands of users need no object each."""
-
-    def __init__(self, owners: Iterable[Owner] = ()) -> None:
-        self._users: dict[tuple[str, str], dict[str, None]] = {}
-        for user, group, account in owners:
-            self.add([user], group, account)
-
-    def __iter__(self) -> Iterator[Owner]:
-        return (Owner(user, group, account) for users, group, account in self.parts() for user in users)
-
-    def __len__(self) -> int:
-        return sum(map(len, self._users.values()))
-
-    def __or__(self, other: "Owners") -> "Owners":
-        both = Owners()
-        for part in (*self.parts(), *other.parts()):
-            both.add(*part)
-        return both
-
-    def add(self, users: Iterable[str], group: str, account: str) -> None:
-        self._users.setdefault((group, account), {}).update(dict.fromkeys(users))
-
-    def add_with_groups(self, users: Iterable[str], group_of: Callable[[str], str], account: str = "") -> None:
-        for group, in_group in groupby(users, group_of):
-            self.add(in_group, group, account)
-
-    def parts(self) -> Iterator[tuple[Collection[str], str, str]]:
-        """The users, with the group and the account that they have in common."""
-        return ((users, group, account) for (group, account), users in self._users.items())
-
-    def users(self) -> frozenset[str]:
-        return frozenset().union(*self._users.values())
-
-    @property
-    def lacks_groups(self) -> bool:
-        return not all(group for group, _ in self._users)
-
-    def with_groups(self, groups: Mapping[str, str]) -> "Owners":
-        """`groups` is by user, for those whose group is not known."""
-        completed = Owners()
-        for users, group, account in self.parts():
-            if group:
-                completed.add(users, group, account)
-            else:
-                completed.add_with_groups(users, lambda user: groups.get(user, ""), account)
-        return completed
 
 
 class Names(NamedTuple):

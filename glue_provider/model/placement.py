@@ -1,7 +1,7 @@
 """The reference job, and where it could run. A backend describes these; the site view does the counting."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Optional
 
 from glue_provider.model.caps import Cap
@@ -55,18 +55,24 @@ class Place(NamedTuple):
     one_user: bool = False  # a node goes to one user at a time
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class ReferenceJob:
-    """The job by which a queue is judged, as the scheduler would really run it.
+    """The job by which a queue is judged, as the scheduler would really run it."""
 
-    Jobs that differ only in other fields should share one `places`, which is then counted once.
-    """
-
-    places: Sequence[Place] = ()  # in the order in which they fill; if that is unknown, the largest `takes` first
+    # In the order in which they fill. If that is unknown, the largest `takes` comes first.
+    places: Sequence[Place] = field(default=(), hash=False)
     wall_time: Limit = UNLIMITED
     pieces: int = 1  # it needs that many times a place's `takes`, on any nodes
     origin: str = ""  # a clause on where its size comes from, such as "CR_Core gives it a whole core"
-    bookings: tuple[Booking, ...] = ()  # of all places
+    bookings: tuple[Booking, ...] = field(default=(), hash=False)  # of all places
     refusal: str = ""  # why it can never start, as the queue is set up
     blocker: str = ""  # why it would not start now, whatever we count
     smallest: Optional[JobRequest] = None  # what to ask for at least, where a job that asks for nothing is too small
+
+    def all_bookings(self) -> list[Booking]:
+        return [*self.bookings, *(booking for place in self.places for booking in place.bookings)]
+
+    def on_nodes(self, nodes: Container[str]) -> "ReferenceJob":
+        """The same job, if it may use only these."""
+        places = (place._replace(nodes=[name for name in place.nodes if name in nodes]) for place in self.places)
+        return replace(self, places=[place for place in places if place.nodes])

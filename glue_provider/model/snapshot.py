@@ -11,10 +11,10 @@ from glue_provider.model.caps import Cap
 from glue_provider.model.details import Details
 from glue_provider.model.jobs import JobTally, JobTotals
 from glue_provider.model.limits import CpuRules, Limits
+from glue_provider.model.members import Member
 from glue_provider.model.nodes import Capacity, Node, Reservation
-from glue_provider.model.people import AccessList, Owner, Owners, PeopleGaps
+from glue_provider.model.people import AccessList, Owner, PeopleGaps
 from glue_provider.model.placement import Doubt, ReferenceJob
-from glue_provider.model.profiles import Profiles
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,23 +44,6 @@ class Queue:
         """Of all its nodes together."""
         return Capacity(*map(sum, zip(*self.nodes.values())))
 
-    def caps_on(self, owner: Owner) -> list[Cap]:
-        """In their order. Thousands of the caps can be for one user each, and those are found by name."""
-        places = sorted([*self._places_of_caps.get(None, ()), *self._places_of_caps.get(owner.user, ())])
-        return [self.caps[place] for place in places if self.caps[place].binds(owner)]
-
-    @cached_property
-    def _places_of_caps(self) -> dict[Optional[str], list[int]]:
-        """By user, for the caps that name only users. The others are under None."""
-        places: dict[Optional[str], list[int]] = {}
-        for place, cap in enumerate(self.caps):
-            if cap.owners is None or cap.owners.groups or cap.owners.accounts:
-                places.setdefault(None, []).append(place)
-            else:
-                for user in cap.owners.users:
-                    places.setdefault(user, []).append(place)
-        return places
-
 
 class Overtaking(Enum):
     """When a job can start before one that is ahead of it."""
@@ -79,14 +62,30 @@ class Snapshot:
     nodes: tuple[Node, ...]
     jobs: tuple[JobTally, ...]
     tallied: frozenset[str] = frozenset()  # the resources that `jobs` add up, besides CPUs and GPUs
-    profiles: Profiles = field(default=Profiles())
     queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
     overtaking: Overtaking = Overtaking.WITHOUT_DELAY
     jobs_hidden: bool = False
-    members: Owners = field(default_factory=Owners)  # people whom the scheduler knows, with jobs or without
+    members: tuple[Member, ...] = ()  # people whom the scheduler knows, with jobs or without
+    # What anyone else would get. Each owner has only an account, or nothing if it is for any account.
+    other_people: tuple[Member, ...] = ()
     members_complete: bool = False  # nobody else can submit
     people_gaps: PeopleGaps = field(default=PeopleGaps())
     reservations: Optional[tuple[Reservation, ...]] = None  # None: not known
     details: Details = field(default=Details())
     notices: tuple[Notice, ...] = ()
     memo: Mapping[str, str] = field(default_factory=dict)  # handed back to the backend on its next run
+
+    def owners(self) -> set[Owner]:
+        """All who are members or have jobs."""
+        return {member.owner for member in self.members} | {tally.kind.owner for tally in self.jobs}
+
+    def member(self, owner: Owner) -> Member:
+        """With the terms and caps of this user in this account, else of the user, of the account, or of anyone."""
+        for key in ((owner.user, owner.account), (owner.user, ""), ("", owner.account), ("", "")):
+            if known := self._by_user_and_account.get(key):
+                return Member(owner, known.terms, known.caps)
+        return Member(owner)
+
+    @cached_property
+    def _by_user_and_account(self) -> dict[tuple[str, str], Member]:
+        return {(each.owner.user, each.owner.account): each for each in (*self.members, *self.other_people)}

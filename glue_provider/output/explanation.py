@@ -1,6 +1,7 @@
 """Each published figure of a queue, with what decided it."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, Optional, Union
 
 from glue_provider.common.nodesets import fold
@@ -45,7 +46,7 @@ class Explainer:
     def __init__(self, config: Config) -> None:
         self._undefined = config.publish.undefined
         self._vo_tokens = name_tokens(vo.name for vo in config.vos)
-        self._sentences: dict[int, tuple[Reason, str]] = {}  # many offers share a reason with thousands of nodes
+        self._sentence = cache(_sentence)  # many offers share a reason with thousands of nodes
 
     def explain(self, queue: QueueView, vo: Optional[str] = None) -> Iterator[Explanation]:
         """For one VO, or else for the CE and all VOs."""
@@ -60,10 +61,7 @@ class Explainer:
                 yield from self._offer(queue, name, queue.vos[name])
 
     def sentences(self, reasons: Sequence[Reason]) -> list[str]:
-        for reason in reasons:
-            if id(reason) not in self._sentences:
-                self._sentences[id(reason)] = (reason, _sentence(reason))
-        return [self._sentences[id(reason)][1] for reason in reasons]
+        return [self._sentence(reason) for reason in reasons]
 
     def _offer(self, queue: QueueView, vo: Optional[str], offer: Offer) -> Iterator[Explanation]:
         published = dynamic_attributes(offer, queue, self._undefined)

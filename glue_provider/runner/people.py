@@ -53,8 +53,11 @@ class People:
         self._me = self._me or self.user_name(os.geteuid()) or str(os.geteuid())
         return self._me
 
-    def group_name(self, gid: int) -> str:
-        """The number itself for an unknown group."""
+    def group_name(self, group: str) -> str:
+        """Of a group that is given by its number or its name. The number itself for an unknown group."""
+        return self._name_of_gid(int(group)) if group.isdecimal() else group
+
+    def _name_of_gid(self, gid: int) -> str:
         if gid not in self._group_names:
             name = ""
             if self._ask_system and (group := self._groups.get(gid)):
@@ -70,7 +73,7 @@ class People:
         """Empty for an unknown user."""
         if self._ask_system and user not in self._primary_groups:
             entry = self._users.get(user)
-            self._primary_groups[user] = self.group_name(entry.gid) if entry else ""
+            self._primary_groups[user] = self._name_of_gid(entry.gid) if entry else ""
         group = self._primary_groups.get(user, "")
         if not group and self._known.users and (known := self._known.users.get(checksum(user))):
             self.gone_users.add(user)

@@ -11,7 +11,7 @@ from glue_provider.common.errors import SchedulerError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.free_text import without_values
 from glue_provider.runner.base import Keeper, Output, Runner
-from glue_provider.runner.replay import FORMAT, MANIFEST, Answer, RecordedOutput
+from glue_provider.runner.replay import FORMAT, MANIFEST, Answer, RecordedOutput, chunks_of
 
 _PRIVATE = 0o600
 
@@ -57,7 +57,7 @@ class Recorder(Runner):
             except SchedulerError as error:
                 problem = "" if live.status else f"{error}"
         stderr = problem or without_values(live.stderr)
-        answer = Answer(lambda: self._directory.open(name), stderr, None if problem else live.status)
+        answer = Answer(lambda: chunks_of(self._directory.open(name)), stderr, None if problem else live.status)
         self._commands.append({"argv": live.argv, "stdout": name, "stderr": answer.stderr, "exit": answer.status})
         return answer
 

@@ -4,9 +4,8 @@ import json
 import logging
 import shlex
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta, timezone, tzinfo
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Optional
 
@@ -18,13 +17,13 @@ from glue_provider.runner.people import People
 _log = logging.getLogger(__name__)
 
 MANIFEST = "commands.json"
-FORMAT = 1
+FORMAT = 2
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%z"
 _MAX_MANIFEST_BYTES = 64 << 20
 
 
 class Answer(NamedTuple):
-    open_stdout: Callable[[], IO[bytes]]
+    stdout: Callable[[], Iterator[bytes]]
     stderr: str
     status: Optional[int]  # None: the command did not run to its end, and `stderr` says why
 
@@ -33,7 +32,8 @@ class Replay(Runner):
     def __init__(self, folder: Path) -> None:
         try:
             manifest = json.loads(read_regular(folder / MANIFEST, _MAX_MANIFEST_BYTES))
-            if manifest.get("format", FORMAT) > FORMAT:
+            self.format = manifest.get("format", 1)
+            if self.format > FORMAT:
                 raise UsageError(f"{folder} was recorded by a newer glue-provider; upgrade to replay it")
             self.scheduler = str(manifest["scheduler"])
             self.now = datetime.strptime(manifest["recorded_at"], TIME_FORMAT).timestamp()
@@ -42,7 +42,7 @@ class Replay(Runner):
             self._zone = timezone(timedelta(seconds=manifest.get("utc_offset", 0)))
             # Of a command recorded twice, the run with settings of its own is the one that we would make.
             commands = sorted(manifest["commands"], key=lambda command: _fidelity(command.get("env", {})))
-            self._answers = {tuple(command["argv"]): _answer(folder, command) for command in commands}
+            self.answers = {tuple(command["argv"]): _answer(folder, command) for command in commands}
         except OSError as error:
             raise UsageError(
                 f"cannot replay {error.filename}: {error.strerror}; make a recording with `glue-provider record DIR`"
@@ -51,19 +51,33 @@ class Replay(Runner):
             raise UsageError(f"{folder / MANIFEST} is damaged ({error!r}); record it again") from error
 
     def start(self, *argv: str, optional: bool = False) -> Output:
-        return RecordedOutput(argv, self._answers.get(argv))
+        return RecordedOutput(argv, self.answers.get(argv))
 
     def offers(self, *argv: str) -> bool:
-        return argv in self._answers
+        return argv in self.answers
+
+    def convert(self, old: Sequence[str], new: Sequence[str], change: Callable[[Output], Iterable[str]]) -> None:
+        """Answer the command `new` with the text that `change` makes of the answer to `old`. A failure stays one."""
+        answer = self.answers[tuple(old)]
+
+        def changed() -> Iterator[bytes]:
+            return map(str.encode, change(RecordedOutput(old, answer)))
+
+        self.answers[tuple(new)] = answer._replace(stdout=changed) if answer.status == 0 else answer
 
     @property
     def zone(self) -> tzinfo:
         return self._zone
 
 
+def chunks_of(file: IO[bytes]) -> Iterator[bytes]:
+    with file:
+        yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+
+
 def _answer(folder: Path, command: dict[str, Any]) -> Answer:
     stdout = folder / Path(command["stdout"]).name
-    return Answer(partial(open_regular, stdout), str(command["stderr"]), command["exit"])
+    return Answer(lambda: chunks_of(open_regular(stdout)), str(command["stderr"]), command["exit"])
 
 
 def _fidelity(environment: dict[str, str]) -> int:
@@ -85,8 +99,7 @@ class RecordedOutput(Output):
             raise CommandFailed(self._answer.stderr, None)
         started = time.monotonic()
         try:
-            with self._answer.open_stdout() as file:
-                yield from iter(lambda: file.read(CHUNK_BYTES), b"")
+            yield from self._answer.stdout()
         except OSError as error:
             raise CommandFailed(f"cannot read {error.filename}: {error.strerror}", None) from error
         self.status, self.stderr = self._answer.status, self._answer.stderr

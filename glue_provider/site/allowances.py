@@ -1,24 +1,31 @@
-"""How much of each cap is left, for each user, group or account that has it to itself."""
+"""How much of each cap is left: now, and after the jobs that we count as started."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Optional
 
 from glue_provider.model import JOBS, Cap, Counted, JobState, Owner, Scope
 from glue_provider.site.ledger import Ledger
+from glue_provider.site.lots import Lot
 
 
+@dataclass(frozen=True, eq=False)
 class Allowance:
-    """One cap, or one share of a cap that is on each user, group or account. All who share it get one object."""
+    """What is left of one cap, or of one share of a cap that is on each user, group or account."""
 
-    __slots__ = ("cap", "is_known", "is_used_up", "left", "resource", "share")
+    cap: Cap
+    share: str
+    left: int
+    is_known: bool  # otherwise `left` is the most that it can be
 
-    def __init__(self, cap: Cap, share: str, used: int, is_known: bool) -> None:
-        self.cap = cap
-        self.share = share
-        self.resource = cap.measure.resource
-        self.left = cap.limit - used
-        self.is_known = is_known
-        # A job that starts at once does not stay among the waiting ones.
-        self.is_used_up = JobState.RUNNING in cap.measure.counted.states
+    @property
+    def resource(self) -> str:
+        return self.cap.measure.resource
+
+    @property
+    def counts_running_jobs(self) -> bool:
+        """Otherwise a job that starts at once needs room under the cap, but does not use it up."""
+        return JobState.RUNNING in self.cap.measure.counted.states
 
     def in_words(self) -> str:
         """Such as `account lhcb has 3 of GrpJobs=2 running`."""
@@ -33,6 +40,8 @@ class Allowance:
 
 
 class Allowances:
+    """Gives the same Allowance to all who share it."""
+
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._found: dict[tuple[Cap, str, str], Allowance] = {}
@@ -47,6 +56,49 @@ class Allowances:
                 used = self._ledger.used(cap, owner)
                 # A ceiling on the whole site's jobs is there to protect the scheduler, and is far from reached.
                 is_known = used is not None or (cap.scope is Scope.SITE and cap.measure == (Counted.TOTAL, JOBS))
-                allowance = self._found[cap, share, node] = Allowance(cap, share, used or 0, is_known)
+                allowance = self._found[cap, share, node] = Allowance(cap, share, cap.limit - (used or 0), is_known)
             allowances.append(allowance)
         return allowances
+
+
+class Spending:
+    """What the jobs of one count have taken of the allowances."""
+
+    def __init__(self, ignore_doubts: bool) -> None:
+        """Unless `ignore_doubts`, an allowance whose use is not known allows nothing."""
+        self._ignore_doubts = ignore_doubts
+        self._spent: dict[Allowance, int] = {}
+        self._nodes: dict[Allowance, set[str]] = {}
+
+    def allowed(self, allowances: Iterable[Allowance], lot: Lot, wanted: int) -> tuple[int, Optional[Allowance]]:
+        """How many of the `wanted` jobs these allow, and the one that allows fewest if that is not all."""
+        tightest = None
+        for allowance in allowances:
+            each_job, once = lot.takes.get(allowance.resource, 0), self._for_a_new_node(allowance, lot)
+            if not each_job and not once:
+                continue
+            left = allowance.left - self._spent.get(allowance, 0) - once
+            if left < each_job or not (allowance.is_known or self._ignore_doubts):
+                return 0, allowance
+            if each_job and allowance.counts_running_jobs and left // each_job < wanted:
+                wanted, tightest = left // each_job, allowance
+        return wanted, tightest
+
+    def spend(self, allowances: Iterable[Allowance], lot: Lot, jobs: int) -> None:
+        for allowance in allowances:
+            if allowance.counts_running_jobs:
+                amount = jobs * lot.takes.get(allowance.resource, 0) + self._for_a_new_node(allowance, lot)
+                self._spent[allowance] = self._spent.get(allowance, 0) + amount
+                if allowance.resource in lot.takes_once:
+                    self.nodes_of(allowance).add(lot.node)
+
+    def nodes_of(self, allowance: Allowance) -> set[str]:
+        """Those that it has already paid for."""
+        if allowance not in self._nodes:
+            self._nodes[allowance] = set(allowance.cap.nodes_in_use.get(allowance.share, ()))
+        return self._nodes[allowance]
+
+    def _for_a_new_node(self, allowance: Allowance, lot: Lot) -> int:
+        """What the next job takes on top, if it is the first on its node."""
+        amount = lot.takes_once.get(allowance.resource, 0)
+        return 0 if not amount or lot.node in self.nodes_of(allowance) else amount

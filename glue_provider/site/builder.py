@@ -9,11 +9,11 @@ from glue_provider.common.notices import Notice
 from glue_provider.config import Config
 from glue_provider.model import Doubt, JobTally, Queue, Snapshot
 from glue_provider.site import equipment, routing, subclusters
-from glue_provider.site.counting import JobCounter
+from glue_provider.site.allowances import Allowances
 from glue_provider.site.gaps import without_guesses
 from glue_provider.site.ledger import Ledger, count_jobs, summed
 from glue_provider.site.members import Population
-from glue_provider.site.offers import Cluster, QueueOffers
+from glue_provider.site.offers import QueueOffers, SharedByQueues
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
 from glue_provider.site.view import JobCounts, QueueView, SiteView
 from glue_provider.site.vo_limits import VoLimits
@@ -45,7 +45,7 @@ def survey(
     snapshot = configured(snapshot, config.queues)
     vos = VoMap(config.vos)
     ledger = Ledger(snapshot, vos)
-    cluster = Cluster(
+    site = SharedByQueues(
         snapshot=snapshot,
         inventory=equipment.Inventory(snapshot.nodes),
         queues={queue.name: queue for queue in snapshot.queues},
@@ -53,25 +53,27 @@ def survey(
         ledger=ledger,
         estimator=Estimator(snapshot, ledger, history or History()),
         vo_limits=VoLimits(),
-        counter=JobCounter(ledger),
+        allowances=Allowances(ledger),
     )
-    published = published_names(cluster.queues, config.queues)
+    published = published_names(site.queues, config.queues)
     queues = {
-        name: routing.with_destinations(cluster.queues[name], cluster.queues)
-        for name in (sorted(cluster.queues) if every_queue else published)
+        name: routing.with_destinations(site.queues[name], site.queues)
+        for name in (sorted(site.queues) if every_queue else published)
     }
     published_queues = [queues[name] for name in published]
     nodes = published_nodes(snapshot, published_queues)
     groups = subclusters.group(nodes, config, earlier)
     subcluster_of = {host.name: subcluster.name for subcluster in groups for host in subcluster.hosts}
-    # The count for a queue with much room often answers for those with less.
-    largest_first = sorted(queues.values(), key=lambda queue: queue.capacity.free_slots, reverse=True)
-    offers = {queue.name: QueueOffers(queue, config.queues.override(queue.name), cluster) for queue in largest_first}
     earlier_views = {queue.name: queue for queue in earlier.queues} if earlier else {}
-    views = {}
+    views, doubts, refusals = {}, {}, {}
     for name, queue in queues.items():
-        counted, override = _queue_view(queue, offers[name], cluster, subcluster_of), config.queues.override(name)
+        override = config.queues.override(name)
+        offers = QueueOffers(queue, override, site)
+        counted = _queue_view(queue, offers, site, subcluster_of)
         views[name] = without_guesses(counted, queue, override, snapshot.people_gaps, earlier_views.get(name))
+        doubts[name] = offers.doubts
+        if offers.refusal:
+            refusals[name] = offers.refusal
 
     covered = {name for queue in published_queues for name in (queue.name, *queue.routes_to)}
     each_once = [queue for queue in snapshot.queues if queue.name in covered]
@@ -81,7 +83,7 @@ def survey(
     if config.vos and not snapshot.jobs_hidden and not snapshot.people_gaps.uncounted_vos:
         vo_slots = total(counts.used_slots for vo, counts in by_vo.items() if vo)
         in_covered = by_vo[""].used_slots if "" in by_vo else 0
-        local_slots = total([in_covered, *_slots_of_other_queues(covered, subcluster_of.keys(), cluster)])
+        local_slots = total([in_covered, *_slots_of_other_queues(covered, subcluster_of.keys(), site)])
     queue_views = tuple(views[name] for name in published)
     view = SiteView(
         product=snapshot.product,
@@ -98,14 +100,13 @@ def survey(
         *snapshot.notices,
         *misnamed_queues(snapshot, config.queues),
         *subclusters.unused(config.subclusters, view),
-        *_doubt_notices({name: offers[name] for name in published}),
+        *_doubt_notices({name: doubts[name] for name in published}),
     )
-    refusals = {name: each.refusal for name, each in offers.items() if each.refusal}
-    return Survey(view, queues, views, refusals, vos, ledger, notices, cluster.estimator.history())
+    return Survey(view, queues, views, refusals, vos, ledger, notices, site.estimator.history())
 
 
-def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_of: Mapping[str, str]) -> QueueView:
-    free_gpus, job_gpus = cluster.inventory.gpus_of(queue)
+def _queue_view(queue: Queue, offers: QueueOffers, site: SharedByQueues, subcluster_of: Mapping[str, str]) -> QueueView:
+    free_gpus, job_gpus = site.inventory.gpus_of(queue)
     return QueueView(
         name=queue.name,
         offer=offers.everyone,
@@ -116,17 +117,17 @@ def _queue_view(queue: Queue, offers: QueueOffers, cluster: Cluster, subcluster_
         subclusters=tuple(sorted(filter(None, set(map(subcluster_of.get, queue.nodes))))),
         priority=queue.priority,
         preemptable=queue.preemptable,
-        maintenance=equipment.maintenance(queue, cluster.snapshot),
+        maintenance=equipment.maintenance(queue, site.snapshot),
         free_gpus=free_gpus,
         job_gpus=job_gpus,
         access=offers.access,
     )
 
 
-def _doubt_notices(offers: Mapping[str, QueueOffers]) -> Iterator[Notice]:
+def _doubt_notices(doubts_by_queue: Mapping[str, Iterable[Doubt]]) -> Iterator[Notice]:
     queues_by_doubt: dict[Doubt, list[str]] = defaultdict(list)
-    for name, each in offers.items():
-        for doubt in each.doubts:
+    for name, doubts in doubts_by_queue.items():
+        for doubt in doubts:
             if doubt.setting:
                 queues_by_doubt[doubt].append(name)
     for doubt, names in queues_by_doubt.items():
@@ -143,11 +144,11 @@ def _jobs_in(queues: Set[str], tallies: Iterable[JobTally]) -> JobCounts:
     return count_jobs(tally for tally in tallies if not queues.isdisjoint(tally.kind.queues))
 
 
-def _slots_of_other_queues(covered: Set[str], nodes: Set[str], cluster: Cluster) -> Iterator[Optional[int]]:
+def _slots_of_other_queues(covered: Set[str], nodes: Set[str], site: SharedByQueues) -> Iterator[Optional[int]]:
     """What each queue that is not `covered` uses on the published `nodes`."""
-    for queue in cluster.snapshot.queues:
+    for queue in site.snapshot.queues:
         if queue.name not in covered and not nodes.isdisjoint(queue.nodes):
-            slots = cluster.ledger.job_counts([queue.name]).used_slots
+            slots = count_jobs(site.ledger.in_queues([queue.name])).used_slots
             # Tallies do not say where jobs run.
             yield None if slots and not nodes >= queue.nodes.keys() else slots
 

@@ -1,86 +1,58 @@
-"""Sorting people into cohorts, so that thousands of pool accounts are judged as a few."""
+"""Sorting members into cohorts, so that a queue is worked out once for thousands of pool accounts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-from glue_provider.model import Cap, Names, Owner, Owners, Profile, Queue, Snapshot, Terms
-
-
-class Team(NamedTuple):
-    """Members of one group and one account, who share the same caps."""
-
-    shared_caps: Sequence[Cap]
-    example: Owner
-    members: dict[str, Profile]  # by user
+from glue_provider.model import Member, Names, Owner, Queue, Terms
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Cohort:
-    """People whom every queue treats alike, except for the caps of their profiles."""
+    """Members whom every queue treats alike. Only their own caps can differ."""
 
-    example: Owner
-    terms: Mapping[str, Terms]
-    teams: list[Team] = field(default_factory=list)
+    members: Sequence[Member]
+
+    @property
+    def example(self) -> Owner:
+        return self.members[0].owner
+
+    @cached_property
+    def terms(self) -> dict[str, Terms]:
+        """By queue."""
+        return {terms.queue: terms for terms in self.members[0].terms}
+
+    @cached_property
+    def capped_queues(self) -> frozenset[str]:
+        """Those that a cap of some member names."""
+        return frozenset().union(*{cap.queues for member in self.members for cap in member.caps if cap.queues})
 
 
 class CohortSorter:
-    def __init__(self, snapshot: Snapshot) -> None:
-        self._profiles = snapshot.profiles
-        # A number for each profile. It is the same for those that differ only in their own caps.
-        numbers: dict[object, int] = {}
-        self._kinds = {
-            profile: numbers.setdefault((id(profile.terms), *map(id, profile.group_caps)), len(numbers))
-            for profile in snapshot.profiles.distinct()
-        }
-        # People are alike if the same lists name their user, their group and their account.
-        lists = list(dict.fromkeys(_lists_of_names(snapshot.queues, self._kinds)))
-        self._lists_with_user = _memberships(names.users for names in lists)
-        self._lists_with_group = _memberships(names.groups for names in lists)
-        self._lists_with_account = _memberships(names.accounts for names in lists)
+    """Members are alike if they have the same terms, and the same lists name their user, group and account."""
 
-    def sort(self, people: Owners) -> list[Cohort]:
-        cohorts: dict[object, Cohort] = {}
-        for users, group, account in people.parts():
-            for team in self._teams(users, group, account):
-                user = team.example.user
-                terms = team.members[user].terms
-                likeness = (
-                    id(terms),
-                    self._lists_with_user.get(user),
-                    self._lists_with_group.get(group),
-                    self._lists_with_account.get(account),
-                )
-                if likeness not in cohorts:
-                    cohorts[likeness] = Cohort(team.example, terms)
-                cohorts[likeness].teams.append(team)
-        return list(cohorts.values())
+    def __init__(self, queues: Iterable[Queue]) -> None:
+        lists = list({names for queue in queues for names in _lists_of_names(queue)})
+        self._lists_with_user = _lists_with_each_name(names.users for names in lists)
+        self._lists_with_group = _lists_with_each_name(names.groups for names in lists)
+        self._lists_with_account = _lists_with_each_name(names.accounts for names in lists)
 
-    def _teams(self, users: Collection[str], group: str, account: str) -> Iterable[Team]:
-        teams: dict[object, Team] = {}
-        for user, profile in zip(users, self._profiles.of_each(users, account)):
-            key = (self._kinds.get(profile), self._lists_with_user.get(user))
-            if key not in teams:
-                teams[key] = Team(self._profiles.shared_caps(profile, account), Owner(user, group, account), {})
-            teams[key].members[user] = profile
-        return teams.values()
+    def sort(self, members: Iterable[Member]) -> list[Cohort]:
+        alike: dict[object, list[Member]] = defaultdict(list)
+        for member in members:
+            likeness = (
+                member.terms,
+                self._lists_with_user.get(member.owner.user),
+                self._lists_with_group.get(member.owner.group),
+                self._lists_with_account.get(member.owner.account),
+            )
+            alike[likeness].append(member)
+        return [Cohort(each) for each in alike.values()]
 
 
-def _lists_of_names(queues: Iterable[Queue], profiles: Iterable[Profile]) -> Iterator[Names]:
-    """All by which a queue can tell people apart."""
-    tables = {id(profile.terms): profile.terms for profile in profiles}
-    jobs = {terms.job for table in tables.values() for terms in table.values() if terms.job}
-    for queue in queues:
-        jobs.update((queue.job, *queue.routed_jobs.values()))
-        yield from _named_by(queue)
-    for job in jobs:
-        yield from (booking.open_to for booking in job.bookings)
-    for places in {id(job.places): job.places for job in jobs}.values():
-        yield from (booking.open_to for place in places for booking in place.bookings)
-
-
-def _named_by(queue: Queue) -> Iterator[Names]:
+def _lists_of_names(queue: Queue) -> Iterator[Names]:
+    """All by which it can tell people apart."""
     for access in queue.access_lists:
         yield access.deny
         if access.allow is not None:
@@ -89,13 +61,14 @@ def _named_by(queue: Queue) -> Iterator[Names]:
         yield cap.exempt
         if cap.owners is not None:
             yield cap.owners
+    for job in (queue.job, *queue.routed_jobs.values()):
+        yield from (booking.open_to for booking in job.all_bookings())
 
 
-def _memberships(lists: Iterable[frozenset[str]]) -> dict[str, int]:
-    """A number for each name. Names that are in the same lists have the same number."""
-    places = defaultdict(list)
-    for place, names in enumerate(lists):
+def _lists_with_each_name(lists: Iterable[frozenset[str]]) -> dict[str, frozenset[int]]:
+    """Each list is given by its number."""
+    numbers = defaultdict(list)
+    for number, names in enumerate(lists):
         for name in names:
-            places[name].append(place)
-    numbers: dict[tuple[int, ...], int] = {}
-    return {name: numbers.setdefault(tuple(found), len(numbers)) for name, found in places.items()}
+            numbers[name].append(number)
+    return {name: frozenset(found) for name, found in numbers.items()}

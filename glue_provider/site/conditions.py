@@ -1,32 +1,30 @@
 """All that applies to one cohort's jobs in one queue."""
 
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
-from glue_provider.model import Cap, Doubt, Limits, Owner, Queue, ReferenceJob, Terms
-
-_SAME_AS_THE_QUEUE = Terms()
+from glue_provider.model import Cap, Doubt, Limits, Member, Owner, Queue, ReferenceJob, Terms
 
 
 class CapFilter(NamedTuple):
-    """Which caps of a profile apply. It is equal for most queues, which can then share results."""
+    """Which of a member's own caps apply."""
 
+    queues: frozenset[str]  # those that the job passes through
     outranked: frozenset[str]  # by their settings
-    queue: str  # see Terms.caps_as_in
 
-    def in_force(self, profile_caps: Iterable[Cap]) -> list[Cap]:
-        outranked, queue = self
-        return [
-            cap for cap in profile_caps if cap.setting not in outranked and (cap.queues is None or queue in cap.queues)
-        ]
+    def in_force(self, member: Member) -> list[Cap]:
+        in_these_queues = [cap for cap in member.caps if cap.queues is None or not cap.queues.isdisjoint(self.queues)]
+        return [cap for cap in in_these_queues if cap.setting not in self.outranked]
 
 
 class Conditions(NamedTuple):
     limits: Limits
     job: ReferenceJob
-    caps: tuple[Cap, ...]  # besides those of the members' profiles
+    caps: tuple[Cap, ...]  # besides each member's own
     doubts: tuple[Doubt, ...]
-    profile_caps: CapFilter
+    cap_filter: CapFilter
+
+    def caps_on(self, member: Member) -> list[Cap]:
+        return [*self.caps, *self.cap_filter.in_force(member)]
 
     @property
     def refusal(self) -> str:
@@ -40,13 +38,13 @@ class Conditions(NamedTuple):
         return ""
 
 
-def conditions_in(queue: Queue, owner: Owner, terms_by_queue: Mapping[str, Terms]) -> Conditions:
-    terms = terms_by_queue.get(queue.name, _SAME_AS_THE_QUEUE)
-    queue_caps = [cap for cap in queue.caps_on(owner) if cap.setting not in terms.outranks]
+def conditions_in(queue: Queue, owner: Owner, terms: Optional[Terms]) -> Conditions:
+    terms = terms or Terms(queue.name)
+    queue_caps = [cap for cap in queue.caps if cap.binds(owner) and cap.setting not in terms.outranks]
     return Conditions(
         limits=terms.limits or queue.limits,
         job=terms.job or queue.job,
         caps=tuple(dict.fromkeys([*terms.caps, *queue_caps])),
         doubts=queue.doubts + terms.doubts,
-        profile_caps=CapFilter(terms.outranks, terms.caps_as_in),
+        cap_filter=CapFilter(frozenset({queue.name}), terms.outranks),
     )

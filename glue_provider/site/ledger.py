@@ -1,122 +1,87 @@
-"""Jobs by queue, VO and user, and how much of each cap they use."""
+"""Jobs by queue, VO and owner, and how much of each cap they use."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from functools import cached_property
-from operator import attrgetter
 from typing import Optional
 
 from glue_provider.common.figures import total
-from glue_provider.model import CPUS, GPUS, JOBS, Cap, JobState, JobTally, Owner, Scope, Snapshot
+from glue_provider.model import CPUS, GPUS, JOBS, Cap, JobState, JobTally, Names, Owner, Snapshot
 from glue_provider.site.view import JobCounts
 from glue_provider.site.vos import VoMap
 
-_Index = Mapping[str, Sequence[JobTally]]
-_NO_JOBS = dict.fromkeys(JobState, 0)
+_UseByShare = dict[str, Optional[int]]  # None: the listing does not say
 
 
 class Ledger:
     def __init__(self, snapshot: Snapshot, vos: VoMap) -> None:
         self._snapshot = snapshot
-        self._used: dict[tuple[Cap, str], Optional[int]] = {}
-        self._counts: dict[tuple[str, str], JobCounts] = {}
-        self._countable = snapshot.tallied | {JOBS, CPUS, GPUS}
+        self._use: dict[object, _UseByShare] = {}
         self.tallies: list[JobTally] = []
-        self.by_queue: dict[str, list[JobTally]] = defaultdict(list)
+        self.by_owner: dict[Owner, list[JobTally]] = defaultdict(list)
         self.by_vo: dict[str, list[JobTally]] = defaultdict(list)  # "" has the local jobs
-        self.by_queue_and_vo: dict[tuple[str, str], list[JobTally]] = defaultdict(list)
+        self._by_queue: dict[str, list[JobTally]] = defaultdict(list)
+        self._by_queue_and_vo: dict[tuple[str, str], list[JobTally]] = defaultdict(list)
         for tally in snapshot.jobs:
             owner = tally.kind.owner
             vo = vos.vo_of(owner)
             if vo and not owner.group:
                 tally = tally._replace(kind=tally.kind._replace(owner=vos.with_group(owner)))
             self.tallies.append(tally)
+            self.by_owner[tally.kind.owner].append(tally)
             self.by_vo[vo].append(tally)
             for queue in tally.kind.queues:
-                self.by_queue[queue].append(tally)
-                self.by_queue_and_vo[queue, vo].append(tally)
+                self._by_queue[queue].append(tally)
+                self._by_queue_and_vo[queue, vo].append(tally)
 
     def in_queues(self, queues: Iterable[str], vo: Optional[str] = None) -> list[JobTally]:
         """Of one VO, or of everyone."""
         if vo is None:
-            return [tally for queue in queues for tally in self.by_queue.get(queue, ())]
-        return [tally for queue in queues for tally in self.by_queue_and_vo.get((queue, vo), ())]
-
-    def job_counts(self, queues: Iterable[str], vo: Optional[str] = None) -> JobCounts:
-        """Likewise."""
-        keys = [(queue, each) for queue in queues for each in (self.by_vo if vo is None else [vo])]
-        for key in keys:
-            if key not in self._counts:
-                self._counts[key] = count_jobs(self.by_queue_and_vo.get(key, ()))
-        return summed([self._counts[key] for key in keys])
+            return [tally for queue in queues for tally in self._by_queue.get(queue, ())]
+        return [tally for queue in queues for tally in self._by_queue_and_vo.get((queue, vo), ())]
 
     def used(self, cap: Cap, owner: Owner) -> Optional[int]:
-        """How much of the allowance that `owner` draws on is in use. None if we cannot tell."""
-        share = cap.share_of(owner)
+        """How much of the share that `owner` draws on is in use. None if we cannot tell."""
         if cap.used_by is not None:
-            return cap.used_by.get(share, 0)
+            return cap.used_by.get(cap.share_of(owner), 0)
         if cap.used is not None:
             return cap.used
-        key = (cap, share)
-        if key not in self._used:
-            hidden = self._snapshot.jobs_hidden
-            self._used[key] = self._used_by_totals(cap) if hidden else self._used_by_jobs(cap, share)
-        return self._used[key]
+        if self._snapshot.jobs_hidden:
+            return self._used_by_totals(cap)
+        counted_jobs = (cap.measure, cap.queues, cap.qos, cap.owners, cap.exempt, cap.scope, cap.each)
+        if counted_jobs not in self._use:
+            self._use[counted_jobs] = self._use_by_share(cap)
+        return self._use[counted_jobs].get(cap.share_of(owner), 0)
 
-    @cached_property
-    def by_user(self) -> _Index:
-        return self._indexed_by(attrgetter("kind.owner.user"))
+    def _use_by_share(self, cap: Cap) -> _UseByShare:
+        resource = cap.measure.resource
+        is_listed = resource in (JOBS, CPUS, GPUS) or resource in self._snapshot.tallied
+        amounts = defaultdict(list)
+        for tally in self._candidates(cap):
+            if cap.counts(tally.kind):
+                amounts[cap.share_of(tally.kind.owner)].append(tally.amount(resource) if is_listed else None)
+        return {share: total(of_share) for share, of_share in amounts.items()}
 
-    @cached_property
-    def _by_group(self) -> _Index:
-        return self._indexed_by(attrgetter("kind.owner.group"))
-
-    @cached_property
-    def _by_account(self) -> _Index:
-        return self._indexed_by(attrgetter("kind.owner.account"))
-
-    @cached_property
-    def _by_qos(self) -> _Index:
-        return self._indexed_by(attrgetter("kind.qos"))
-
-    def _indexed_by(self, key: Callable[[JobTally], str]) -> _Index:
-        index = defaultdict(list)
-        for tally in self.tallies:
-            index[key(tally)].append(tally)
-        return index
-
-    def _used_by_jobs(self, cap: Cap, share: str) -> Optional[int]:
-        states, resource = cap.measure.counted.states, cap.measure.resource
-        used = 0
-        for tally in self._candidates(cap, share):
-            kind = tally.kind
-            if kind.state not in states or (cap.owners is not None and not cap.owners.cover(kind.owner)):
-                continue
-            if cap.queues is None or kind.qos == cap.qos or not cap.queues.isdisjoint(kind.queues):
-                amount = tally.amount(resource)
-                if amount is None or resource not in self._countable:
-                    return None
-                used += amount
-        return used
-
-    def _candidates(self, cap: Cap, share: str) -> Iterable[JobTally]:
-        """All the jobs that can count towards a cap, each once, and few others."""
-        if cap.scope is Scope.USER:
-            return self.by_user.get(share, ())
-        if cap.each:
-            return (self._by_group if cap.scope is Scope.GROUP else self._by_account).get(share, ())
-        parts: list[Sequence[JobTally]] = []
+    def _candidates(self, cap: Cap) -> Iterable[JobTally]:
+        """All the jobs that can count towards a cap, each once. A site can have thousands of caps."""
         if cap.owners is not None:
-            parts += [self.by_user.get(name, ()) for name in cap.owners.users]
-            parts += [self._by_group.get(name, ()) for name in cap.owners.groups]
-            parts += [self._by_account.get(name, ()) for name in cap.owners.accounts]
-        elif cap.queues is not None:
-            parts += [self.by_queue.get(name, ()) for name in cap.queues]
-            if cap.qos:
-                parts.append(self._by_qos.get(cap.qos, ()))
-        else:
-            return self.tallies
-        return parts[0] if len(parts) == 1 else {id(tally): tally for part in parts for tally in part}.values()
+            return [tally for owner in self._owners_among(cap.owners) for tally in self.by_owner[owner]]
+        if cap.queues is not None and len(cap.queues) == 1 and not cap.qos:
+            return self.in_queues(cap.queues)
+        return self.tallies
+
+    def _owners_among(self, names: Names) -> set[Owner]:
+        """With a few more, if a user has the name of one of these groups or the like."""
+        return {owner for name in frozenset().union(*names) for owner in self._owners_by_name.get(name, ())}
+
+    @cached_property
+    def _owners_by_name(self) -> dict[str, list[Owner]]:
+        """By the name of their user, of their group and of their account."""
+        owners = defaultdict(list)
+        for owner in self.by_owner:
+            for name in owner:
+                owners[name].append(owner)
+        return owners
 
     def _used_by_totals(self, cap: Cap) -> Optional[int]:
         """The scheduler's own totals count jobs, and do not say whose they are."""
@@ -131,19 +96,16 @@ class Ledger:
 
 
 def count_jobs(tallies: Iterable[JobTally]) -> JobCounts:
-    jobs = _NO_JOBS.copy()
-    cpus: dict[JobState, Optional[int]] = dict(_NO_JOBS)
+    by_state: dict[JobState, list[JobTally]] = defaultdict(list)
     for tally in tallies:
-        state = tally.kind.state
-        jobs[state] += tally.jobs
-        so_far = cpus[state]
-        cpus[state] = None if so_far is None or tally.cpus is None else so_far + tally.cpus
+        by_state[tally.kind.state].append(tally)
+    running, waiting = by_state[JobState.RUNNING], by_state[JobState.WAITING]
     return JobCounts(
-        running=jobs[JobState.RUNNING],
-        waiting=jobs[JobState.WAITING],
-        suspended=jobs[JobState.SUSPENDED],
-        used_slots=cpus[JobState.RUNNING],
-        requested_slots=cpus[JobState.WAITING],
+        running=sum(tally.jobs for tally in running),
+        waiting=sum(tally.jobs for tally in waiting),
+        suspended=sum(tally.jobs for tally in by_state[JobState.SUSPENDED]),
+        used_slots=total(tally.cpus for tally in running),
+        requested_slots=total(tally.cpus for tally in waiting),
     )
 
 

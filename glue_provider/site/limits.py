@@ -16,7 +16,7 @@ def bounds_of(caps: Iterable[Cap]) -> dict[str, Sourced]:
     """What caps mean for one person's jobs. For example, no job can be larger than a cap on all of them."""
     found: dict[str, Sourced] = {}
     for cap in caps:
-        for name in bounded_by(cap):
+        for name in _bounded_by(cap):
             if name not in found or is_tighter(cap.limit, found[name].value):
                 found[name] = Sourced(cap.limit, cap.source)
     return found
@@ -35,7 +35,7 @@ def under_cpu_rules(bounds: Bounds, rules: CpuRules) -> Bounds:
     return found
 
 
-def bounded_by(cap: Cap) -> list[str]:
+def _bounded_by(cap: Cap) -> list[str]:
     """The names of the limits."""
     kind, resource = cap.measure
     names = []

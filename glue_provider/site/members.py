@@ -1,17 +1,12 @@
 """The people of each VO, as far as we can find them, and whether an access list admits them."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import chain
-from operator import attrgetter
 from typing import NamedTuple
 
-from glue_provider.model import AccessList, Names, Owner, Owners, Snapshot
+from glue_provider.model import AccessList, Names, Owner, Snapshot
 from glue_provider.site.cohorts import Cohort, CohortSorter
 from glue_provider.site.vos import Patterns, VoMap, VoPatterns
-
-_GROUP, _ACCOUNT = attrgetter("group"), attrgetter("account")
 
 
 class VoMembers(NamedTuple):
@@ -39,33 +34,50 @@ class Population:
     """Everyone whom the scheduler's answers name."""
 
     def __init__(self, snapshot: Snapshot, vos: VoMap) -> None:
-        sorter = CohortSorter(snapshot)
-        people = defaultdict(Owners, _people_by_vo(snapshot, vos))
-        on_lists = _named_on_access_lists(snapshot, vos)
+        self._snapshot = snapshot
+        self._sorter = CohortSorter(snapshot.queues)
+        people, on_lists = _people_by_vo(snapshot, vos), _named_on_access_lists(snapshot, vos)
         self.vos = {
-            vo: _members(vo, patterns, people[vo], on_lists.get(vo, ()), snapshot.members_complete, sorter)
+            vo: self._members(vo, patterns, people.get(vo, ()), on_lists.get(vo, ()))
             for vo, patterns in sorted(vos.patterns.items())
         }
-        self.locals = sorter.sort(people[""])
-        [self.stranger] = sorter.sort(Owners([Owner()]))
+        self.locals = self._cohorts(people.get("", ()))
+        [self.stranger] = self._cohorts([Owner()])
+
+    def _members(self, vo: str, patterns: VoPatterns, people: Sequence[Owner], on_lists: Sequence[Owner]) -> VoMembers:
+        nobody_else = self._snapshot.members_complete
+        groups = _distinct(patterns.groups.literals, (owner.group for owner in chain(people, on_lists))) or [vo]
+        accounts = _distinct(owner.account for owner in people)
+        if not (nobody_else and accounts):
+            listed_accounts = (owner.account for owner in on_lists)
+            accounts = _distinct(accounts, patterns.accounts.literals, listed_accounts, [vo], groups)
+        users = _distinct((owner.user for owner in people), patterns.users.literals)
+        has_open_patterns = any(each.open_ended for each in patterns)
+        is_list_of_users = not (patterns.groups.literals or patterns.accounts.literals or has_open_patterns)
+        return VoMembers(
+            cohorts=self._cohorts(people),
+            stand_ins=self._cohorts(Owner("", group, accounts[0]) for group in groups),
+            names=Names(frozenset(users), frozenset(groups), frozenset(accounts)),
+            user_patterns=patterns.users,
+            complete=bool(people) and (nobody_else or (is_list_of_users and len(people) >= len(users))),
+        )
+
+    def _cohorts(self, owners: Iterable[Owner]) -> list[Cohort]:
+        return self._sorter.sort(map(self._snapshot.member, dict.fromkeys(owners)))
 
 
-def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, Owners]:
-    @cache  # a large site that names all its members does not need them
-    def job_owners() -> list[Owner]:
-        owners = {tally.kind.owner for tally in snapshot.jobs}
-        return sorted(owner for owner in owners if owner.user and owner.user not in snapshot.people_gaps.gone_users)
-
-    members = snapshot.members
-    if members.lacks_groups:
-        members = members.with_groups({owner.user: owner.group for owner in job_owners()})
+def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Owner]]:
+    with_jobs = {tally.kind.owner for tally in snapshot.jobs}
+    job_owners = sorted(each for each in with_jobs if each.user and each.user not in snapshot.people_gaps.gone_users)
+    group_of_jobs = {owner.user: owner.group for owner in job_owners}
+    people = [
+        owner if owner.group else owner._replace(group=group_of_jobs.get(owner.user, ""))
+        for owner, _, _ in snapshot.members
+    ]
     if not snapshot.members_complete:
-        members |= Owners(job_owners())
-    people = vos.sort(members)
+        people += job_owners
     # A VO that no listed member's primary group leads to can still have jobs, submitted under its group.
-    if not people.keys() >= vos.patterns.keys():
-        people = {**vos.sort(Owners(job_owners())), **people}
-    return people
+    return {**vos.sort(job_owners), **vos.sort(dict.fromkeys(people))}
 
 
 def _named_on_access_lists(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Owner]]:
@@ -77,28 +89,6 @@ def _named_on_access_lists(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Own
     for owner in [*(Owner(account=name) for name in accounts), *(Owner(group=name) for name in groups)]:
         named.setdefault(vos.vo_of(owner), []).append(owner)
     return named
-
-
-def _members(
-    vo: str, patterns: VoPatterns, people: Owners, on_lists: Sequence[Owner], nobody_else: bool, sorter: CohortSorter
-) -> VoMembers:
-    cohorts = sorter.sort(people)
-    one_of_each_team = [team.example for cohort in cohorts for team in cohort.teams]
-    groups = _distinct(patterns.groups.literals, map(_GROUP, chain(one_of_each_team, on_lists))) or [vo]
-    accounts = _distinct(map(_ACCOUNT, one_of_each_team))
-    if not (nobody_else and accounts):
-        accounts = _distinct(accounts, patterns.accounts.literals, (each.account for each in on_lists), [vo], groups)
-    users = people.users().union(patterns.users.literals) - {""}
-    is_list_of_users = not (patterns.groups.literals or patterns.accounts.literals) and not any(
-        each.open_ended for each in patterns
-    )
-    return VoMembers(
-        cohorts=cohorts,
-        stand_ins=sorter.sort(Owners(Owner("", group, accounts[0]) for group in groups)),
-        names=Names(users, frozenset(groups), frozenset(accounts)),
-        user_patterns=patterns.users,
-        complete=bool(people) and (nobody_else or (is_list_of_users and len(people) >= len(users))),
-    )
 
 
 def _distinct(*sources: Iterable[str]) -> list[str]:

@@ -7,11 +7,12 @@ from typing import NamedTuple, Optional
 from glue_provider.config import QueueOverride
 from glue_provider.model import UNKNOWN, Doubt, Limits, Queue, ReferenceJob, Snapshot
 from glue_provider.site import routing
+from glue_provider.site.allowances import Allowances
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import Conditions
-from glue_provider.site.counting import JobCounter, Startable
+from glue_provider.site.counting import FreeSlots, count_free_slots
 from glue_provider.site.equipment import Inventory
-from glue_provider.site.ledger import Ledger
+from glue_provider.site.ledger import Ledger, count_jobs
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
 from glue_provider.site.room import RoomFinder
@@ -21,8 +22,8 @@ from glue_provider.site.vo_limits import VoLimits
 from glue_provider.site.waits import Estimator, Prospect
 
 
-class Cluster(NamedTuple):
-    """What all queues share."""
+class SharedByQueues(NamedTuple):
+    """What is worked out once for the whole site."""
 
     snapshot: Snapshot
     inventory: Inventory
@@ -31,25 +32,24 @@ class Cluster(NamedTuple):
     ledger: Ledger
     estimator: Estimator
     vo_limits: VoLimits
-    counter: JobCounter
+    allowances: Allowances
 
 
 class QueueOffers:
-    def __init__(self, queue: Queue, override: QueueOverride, cluster: Cluster) -> None:
+    def __init__(self, queue: Queue, override: QueueOverride, site: SharedByQueues) -> None:
         self._queue = queue
         self._override = override
-        self._cluster = cluster
-        self._rooms = RoomFinder(cluster.snapshot.taken_at, override.harmless_settings)
+        self._site = site
+        self._rooms = RoomFinder(site.snapshot.taken_at, override.harmless_settings)
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
-        self._has_nodes = cluster.inventory.is_any_in_service(usable)
-        self._equipment = Equipment(queue.capacity.slots, cluster.inventory.largest_memory(usable))
+        self._has_nodes = site.inventory.is_any_in_service(usable)
+        self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
         self._limits = _for_everyone(queue)
-        self._settled: dict[object, Limits] = {}
         self.doubts: dict[Doubt, None] = {}  # those that cost a figure, or lowered it
 
         self.access: dict[str, Reasons] = {}
         self._applicants: dict[str, list[Applicant]] = {}
-        for vo, members in cluster.population.vos.items():
+        for vo, members in site.population.vos.items():
             is_admitted, self.access[vo] = self._admission(vo)
             if is_admitted:
                 known = self._apply(members.cohorts)
@@ -58,7 +58,7 @@ class QueueOffers:
         self.refusal = _refusal(anyone)
         self.everyone = self._offer(None, self._limits, anyone)
         self.vos = {
-            vo: self._offer(vo, cluster.vo_limits.of(own, queue.cpu_rules), own) for vo, own in self._applicants.items()
+            vo: self._offer(vo, site.vo_limits.of(own, queue.cpu_rules), own) for vo, own in self._applicants.items()
         }
 
     def _admission(self, vo: str) -> tuple[bool, Reasons]:
@@ -66,7 +66,7 @@ class QueueOffers:
             is_listed = vo in self._override.vos
             verdict = "is admitted: it is" if is_listed else "is not admitted: it is not"
             return is_listed, (Reason(f"{vo} {verdict} in queues.overrides.{self._queue.name}.vos"),)
-        closed_by = routing.closed_to(self._queue, self._cluster.population.vos[vo], self._cluster.queues)
+        closed_by = routing.closed_to(self._queue, self._site.population.vos[vo], self._site.queues)
         if closed_by:
             return False, tuple(Reason(f"{vo} is not admitted: {source}") for source in closed_by)
         passed = [Reason(f"{vo} is admitted: it passes {access.source}") for access in self._queue.access_lists]
@@ -76,7 +76,7 @@ class QueueOffers:
         applicants = []
         for cohort in cohorts:
             conditions = routing.conditions_through(
-                self._queue, cohort, self._cluster.queues, ignore_access, self._cluster.ledger
+                self._queue, cohort, self._site.queues, ignore_access, self._site.ledger
             )
             if conditions is not None:
                 room = self._rooms.room(conditions.job, cohort.example)
@@ -116,35 +116,34 @@ class QueueOffers:
 
     def _anyone(self) -> list[Applicant]:
         """The VOs, the local users, and unless the scheduler knows everyone, a stranger."""
-        population = self._cluster.population
+        population = self._site.population
         known = [each for own in self._applicants.values() for each in own] + self._apply(population.locals)
-        if self._cluster.snapshot.members_complete:
+        if self._site.snapshot.members_complete:
             return known
         # An access list can admit people of whom we know none.
         lists = [access.allow for access in self._queue.access_lists if access.allow is not None]
         strangers = self._apply([population.stranger], ignore_access=not known and all(map(any, lists)))
         # Under a cap on each person, only those whom we can find count: there may be no others.
-        if self._applicants and any(map(_is_capped_alone, strangers)):
+        if self._applicants and any(map(_has_per_user_cap, strangers)):
             return known
         return known + strangers
 
     def _offer(self, vo: Optional[str], limits: Limits, applicants: Sequence[Applicant]) -> Offer:
         limits = self._settle(limits)
         status, status_reasons = self._status(limits, applicants)
-        startable = self._startable(status, status_reasons, limits, applicants)
-        free_slots = startable.jobs if isinstance(startable.jobs, int) else None
+        free_slots = self._free_slots(status, status_reasons, limits, applicants)
         jobs = self._job_counts(vo)
         openings = [each.room.opening for each in applicants]
         largest_room = max((each.room for each in applicants), key=lambda room: room.jobs, default=None)
-        waits = self._cluster.estimator.estimate(
+        waits = self._site.estimator.estimate(
             Prospect(
                 queue=self._queue,
                 vo=vo,
                 status=status,
                 limits=limits,
                 jobs=jobs,
-                free_slots=free_slots,
-                has_ready_slot=startable.at_once,
+                free_slots=free_slots.jobs,
+                has_ready_slot=free_slots.at_once,
                 ready_nodes=largest_room.ready_nodes if largest_room else frozenset(),
                 opening=None if None in openings else min(filter(None, openings), default=None),
                 refusal=_refusal(applicants),
@@ -152,17 +151,14 @@ class QueueOffers:
         )
         reasons = {
             "status": status_reasons,
-            "free_slots": startable.reasons,
+            "free_slots": free_slots.reasons,
             "estimated_wait": waits.estimated_reasons,
             "worst_wait": waits.worst_reasons,
         }
-        return Offer(status, limits, jobs, free_slots, waits.estimated, waits.worst, reasons)
+        return Offer(status, limits, jobs, free_slots.jobs, waits.estimated, waits.worst, reasons)
 
     def _settle(self, limits: Limits) -> Limits:
-        key = (limits, *limits.sources.items())
-        if key not in self._settled:
-            self._settled[key] = settled(limits, self._limits, self._override.limits, self._equipment)
-        return self._settled[key]
+        return settled(limits, self._limits, self._override.limits, self._equipment)
 
     def _status(self, limits: Limits, applicants: Sequence[Applicant]) -> tuple[Status, Reasons]:
         if self._override.status:
@@ -194,10 +190,10 @@ class QueueOffers:
             return f"{limits.sourced('running_jobs').source} is 0"
         return ""
 
-    def _startable(self, status: Status, why: Reasons, limits: Limits, applicants: Sequence[Applicant]) -> Startable:
+    def _free_slots(self, status: Status, why: Reasons, limits: Limits, applicants: Sequence[Applicant]) -> FreeSlots:
         if not applicants:
-            return Startable(0, (Reason("0 free slots: the access lists admit nobody"),))
-        counted = self._cluster.counter.startable_jobs(applicants)
+            return FreeSlots(0, (Reason("0 free slots: the access lists admit nobody"),))
+        counted = count_free_slots(applicants, self._site.allowances)
         # A configured status cannot make the scheduler take jobs.
         obstacle = self._why_not_accepting(limits) or self._why_not_starting(limits, applicants)
         if status is Status.PRODUCTION and not obstacle:
@@ -205,12 +201,12 @@ class QueueOffers:
         causes = [obstacle] if status is Status.PRODUCTION else [reason.text for reason in why]
         reasons = tuple(Reason(f"0 free slots: {cause}") for cause in causes)
         # An admin who opens the queue should know if that will not be enough.
-        return Startable(0, reasons + counted.reasons if counted.jobs == 0 else reasons)
+        return FreeSlots(0, reasons + counted.reasons if counted.jobs == 0 else reasons)
 
     def _job_counts(self, vo: Optional[str]) -> JobCounts:
         totals = self._queue.totals
-        if not self._cluster.snapshot.jobs_hidden:
-            return self._cluster.ledger.job_counts((self._queue.name, *self._queue.routes_to), vo)
+        if not self._site.snapshot.jobs_hidden:
+            return count_jobs(self._site.ledger.in_queues((self._queue.name, *self._queue.routes_to), vo))
         # The scheduler's totals do not say whose jobs they are, unless there are none.
         if totals is not None and (vo is None or not any(totals)):
             return JobCounts(totals.running, totals.waiting)
@@ -223,10 +219,10 @@ def _for_everyone(queue: Queue) -> Limits:
     return queue.limits.tightened(bounds)
 
 
-def _is_capped_alone(applicant: Applicant) -> bool:
-    own_caps = [cap for team in applicant.cohort.teams for profile in team.members.values() for cap in profile.own_caps]
+def _has_per_user_cap(applicant: Applicant) -> bool:
+    caps = [cap for member in applicant.cohort.members for cap in applicant.conditions.caps_on(member)]
     on_nodes = [cap for lot in applicant.room.lots for cap in lot.caps]
-    return any(cap.is_on_each for cap in (*applicant.conditions.caps, *own_caps, *on_nodes))
+    return any(cap.is_on_each for cap in (*caps, *on_nodes))
 
 
 def _refusal(applicants: Sequence[Applicant]) -> str:

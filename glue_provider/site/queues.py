@@ -1,7 +1,7 @@
 """Which queues are published, and how the configuration changes them."""
 
 import fnmatch
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -15,9 +15,9 @@ from glue_provider.model import (
     Cap,
     Counted,
     Measure,
+    Member,
     Node,
     Place,
-    Profile,
     Queue,
     ReferenceJob,
     Scope,
@@ -45,32 +45,26 @@ def configured(snapshot: Snapshot, settings: Queues) -> Snapshot:
             if isinstance(limit := override.limits.get(name), int)
         )
         queues.append(replace(queue, caps=queue.caps + caps) if caps else queue)
-    if not choices:
-        return replace(snapshot, queues=tuple(queues))
 
-    def on_chosen_nodes(name: str, job: ReferenceJob) -> ReferenceJob:
-        return choices[name].applied_to(job) if name in choices else job
-
-    tables: dict[int, Mapping[str, Terms]] = {}
+    def on_chosen_nodes(queue: str, job: ReferenceJob) -> ReferenceJob:
+        return choices[queue].applied_to(job) if queue in choices else job
 
     @cache
-    def changed(profile: Profile) -> Profile:
-        if id(profile.terms) not in tables:
-            tables[id(profile.terms)] = {
-                name: replace(terms, job=on_chosen_nodes(name, terms.job)) if terms.job else terms
-                for name, terms in profile.terms.items()
-            }
-        return replace(profile, terms=tables[id(profile.terms)])
+    def changed_terms(all_terms: frozenset[Terms]) -> frozenset[Terms]:
+        return frozenset(
+            replace(terms, job=on_chosen_nodes(terms.queue, terms.job)) if terms.job else terms for terms in all_terms
+        )
 
+    def changed(members: Iterable[Member]) -> tuple[Member, ...]:
+        return tuple(member._replace(terms=changed_terms(member.terms)) for member in members)
+
+    if choices:
+        snapshot = replace(snapshot, members=changed(snapshot.members), other_people=changed(snapshot.other_people))
     queues = [
         replace(queue, routed_jobs={name: on_chosen_nodes(name, job) for name, job in queue.routed_jobs.items()})
         for queue in queues
     ]
-    by_account = {
-        account: {user: changed(profile) for user, profile in of_users.items()}
-        for account, of_users in snapshot.profiles.by_account.items()
-    }
-    return replace(snapshot, queues=tuple(queues), profiles=snapshot.profiles._replace(by_account=by_account))
+    return replace(snapshot, queues=tuple(queues))
 
 
 class _NodeChoice:
@@ -81,14 +75,10 @@ class _NodeChoice:
         chosen = [node for node in nodes if matches(node.name) and node.properties.issuperset(override.node_properties)]
         self.capacities = {node.name: queue.nodes.get(node.name, node.capacity) for node in chosen}
         self._added = [node for node in chosen if node.name not in queue.nodes]
-        self._places: dict[int, list[Place]] = {}
 
     def applied_to(self, job: ReferenceJob) -> ReferenceJob:
-        if id(job.places) not in self._places:
-            kept = [place._replace(nodes=[n for n in place.nodes if n in self.capacities]) for place in job.places]
-            added = [_added_place(node, job) for node in self._added]
-            self._places[id(job.places)] = [place for place in kept if place.nodes] + added
-        return replace(job, places=self._places[id(job.places)])
+        added = [_added_place(node, job) for node in self._added]
+        return replace(job, places=[*job.on_nodes(self.capacities).places, *added])
 
 
 def _added_place(node: Node, job: ReferenceJob) -> Place:

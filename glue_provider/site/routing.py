@@ -17,7 +17,6 @@ from glue_provider.model import (
     Limits,
     Owner,
     Queue,
-    ReferenceJob,
     Scope,
     Sourced,
 )
@@ -53,7 +52,7 @@ def with_destinations(queue: Queue, queues: Mapping[str, Queue]) -> Queue:
     if not routes:
         return queue
     if queue.nodes:  # only the configuration gives nodes to a routing queue
-        jobs = {name: _on_nodes(job, queue.nodes) for name, job in queue.routed_jobs.items()}
+        jobs = {name: job.on_nodes(queue.nodes) for name, job in queue.routed_jobs.items()}
         queue = replace(queue, routed_jobs=jobs)
     working = [route for route in routes if not _why_idle(route)]
     choices = [_conditions_on(queue, route, None) for route in routes]
@@ -107,7 +106,7 @@ def conditions_through(
     if not admitted and not ignore_access:
         return None
     if len(routes[0]) == 1:
-        return conditions_in(queue, cohort.example, cohort.terms)
+        return conditions_in(queue, cohort.example, cohort.terms.get(queue.name))
     is_a_guess = not admitted
     if is_a_guess:
         admitted = [route for route in routes if _admits_somebody(route)]
@@ -171,7 +170,7 @@ def _why_idle(route: Route) -> str:
 def _conditions_on(entrance: Queue, route: Route, cohort: Optional[Cohort]) -> Conditions:
     """All that applies along one route. Without a cohort, for a stranger."""
     owner, terms = (cohort.example, cohort.terms) if cohort else (Owner(), {})
-    stages = [conditions_in(queue, owner, terms) for queue in route]
+    stages = [conditions_in(queue, owner, terms.get(queue.name)) for queue in route]
     jobs = [route[0].job, *(entrance.routed_jobs.get(queue.name, queue.job) for queue in route[1:])]
     last = stages[-1]
     job = jobs[-1]
@@ -190,6 +189,7 @@ def _conditions_on(entrance: Queue, route: Route, cohort: Optional[Cohort]) -> C
         job=replace(job, refusal=refusal, blocker=_why_idle(route) or job.blocker, origin=origin),
         caps=tuple(dict.fromkeys(cap for stage in stages for cap in stage.caps)),
         doubts=tuple(dict.fromkeys(doubts)),
+        cap_filter=last.cap_filter._replace(queues=frozenset(queue.name for queue in route)),
     )
 
 
@@ -262,11 +262,6 @@ def _nodes_of(routes: Sequence[Route], working: Sequence[Route]) -> dict[str, Ca
                 offer = offer._replace(free_cpus=0, free_slots=0)
             nodes[name] = Capacity(*map(max, offer, nodes.get(name, offer)))
     return nodes
-
-
-def _on_nodes(job: ReferenceJob, nodes: Mapping[str, Capacity]) -> ReferenceJob:
-    places = (place._replace(nodes=[name for name in place.nodes if name in nodes]) for place in job.places)
-    return replace(job, places=[place for place in places if place.nodes])
 
 
 def _sum_of_totals(queues: Sequence[Queue]) -> Optional[JobTotals]:

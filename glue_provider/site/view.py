@@ -3,7 +3,7 @@
 It is stored between runs. Fields that are not compared hold reasons, which can name users, and are not stored.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Optional
@@ -36,7 +36,7 @@ class Reason(NamedTuple):
     """One thing that decided a figure."""
 
     text: str
-    nodes: Sequence[str] = ()  # those that it is about
+    nodes: tuple[str, ...] = ()  # those that it is about
 
 
 Reasons = tuple[Reason, ...]

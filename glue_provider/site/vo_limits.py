@@ -6,102 +6,130 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from glue_provider.model import JOBS, LIMIT_NAMES, UNLIMITED, Cap, Counted, CpuRules, Limits, Measure, Scope, Sourced
-from glue_provider.site.census import Ability, Census, ability_under, take_census, typical_member
-from glue_provider.site.limits import bounds_of, under_cpu_rules
+from glue_provider.model import (
+    JOBS,
+    LIMIT_NAMES,
+    UNKNOWN,
+    UNLIMITED,
+    Cap,
+    Counted,
+    CpuRules,
+    Limits,
+    Owner,
+    Scope,
+    Sourced,
+)
+from glue_provider.site.cohorts import Cohort
+from glue_provider.site.conditions import CapFilter, Conditions
+from glue_provider.site.limits import Bounds, bounds_of, under_cpu_rules
 from glue_provider.site.sharing import Applicant
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
-_NOT_A_VOS_OWN = (Scope.USER, Scope.SITE)
 
 
-class _Voter(NamedTuple):
-    applicant: Applicant
-    limits: Limits  # of its cohort
-    census: Census
-    ability: Ability
+class _MemberCaps(NamedTuple):
+    """What the own caps of a cohort's members come to."""
+
+    bounds: list[tuple[Bounds, int]]  # each with the number of members who have them
+    joint: list[tuple[Owner, tuple[Cap, ...]]]  # for each group and account: the caps on jobs that its users share
 
 
 class VoLimits:
     """A VO has the limits of its typical member: one privileged or restricted user does not speak for it."""
 
     def __init__(self) -> None:
-        self._take_census = cache(take_census)
-        self._typical_member = cache(typical_member)
-        self._joint: dict[object, Sourced] = {}
+        self._sum_up = cache(_sum_up)
 
     def of(self, applicants: Sequence[Applicant], cpu_rules: CpuRules) -> Limits:
-        # Members who cannot run jobs here, or cannot even submit them, speak for their VO only if no other member can.
-        everyone = [self._voter(applicant) for applicant in applicants]
-        most_able = max(voter.ability for voter in everyone)
-        voters = [voter for voter in everyone if voter.ability is most_able]
-        alike: dict[Limits, list[Census]] = defaultdict(list)
-        for voter in voters:
-            alike[voter.limits].append(voter.census)
+        cohorts = [(applicant, self._limits_of_members(applicant, cpu_rules)) for applicant in applicants]
+        most_able = min(_disability(limits) for _, of_members in cohorts for limits in of_members)
+        # Members' own caps can all differ. So those with the same terms first agree on one, and then vote together.
+        with_same_terms: dict[Limits, Counter[Limits]] = defaultdict(Counter)
+        voters = []
+        for applicant, of_members in cohorts:
+            if able := {limits: members for limits, members in of_members.items() if _disability(limits) == most_able}:
+                with_same_terms[_limits_of_member(applicant.conditions, {})].update(able)
+                voters.append(applicant)
         votes: Counter[Limits] = Counter()
-        for limits, censuses in alike.items():
-            typical = self._typical_member(tuple(censuses))
-            votes[limits.tightened(under_cpu_rules(typical.bounds, cpu_rules))] += typical.members
-        chosen = min(votes, key=lambda each: (-votes[each], _looseness(each)))
-        speakers = [voter.applicant for voter in voters]
-        return chosen.tightened({name: self._joint_limit(speakers, kinds) for name, kinds in _JOINT_LIMITS.items()})
+        for of_members in with_same_terms.values():
+            votes[_winner(of_members)] += sum(of_members.values())
+        joint = {name: _most_jobs_together(self._joint_caps(voters, kinds)) for name, kinds in _JOINT_LIMITS.items()}
+        return _winner(votes).tightened(joint)
 
-    def _voter(self, applicant: Applicant) -> _Voter:
-        limits = _limits_of_cohort(applicant)
-        census = self._take_census(applicant.cohort, applicant.conditions.profile_caps)
-        ability = min(ability_under(limits.running_jobs, limits.total_jobs), census.ability)
-        return _Voter(applicant, limits, census, ability)
+    def _limits_of_members(self, applicant: Applicant, cpu_rules: CpuRules) -> Counter[Limits]:
+        members_with: Counter[Limits] = Counter()
+        for bounds, members in self._member_caps(applicant).bounds:
+            members_with[_limits_of_member(applicant.conditions, under_cpu_rules(bounds, cpu_rules))] += members
+        return members_with
 
-    def _joint_limit(self, applicants: Sequence[Applicant], kinds: Sequence[Counted]) -> Sourced:
-        measures = [Measure(kind, JOBS) for kind in kinds]
+    def _joint_caps(self, applicants: Iterable[Applicant], kinds: Sequence[Counted]) -> Iterator[list[tuple[Cap, str]]]:
+        """For each group and account: the caps that it is under, each with its share."""
+        for applicant in applicants:
+            of_cohort = [cap for cap in applicant.conditions.caps if _is_joint(cap)]
+            for owner, caps in self._member_caps(applicant).joint:
+                yield [(cap, cap.share_of(owner)) for cap in (*of_cohort, *caps) if cap.measure.counted in kinds]
 
-        def relevant(caps: Iterable[Cap]) -> list[Cap]:
-            return [cap for cap in caps if cap.measure in measures and cap.scope not in _NOT_A_VOS_OWN]
-
-        def allowances_of_each_team() -> Iterator[list[tuple[Cap, str]]]:
-            for cohort, conditions, _ in applicants:
-                of_cohort = relevant(conditions.caps)
-                for team in cohort.teams:
-                    caps = of_cohort + relevant(conditions.profile_caps.in_force(team.shared_caps))
-                    yield [(cap, cap.share_of(team.example)) for cap in caps]
-
-        key = (
-            kinds,
-            *((each.cohort, each.conditions.profile_caps, *relevant(each.conditions.caps)) for each in applicants),
-        )
-        if key not in self._joint:
-            self._joint[key] = _most_jobs_together(allowances_of_each_team())
-        return self._joint[key]
+    def _member_caps(self, applicant: Applicant) -> _MemberCaps:
+        """All queues that no member's cap names have the same, so the members are gone through once for those."""
+        cohort, cap_filter = applicant.cohort, applicant.conditions.cap_filter
+        return self._sum_up(cohort, cap_filter._replace(queues=cap_filter.queues & cohort.capped_queues))
 
 
-def _limits_of_cohort(applicant: Applicant) -> Limits:
-    """Before the caps of each member's profile."""
-    limits, bounds = applicant.conditions.limits, bounds_of(applicant.conditions.caps)
-    if "user_running_jobs" in bounds:  # a user's own limit can be above the queue's usual one
+def _sum_up(cohort: Cohort, cap_filter: CapFilter) -> _MemberCaps:
+    members_with: Counter[tuple[tuple[str, Sourced], ...]] = Counter()
+    joint: dict[tuple[Owner, tuple[Cap, ...]], None] = {}
+    for member in cohort.members:
+        caps = cap_filter.in_force(member)
+        members_with[tuple(bounds_of(caps).items())] += 1
+        joint[Owner("", member.owner.group, member.owner.account), tuple(filter(_is_joint, caps))] = None
+    return _MemberCaps([(dict(bounds), members) for bounds, members in members_with.items()], list(joint))
+
+
+def _is_joint(cap: Cap) -> bool:
+    return cap.measure.resource == JOBS and cap.scope not in (Scope.USER, Scope.SITE)
+
+
+def _limits_of_member(conditions: Conditions, own_bounds: Bounds) -> Limits:
+    limits, bounds = conditions.limits, bounds_of(conditions.caps)
+    # A cap on the user can be above the queue's usual one, which it then replaces.
+    if "user_running_jobs" in bounds:
         limits = limits.updated({"user_running_jobs": bounds["user_running_jobs"]})
-    return limits.tightened(bounds)
+    elif "user_running_jobs" in own_bounds and limits.user_running_jobs is not UNKNOWN:
+        limits = limits.updated({"user_running_jobs": own_bounds["user_running_jobs"]})
+    return limits.tightened(bounds).tightened(own_bounds)
 
 
-def _most_jobs_together(teams: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:
-    """Each team is given by the allowances that it draws on. It takes what it can, and uses them up."""
-    left: dict[tuple[Cap, str], int] = {}
-    total = 0
-    sources: dict[str, None] = {}
-    for allowances in teams:
-        if not allowances:
-            return Sourced(UNLIMITED, "")
-        before = [left.get(allowance, allowance[0].limit) for allowance in allowances]
-        jobs = min(before)
-        smallest, _ = allowances[before.index(jobs)]
-        for allowance, amount in zip(allowances, before):
-            left[allowance] = amount - jobs
-        total += jobs
-        sources[smallest.source] = None
-    named = list(sources)
-    return Sourced(total, " and ".join(named) if len(named) < 4 else f"the sum of {len(named)} limits like {named[0]}")
+def _disability(limits: Limits) -> tuple[bool, bool]:
+    """Members who cannot run jobs here, or cannot even submit them, speak for their VO only if no other member can."""
+    cannot_submit = limits.total_jobs == 0
+    return cannot_submit, cannot_submit or limits.running_jobs == 0
+
+
+def _winner(votes: Counter[Limits]) -> Limits:
+    most = max(votes.values())
+    return min((limits for limits, number in votes.items() if number == most), key=_looseness)
 
 
 def _looseness(limits: Limits) -> list[tuple[bool, float]]:
     """Settles a tied vote by the first limit that differs: a number comes first, then UNKNOWN, then UNLIMITED."""
     values = [limits.sourced(name).value for name in LIMIT_NAMES]
     return [(limit is UNLIMITED, limit if isinstance(limit, int) else math.inf) for limit in values]
+
+
+def _most_jobs_together(caps_of_each: Iterable[Sequence[tuple[Cap, str]]]) -> Sourced:
+    """Each group or account in turn takes as many jobs as its caps allow, and so uses them up."""
+    left: dict[tuple[Cap, str], int] = {}
+    total = 0
+    sources: dict[str, None] = {}
+    for shares in caps_of_each:
+        if not shares:
+            return Sourced(UNLIMITED, "")
+        before = [left.get((cap, share), cap.limit) for cap, share in shares]
+        jobs = min(before)
+        smallest, _ = shares[before.index(jobs)]
+        for share, amount in zip(shares, before):
+            left[share] = amount - jobs
+        total += jobs
+        sources[smallest.source] = None
+    named = list(sources)
+    return Sourced(total, " and ".join(named) if len(named) < 4 else f"the sum of {len(named)} limits like {named[0]}")

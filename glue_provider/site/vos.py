@@ -2,13 +2,11 @@
 
 import fnmatch
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from glue_provider.config import Vo
-from glue_provider.model import Owner, Owners
+from glue_provider.model import Owner
 
 
 class Patterns:
@@ -48,39 +46,20 @@ class VoMap:
         self.patterns = {
             vo.name: VoPatterns(Patterns(vo.groups), Patterns(vo.accounts), Patterns(vo.users)) for vo in vos
         }
-        self._stand_ins: dict[str, Owner] = {}
         self._by_group = _VoByName({vo: each.groups for vo, each in self.patterns.items()})
         self._by_account = _VoByName({vo: each.accounts for vo, each in self.patterns.items()})
         self._by_user = _VoByName({vo: each.users for vo, each in self.patterns.items()})
-        self._names_users = any(vo.users for vo in vos)
 
     def vo_of(self, owner: Owner) -> str:
         """By Unix group, else account, else user. Empty for a local job."""
         return self._by_group[owner.group] or self._by_account[owner.account] or self._by_user[owner.user]
 
-    def name_decides(self, group: str, account: str) -> bool:
-        """Whether users with this group and account can be in different VOs."""
-        return self._names_users and not (self._by_group[group] or self._by_account[account])
-
-    def sort(self, owners: Owners) -> dict[str, Owners]:
+    def sort(self, owners: Iterable[Owner]) -> dict[str, list[Owner]]:
         """By VO, and each as `with_group` gives them."""
-        by_vo: dict[str, Owners] = defaultdict(Owners)
-        for users, group, account in owners.parts():
-            if self.name_decides(group, account):
-                for vo, in_vo in groupby(users, self._by_user.__getitem__):
-                    by_vo[vo].add(in_vo, group or self._usual_group(vo), account)
-            else:
-                vo = self.vo_of(Owner("", group, account))
-                by_vo[vo].add(users, group or self._usual_group(vo), account)
-        return dict(by_vo)
-
-    def stand_in(self, owner: Owner) -> Owner:
-        """The same owner for everyone in a VO. It has no user, unless only users' names lead to that VO."""
-        vo = self.vo_of(owner)
-        if vo not in self._stand_ins:
-            nameless = owner._replace(user="") if vo else Owner()
-            self._stand_ins[vo] = nameless if self.vo_of(nameless) == vo else owner
-        return self._stand_ins[vo]
+        by_vo: dict[str, list[Owner]] = {}
+        for owner in owners:
+            by_vo.setdefault(self.vo_of(owner), []).append(self.with_group(owner))
+        return by_vo
 
     def with_group(self, owner: Owner) -> Owner:
         """Someone whose Unix group this machine does not know is taken to have their VO's."""

@@ -7,8 +7,8 @@ import pytest
 
 from glue_provider.backends import Request
 from glue_provider.backends.htcondor.reader import read
+from glue_provider.backends.old_recordings import open_recording
 from glue_provider.model import JobState, Obstacle
-from glue_provider.runner.replay import Replay
 from tests.htcondor.recorded import DAEMONS, FACTORIES, JOBS, SLOTS, ce, change_slots, move_clock, publish
 from tests.support.htcondor_listings import with_many_jobs
 
@@ -18,7 +18,7 @@ def row(user="ops001", status=1, universe=5, cpus=1, submitted="undefined", star
 
 
 def snapshot(pool, *rows):
-    return read(Replay(pool.answer(JOBS, "".join(rows)).answer(FACTORIES, "").recording), Request())
+    return read(open_recording(pool.answer(JOBS, "".join(rows)).answer(FACTORIES, "").recording), Request())
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_odd_cpus_get_a_default(pool, cpus, counted):
 
 
 def test_times_that_cannot_be_true_are_no_evidence(pool):
-    now = int(Replay(pool.recording).now)
+    now = int(open_recording(pool.recording).now)
     odd = [row(submitted=value) for value in (1, -5, now + 86400, now - 400 * 86400, "error")]
     has_run_before = row(submitted=now - 9000, started=now - 8000)
     [tally] = snapshot(pool, *odd, has_run_before, row(submitted=now - 60)).jobs
@@ -53,12 +53,12 @@ def test_a_large_job_is_ahead_of_a_new_one_only_when_the_pool_is_full(pool):
 
 
 def test_a_waiting_job_that_fits_is_ahead_of_a_new_one(pool):
-    assert ce(pool.answer(JOBS, row(submitted=int(Replay(pool.recording).now))))["EstimatedResponseTime"] > 0
+    assert ce(pool.answer(JOBS, row(submitted=int(open_recording(pool.recording).now))))["EstimatedResponseTime"] > 0
 
 
 def test_jobs_not_yet_made_are_bounded_and_hold_up_nobody_else(pool):
     pool.answer(JOBS, "").answer(FACTORIES, row(status="undefined", submitted=10**14) * 3)
-    [tally] = read(Replay(pool.recording), Request()).jobs
+    [tally] = read(open_recording(pool.recording), Request()).jobs
     assert (tally.jobs, tally.kind.state, tally.kind.obstacle) == (1_000_000, JobState.WAITING, Obstacle.OWN_LIMIT)
 
 
@@ -91,7 +91,7 @@ def test_a_retired_schedd_does_not_close_the_site_for_ever(pool, tmp_path):
         move_clock(pool, time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(recorded_at + seconds)))
         return publish(pool, state_dir=tmp_path / "state")
 
-    recorded_at = Replay(pool.recording).now
+    recorded_at = open_recording(pool.recording).now
     assert after(0).status == 0
     pool.edit(DAEMONS, lambda text: "".join(line for line in text.splitlines(True) if "\tce2." not in line))
     assert [after(seconds).status for seconds in (60, 3500)] == [1, 1]
@@ -112,7 +112,7 @@ def test_memory_does_not_grow_with_jobs_that_all_differ(tmp_path):
         recording = with_many_jobs(tmp_path / str(jobs), jobs).recording
         tracemalloc.start()
         try:
-            assert sum(tally.jobs for tally in read(Replay(recording), Request()).jobs) == jobs
+            assert sum(tally.jobs for tally in read(open_recording(recording), Request()).jobs) == jobs
             return tracemalloc.get_traced_memory()[1]
         finally:
             tracemalloc.stop()

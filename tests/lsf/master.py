@@ -3,8 +3,8 @@
 import re
 
 from glue_provider.backends import BACKENDS, Request
+from glue_provider.backends.old_recordings import open_recording
 from glue_provider.model import Detail
-from glue_provider.runner.replay import Replay
 
 JOBS = "bjobs -u all -w"
 JOB_HEADER = "JOBID   USER    STAT  QUEUE      FROM_HOST   EXEC_HOST   JOB_NAME   SUBMIT_TIME\n"
@@ -81,7 +81,7 @@ class Master:
 
     def snapshot(self, details=Detail.ALL):
         """For what only reports show."""
-        return BACKENDS["lsf"].read(Replay(self.cluster.recording), Request(details))
+        return BACKENDS["lsf"].read(open_recording(self.cluster.recording), Request(details))
 
     def hosts_of(self, queue="q"):
         return next(set(each.nodes) for each in self.snapshot().queues if each.name == queue)

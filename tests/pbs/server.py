@@ -3,8 +3,8 @@
 import re
 
 from glue_provider.backends import BACKENDS, Request
+from glue_provider.backends.old_recordings import open_recording
 from glue_provider.model import Detail
-from glue_provider.runner.replay import Replay
 
 
 def job(number, state="R", owner="cms001", queue="gpu", more=""):
@@ -66,7 +66,7 @@ class Server:
 
     def snapshot(self):
         """For what only reports show."""
-        return BACKENDS["pbs"].read(Replay(self.cluster.recording), Request(details=Detail.ALL))
+        return BACKENDS["pbs"].read(open_recording(self.cluster.recording), Request(details=Detail.ALL))
 
     def nodes(self):
         return {node.name.removesuffix(".example.org"): node for node in self.snapshot().nodes}

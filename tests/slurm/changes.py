@@ -2,7 +2,7 @@
 
 import re
 
-from glue_provider.backends.slurm.job_forms import FULL_COLUMNS, forms
+from glue_provider.backends.slurm.commands import squeue
 from tests.support.recordings import Cluster
 
 CONFIG = "scontrol show config"
@@ -16,14 +16,22 @@ CACHED_ASSOCIATIONS = "scontrol -o show assoc_mgr flags=assoc"
 
 RELEASES = ["slurm20.11-a", "slurm25.11-a", "slurm26.05-a"]
 NOW = 1798215620  # within a few minutes of the recording
+SECRET = "0123456789ab"
+_SHORT_NAMES = {
+    "group": "GroupID", "account": "Account", "qos": "QOS", "cpus": "NumCPUs", "priority": "PriorityLong",
+    "reason": "Reason", "submitted": "SubmitTime", "started": "StartTime", "nodes": "NodeList",
+}  # fmt: skip
 
 
 def job(id="1", state="PENDING", partition="ops", user="ops001", **columns):
+    """A line of squeue. A column can have squeue's name, or a short one from _SHORT_NAMES."""
     vo = user.rstrip("0123456789")
-    line = "{}|{}|{}|{}|{group}|{account}|{qos}|{cpus}|1|{submitted}|{started}|1:00:00|{priority}|(null)|{reason}"
-    usual = {"group": vo, "account": vo, "qos": "normal", "cpus": 1, "priority": 10, "reason": "None"}
-    times = {"submitted": NOW - 7200, "started": NOW - 7000 if state == "RUNNING" else "N/A"}
-    return line.format(id, state, partition, user, **{**usual, **times, **columns})
+    cells = dict.fromkeys(squeue.SqueueRow._fields, "N/A")
+    cells.update(JobArrayID=id, State=state, Partition=partition, UserName=user, GroupID=vo, Account=vo, QOS="normal")
+    cells.update(NumCPUs=1, NumNodes=1, PriorityLong=10, Reason="None", SubmitTime=NOW - 7200, TimeLimit="1:00:00")
+    cells.update(StartTime=NOW - 7000 if state == "RUNNING" else "N/A")
+    cells.update({_SHORT_NAMES.get(name, name): value for name, value in columns.items()})
+    return "".join(f"{cell}{squeue.separator_for(SECRET)}" for cell in squeue.SqueueRow(**cells))
 
 
 def reservation(nodes, start=-3600, cores="", flags="SPEC_NODES", users="root", accounts="(null)", lasts=7200):
@@ -54,18 +62,10 @@ def without_estimates(entries):
 
 class Site(Cluster):
     def jobs(self, *lines):
-        return self.answer("squeue", "".join(f"{line}\n" for line in lines))
-
-    def jobs_with_nodes(self, *jobs):
-        """Pairs of a `job` and its nodes, in the form that a live run asks for."""
-        self.manifest["secret"] = "0123456789ab"
-        form = forms(self.manifest["secret"], details=False)[0]
-        lines = []
-        for line, nodes in jobs:
-            cells = dict(zip(FULL_COLUMNS, line.split("|")))
-            cells.update({"%t": cells["%T"], "%G": cells["%g"], "%N": nodes})
-            lines.append(form.separator.join(cells[column] for column in form.columns) + "\n")
-        return self.answer(" ".join(form.argv), "".join(lines))
+        """In place of the recorded ones, and in the form that a live run asks for."""
+        self.manifest["secret"] = SECRET
+        self.manifest["commands"] = [each for each in self.manifest["commands"] if each["argv"][0] != "squeue"]
+        return self.answer(" ".join(squeue.command(SECRET)), "".join(f"{line}\n" for line in lines))
 
     def setting(self, **values):
         for key, value in values.items():

@@ -11,16 +11,19 @@ def publish(site, script, **batch):
     return run("ldif", "-c", write_config(site.folder, batch={"system": "slurm", "bin_dir": programs, **batch}))
 
 
-def test_programs_that_refuse_the_first_form_are_asked_in_the_plain_one(site, tmp_path):
-    result = publish(site, f'echo "${{0##*/}} $*" >> {tmp_path}/asked')
-    assert "squeue -a -h -o %i|%t|%P|%u|%G|%a|%q|%C|%V|%S|%Q|%r" in (tmp_path / "asked").read_text().splitlines()
-    assert (result.stderr, result.entries.ces["grid"]["StateWaitingJobs"]) == ("", 94)
+def test_a_refused_listing_is_an_outage_and_is_not_asked_for_in_another_form(site, tmp_path):
+    refusal = "echo 'squeue: invalid option' >&2; exit 1"
+    result = publish(site, f'case $0 in *squeue) echo "$*" >> {tmp_path}/asked; {refusal};; esac')
+    assert (result.status, result.stdout, (tmp_path / "asked").read_text().count("\n")) == (1, "", 1)
+    assert "`squeue -a -h -O` failed with status 1: squeue: invalid option" in result.stderr
 
 
-def test_a_controller_that_does_not_answer_is_not_asked_again(site, tmp_path):
-    failure = "echo 'slurm_load_jobs error: Socket timed out on send/recv operation' >&2; exit 1"
-    result = publish(site, f'case $0 in *squeue) echo "$*" >> {tmp_path}/asked; {failure};; esac')
-    assert (result.status, (tmp_path / "asked").read_text().count("\n")) == (1, 1)
+def test_refused_limits_are_not_asked_for_with_fewer_columns(site, tmp_path):
+    result = publish(
+        site, f'case $0 in *sacctmgr) echo "$3" >> {tmp_path}/asked; echo Unknown field >&2; exit 1;; esac'
+    )
+    assert sorted((tmp_path / "asked").read_text().split()) == ["assoc", "qos"]
+    assert "`sacctmgr -P show qos` failed with status 1: Unknown field" in result.stderr
 
 
 def test_no_inherited_variable_reaches_slurm(site, tmp_path, monkeypatch):

@@ -3,14 +3,14 @@
 import pytest
 
 from glue_provider.backends import Request
+from glue_provider.backends.old_recordings import open_recording
 from glue_provider.backends.slurm import BACKEND
 from glue_provider.model import Detail
-from glue_provider.runner.replay import Replay
 from tests.slurm.changes import RELEASES
 
 
 def snapshot(site):
-    return BACKEND.read(Replay(site.recording), Request(details=Detail.ALL))
+    return BACKEND.read(open_recording(site.recording), Request(details=Detail.ALL))
 
 
 @pytest.mark.parametrize("release", RELEASES)

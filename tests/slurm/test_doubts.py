@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.slurm.changes import CACHED_ASSOCIATIONS, CONFIG, figures, job
+from tests.slurm.changes import CACHED_ASSOCIATIONS, CONFIG, figures
 
 pytestmark = pytest.mark.usefixtures("uncapped")
 
@@ -20,7 +20,7 @@ DOUBTFUL = {
     "EnforceUsageThreshold": lambda site: site.qos("normal", Flags="EnforceUsageThreshold"),
     "FlagOfTheFuture": lambda site: site.qos("normal", Flags="NoDecay,FlagOfTheFuture"),
     "GrpTRESMins": lambda site: site.association("ops", GrpTRESMins="cpu=9000").fail(CACHED_ASSOCIATIONS),
-    "AssocGrpWallLimit": lambda site: site.jobs(job(reason="AssocGrpWallLimit")),
+    "GrpWall": lambda site: site.association("ops", GrpWall="a while"),
 }
 HARMLESS = {
     "a plugin that only logs": lambda site: site.setting(JobSubmitPlugins="logging"),

@@ -105,3 +105,17 @@ def test_private_reservations_cost_a_warning(site):
     result = site.run("ldif")
     assert "PrivateData=reservations" in result.stderr
     assert result.entries.ces["long"]["FreeCPUs"] == 6
+
+
+@pytest.mark.parametrize(
+    ("holders", "hidden"),
+    [([""], ".*"), (["ops001"], ".*"), (["", "ops001"], "UserName= "), (["", "ops001"], "UserName=ops001")],
+)
+def test_memory_whose_use_the_controller_hides_is_not_taken_as_unused(site, uncapped, holders, hidden):
+    """PrivateData=usage leaves other people's rows out, and reports no error."""
+    site.jobs(job("1", "RUNNING", user="cms001"), job("2", "RUNNING"))
+    for user in holders:
+        site.association("ops", user, GrpTRES="mem=90000M")
+    assert site.entries().views("ops")["ops"]["FreeJobSlots"] > 0
+    site.edit(CACHED_ASSOCIATIONS, lambda text: re.sub(f"ClusterName=alpha Account=ops {hidden}.*\n", "", text))
+    assert site.entries().views("ops")["ops"]["FreeJobSlots"] is None

@@ -4,7 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.slurm.changes import RELEASES, Site, figures, job
+from glue_provider.backends import Request
+from glue_provider.backends.old_recordings import open_recording
+from glue_provider.backends.slurm import BACKEND
+from tests.slurm.changes import RELEASES, SECRET, Site, figures, job
 
 COUNTS = ("ShareRunningJobs", "ShareWaitingJobs", "SuspendedJobs")
 
@@ -33,14 +36,14 @@ def test_any_set_of_tasks_is_counted(tmp_path_factory, tasks):
 @pytest.mark.parametrize(
     ("states", "expected"),
     [
-        ("RUNNING CONFIGURING COMPLETING RESIZING SIGNALING STAGE_OUT R CF CG RS SI SO", (12, 0, 0)),
-        ("PENDING REQUEUED REQUEUE_FED PD RQ RF", (0, 6, 0)),
-        ("SUSPENDED STOPPED S ST", (0, 0, 4)),
-        ("SPECIAL_EXIT REQUEUE_HOLD RESV_DEL_HOLD SE RH RD", (0, 0, 0)),
-        ("COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED OUT_OF_MEMORY REVOKED CD CA F TO", (0, 0, 0)),
+        ("RUNNING CONFIGURING COMPLETING RESIZING SIGNALING STAGE_OUT", (6, 0, 0)),
+        ("PENDING REQUEUED REQUEUE_FED", (0, 3, 0)),
+        ("SUSPENDED STOPPED", (0, 0, 2)),
+        ("SPECIAL_EXIT REQUEUE_HOLD RESV_DEL_HOLD", (0, 0, 0)),
+        ("COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED OUT_OF_MEMORY REVOKED", (0, 0, 0)),
     ],
 )
-def test_states_in_their_long_and_short_forms(site, states, expected):
+def test_states(site, states, expected):
     assert counts(site.jobs(*(job(state=state) for state in states.split()))) == expected
 
 
@@ -132,8 +135,35 @@ def test_a_job_behind_its_own_limit_does_not_delay_another_vo(site, reason, dela
 
 def test_a_reason_with_newlines_costs_no_job(site):
     result = site.jobs(job("1", reason="burst_buffer/lua: no pool\n\nsee above"), job("2")).run("ldif")
-    assert (result.status, result.entries.ces["ops"]["StateWaitingJobs"]) == (0, 2)
-    assert "cannot read 2 lines" in result.stderr
+    assert (result.stderr, result.entries.ces["ops"]["StateWaitingJobs"]) == ("", 2)
+
+
+def test_an_account_cannot_forge_a_job(site):
+    forged = job("2", "RUNNING").replace(SECRET, "")
+    assert counts(site.jobs(job(account=f"ops|normal\n{forged}\n"))) == (0, 1, 0)
+
+
+def test_an_unreadable_array_costs_only_a_warning_even_if_it_is_the_only_job(site):
+    result = site.jobs(job("7_[1-5,...]")).run("ldif")
+    assert result.status == 0
+    assert "cannot read 1 line" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("columns", "gpus"),
+    [
+        ({"tres_alloc": "cpu=1,gres/gpu=2,gres/gpu:t4=2"}, 2),
+        ({"tres_alloc": "cpu=1", "tres_per_job": "gres/gpu:3"}, 3),
+        ({"tres_alloc": "cpu=2", "tres_per_node": "gres:gpu:2", "NumNodes": "2"}, 4),
+        ({"tres_alloc": "cpu=5", "tres_per_task": "gres/gpu=1", "NumTasks": "5"}, 5),
+        ({"tres_alloc": "cpu=1"}, 0),
+        ({}, None),
+    ],
+)
+def test_a_jobs_gpus_come_from_its_allocation_or_else_its_request(site, columns, gpus):
+    site.jobs(job(state="RUNNING", partition="gpu", **columns))
+    [tally] = BACKEND.read(open_recording(site.recording), Request()).jobs
+    assert tally.gpus == gpus
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from glue_provider.backends.slurm import listing
 from tests.slurm.changes import with_job
 from tests.slurm.live import fill, publish, publish_as, starts_now
 from tests.support.command import run
@@ -74,8 +73,7 @@ def test_a_job_gets_its_users_default_account(slurm, tmp_path):
     assert publish(slurm, tmp_path).entries.views("grid")["atlas"]["FreeJobSlots"] == fill(slurm, ["games"]) == 3
 
 
-def test_use_that_private_data_hides_is_unknown_on_a_large_site(tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "MOST_KINDS", 0)
+def test_use_that_private_data_hides_is_unknown(tmp_path):
     with Slurm(SETTINGS + "PrivateData=usage\n", accounting=True) as slurm:
         slurm.account(*RECORDS, "modify account atlas set GrpTRES=mem=-1", "modify user games set GrpTRES=mem=9000")
         wait_for(lambda: "mem=9000(" in slurm("scontrol", "show", "assoc_mgr", "users=games"), "the controller's copy")

@@ -2,7 +2,7 @@
 
 import random
 
-from glue_provider.runner.replay import Replay
+from glue_provider.backends.old_recordings import open_recording
 from tests.htcondor.recorded import FACTORIES, JOBS, SLOTS
 from tests.support.recordings import Cluster
 
@@ -12,7 +12,7 @@ _USERS = ("atlas001", "atlas002", "cms001", "cms002", "lhcb001", "ops001")
 def with_many_jobs(folder, jobs):
     """They differ in owner, state, size, accounting group and times."""
     cluster, chance = Cluster("htcondor-a", folder), random.Random(0)
-    now = int(Replay(cluster.recording).now)
+    now = int(open_recording(cluster.recording).now)
     with cluster.answer(FACTORIES, "").answer(JOBS, "").path(JOBS).open("w") as file:
         for _ in range(jobs):
             user, status = chance.choice(_USERS), chance.choice((1, 1, 2, 5))

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from glue_provider.backends.slurm.job_forms import FULL_COLUMNS, LEAN_COLUMNS, command
+from glue_provider.backends.old_recordings import open_recording
+from glue_provider.backends.slurm.commands import squeue
 from glue_provider.common.resources import DEMO_DIR
 from tests.support.command import ROOT, run
 
@@ -94,17 +95,12 @@ class Cluster:
 
     def as_programs(self, **scripts):
         """A folder of programs that answer as recorded. `scripts` gives some of them shell lines to run first."""
-        cases = {}
-        # As in a replay, the run that printed epoch times is the one that counts.
-        ranked = sorted(self.manifest["commands"], key=lambda c: ("%s" not in c.get("env", {}).values(), "env" in c))
-        for each in ranked:
-            argv, stdout = each["argv"], self.recording / each["stdout"]
-            cases.setdefault(argv[0], []).append(_case(argv, stdout, each))
-            if tuple(argv) == command(FULL_COLUMNS):
-                lean = stdout.with_suffix(".lean")
-                lean.write_bytes(b"".join(map(_lean_line, stdout.read_bytes().splitlines(keepends=True))))
-                cases["squeue"].append(_case(command(LEAN_COLUMNS), lean, each))
-        folder = self.folder / "bin"
+        replay, cases = open_recording(self.recording), {}
+        folder, answers = self.folder / "bin", self.folder / "answers"
+        answers.mkdir(exist_ok=True)
+        for number, (argv, answer) in enumerate(replay.answers.items()):
+            (answers / str(number)).write_bytes(b"".join(answer.stdout()))
+            cases.setdefault(argv[0], []).append(_case(argv, answers / str(number), answer, replay.secret))
         folder.mkdir(exist_ok=True)
         for name, lines in cases.items():
             body = ["#!/bin/sh", scripts.get(name, ""), 'case "$*" in', *lines, "esac", "echo bad option >&2; exit 2"]
@@ -124,12 +120,10 @@ class Cluster:
         return self
 
 
-def _case(argv, stdout, command):
-    words = [shlex.quote(str(word)) for word in (" ".join(argv[1:]), stdout, command["stderr"], command["exit"])]
-    return "{}) /bin/cat {}; printf %s {} >&2; exit {};;".format(*words)
-
-
-def _lean_line(line):
-    """Without the node count, time limit and reservation, which only the full listing has."""
-    cells = line.split(b"|", 14)
-    return b"|".join(cell for place, cell in enumerate(cells) if place not in (8, 11, 13)) if len(cells) > 14 else line
+def _case(argv, stdout, answer, secret):
+    arguments, show = shlex.quote(" ".join(argv[1:])), "/bin/cat"
+    if argv == squeue.command(secret):  # each run has a secret of its own
+        arguments = "*".join(map(shlex.quote, " ".join(argv[1:]).split(secret)))
+        show = f'/bin/sed "s/{secret}/${{4##*|}}/g"'
+    stdout, stderr = shlex.quote(str(stdout)), shlex.quote(answer.stderr)
+    return f"{arguments}) {show} {stdout}; printf %s {stderr} >&2; exit {answer.status};;"

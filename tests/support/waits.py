@@ -5,7 +5,7 @@ A user's name is their VO's and a number. Without the number, the job is in a ta
 
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.tally import Counters
+from glue_provider.backends.shared.tally import Tallies
 from glue_provider.config.settings import vo_named
 from glue_provider.model import Capacity, JobKind, JobState, Limits, Obstacle, Owner, Queue, ReferenceJob, Snapshot
 from glue_provider.site.ledger import Ledger
@@ -85,7 +85,7 @@ class Site:
             self.run([*beside, started], after=wait + 1, **facts)
 
     def _tallies(self, jobs):
-        counters = Counters(self.now)
+        counters = Tallies(self.now)
         for job in jobs:
             vo = job.user.rstrip("0123456789")
             owner = Owner("" if job.user == vo else job.user, vo)
@@ -94,5 +94,5 @@ class Site:
             if job.state is JobState.RUNNING:
                 counter.add_times(job.submitted, job.started)
             else:
-                counter.add_waiting_since(job.submitted)
+                counter.add_times(job.submitted)
         return counters.results()

@@ -19,7 +19,7 @@ from glue_provider.app.collector import Collector
 from glue_provider.app.provider import entries_of, gateway_views
 from glue_provider.app.reading import SchedulerReading
 from glue_provider.app.run_setup import programs_of
-from glue_provider.backends.installation import Installation
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.errors import GlueProviderError
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import Account, acting_as

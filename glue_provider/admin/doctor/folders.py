@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Unavailable, Verdict, failed, ok, skipped, warning, worst
-from glue_provider.backends.installation import Folder
+from glue_provider.backends.shared.installation import Folder
 from glue_provider.common.text import counted
 
 _FOLDERS_PER_PATTERN = 20

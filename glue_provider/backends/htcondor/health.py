@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from glue_provider.backends.htcondor import parameters
-from glue_provider.backends.installation import Folder, Installation, client_version
+from glue_provider.backends.shared.installation import Folder, Installation, client_version
 from glue_provider.common.errors import SchedulerError
 from glue_provider.runner import Runner
 

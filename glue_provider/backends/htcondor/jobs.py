@@ -4,7 +4,7 @@ A user can set every attribute here except Owner, to any expression. So HTCondor
 text, and a value that makes no sense gets a default: it changes only that job.
 """
 
-from collections import Counter as Tally
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
@@ -14,7 +14,7 @@ from glue_provider.backends.htcondor.listing import OddRows, amount, as_columns,
 from glue_provider.backends.htcondor.obstacles import Obstacles, WaitingJob
 from glue_provider.backends.htcondor.settings import Settings
 from glue_provider.backends.htcondor.slots import Slot
-from glue_provider.backends.tally import Counter, Counters
+from glue_provider.backends.shared.tally import Tallies, TallyBuilder
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.model import CPUS, GPUS, MEMORY, JobKind, JobState, JobTally, Obstacle, Owner
@@ -76,7 +76,7 @@ class _Description(NamedTuple):
     """What alike jobs share."""
 
     user: str
-    counter: Optional[Counter]  # None: the job uses no slot, now or later
+    counter: Optional[TallyBuilder]  # None: the job uses no slot, now or later
     cpus: int = 0
     gpus: int = 0
     group: str = ""  # the accounting group, if the negotiator knows it
@@ -86,9 +86,9 @@ class JobCensus:
     def __init__(
         self, runner: Runner, settings: Settings, slots: Sequence[Slot], accounting: Accounting, obstacles: Obstacles
     ) -> None:
-        self.jobs_by_user: Tally[str] = Tally()  # all that a schedd holds, which its limits count
+        self.jobs_by_user: Counter[str] = Counter()  # all that a schedd holds, which its limits count
         self.users_by_group: dict[str, set[str]] = {}
-        self.cpus_by_group: Tally[str] = Tally()  # of started jobs
+        self.cpus_by_group: Counter[str] = Counter()  # of started jobs
         self._runner = runner
         self._settings = settings
         self._accounting = accounting
@@ -96,7 +96,7 @@ class JobCensus:
         self._most_cpus = max(slot.size[CPUS] for slot in slots)
         self._most_gpus = max(slot.size[GPUS] for slot in slots)
         self._queues = [queue.name for queue in settings.queues if queue.jobs]
-        self._counters = Counters(runner.now)
+        self._counters = Tallies(runner.now)
 
     def tallies(self) -> tuple[JobTally, ...]:
         return tuple(tally for tally in self._counters.results() if tally.jobs)
@@ -118,10 +118,10 @@ class JobCensus:
             if state is JobState.RUNNING and submitted <= started <= latest:
                 counter.add_times(submitted, started)
             elif state is JobState.WAITING and not started:  # one that has run before did not wait all that time
-                counter.add_waiting_since(submitted)
+                counter.add_times(submitted)
 
     def read_factories(self, output: Output, notices: list[Notice]) -> None:
-        unmade_by_user: Tally[str] = Tally()
+        unmade_by_user: Counter[str] = Counter()
         for job, unmade_cell, pause_code in self._rows(output, notices, is_factory=True):
             if job.counter is None or pause_code not in _FACTORY_STATES:
                 continue

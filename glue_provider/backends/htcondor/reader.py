@@ -3,17 +3,19 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.base import Request, with_unix_groups
+from glue_provider.backends.base import Request
 from glue_provider.backends.htcondor import accounting, caps, daemons, jobs, parameters, slots, start
 from glue_provider.backends.htcondor.obstacles import Obstacles
 from glue_provider.backends.htcondor.queues import Pool, QueueBuilder
 from glue_provider.backends.htcondor.settings import Settings
 from glue_provider.backends.htcondor.sizes import job_size
-from glue_provider.backends.optional import Notices
+from glue_provider.backends.shared.members import unix_owners
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
-from glue_provider.model import Cap, Doubt, Overtaking, Profile, Profiles, Snapshot, Terms
+from glue_provider.model import Cap, Doubt, Member, Overtaking, Snapshot, Terms
 from glue_provider.runner import Runner
+from glue_provider.runner.people import People
 
 _QUOTAS_UNKNOWN = Doubt("the negotiator did not give its quotas and ceilings", "condor_userprio")
 
@@ -76,6 +78,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     builders = [QueueBuilder(name, size, pool) for name, size in sizes.items()]
     has_quotas = any(group.limit is not None for group in accounts.groups)
     group_doubt = parameters.group_assignment(config) if has_quotas else None
+    everyone = _members(builders, users, job_census, group_doubt, runner.people)
     return Snapshot(
         product="htcondor",
         version=gateways[0].version,
@@ -83,8 +86,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
         queues=tuple(builder.queue() for builder in builders),
         nodes=tuple(slots.node(host, own, pool.free_cpus(own)) for host, own in slots.by_host(all_slots).items()),
         jobs=job_census.tallies(),
-        profiles=_profiles(builders, users, job_census, group_doubt),
-        members=with_unix_groups(users, runner.people),
+        members=tuple(member for member in everyone if member.owner.user),
+        other_people=tuple(member for member in everyone if not member.owner.user),
         queues_yield=True,  # the queues share one negotiator
         overtaking=Overtaking.ALWAYS,
         reservations=(),
@@ -126,23 +129,24 @@ def _dispensable_schedds(
     return [name for name in candidates if name not in with_jobs]
 
 
-def _profiles(
-    builders: Sequence[QueueBuilder], tried: Sequence[str], job_census: jobs.JobCensus, group_doubt: Optional[Doubt]
-) -> Profiles:
+def _members(
+    builders: Sequence[QueueBuilder],
+    tried: Sequence[str],
+    job_census: jobs.JobCensus,
+    group_doubt: Optional[Doubt],
+    people: People,
+) -> list[Member]:
     """`tried` are the users for whom START was evaluated. `group_doubt` holds for those whose group no job shows."""
-    shared: dict[object, Profile] = {}
     in_a_group: set[str] = set().union(*job_census.users_by_group.values())
 
-    def profile(user: str) -> Profile:
-        own_jobs = tuple(builder.job_of(user) if user in tried else None for builder in builders)
+    def terms_of(user: str) -> frozenset[Terms]:
         doubts = (group_doubt,) if group_doubt and user not in in_a_group else ()
-        if (own_jobs, doubts) not in shared:
-            terms = {builder.name: Terms(job=job, doubts=doubts) for builder, job in zip(builders, own_jobs)}
-            shared[own_jobs, doubts] = Profile(terms)
-        return shared[own_jobs, doubts]
+        return frozenset(
+            Terms(each.name, job=each.job_of(user) if user in tried else None, doubts=doubts) for each in builders
+        )
 
-    users = [*tried, "", *sorted(in_a_group)] if group_doubt else tried
-    return Profiles.by_user({user: profile(user) for user in users})
+    users = [*tried, "", *in_a_group] if group_doubt else tried
+    return [Member(owner, terms_of(owner.user)) for owner in unix_owners(users, people)]
 
 
 def _configuration_notices(

@@ -17,7 +17,7 @@ from glue_provider.backends.htcondor.listing import (
     unevaluated,
 )
 from glue_provider.backends.htcondor.settings import QueueDefinition
-from glue_provider.backends.units import load_average
+from glue_provider.backends.shared.units import load_average
 from glue_provider.common.notices import Notice
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Capacity, Hardware, Load, Node, NodeState
 from glue_provider.runner import Output

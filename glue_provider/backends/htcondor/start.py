@@ -8,7 +8,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.htcondor.listing import STRING, as_columns, is_true, literal, quoted, read_rows
 from glue_provider.backends.htcondor.sizes import ATTRIBUTES
 from glue_provider.backends.htcondor.slots import DISK, PRIMARY_SLOTS, Slot, Start
-from glue_provider.backends.optional import Notices
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import Amounts, Doubt
 from glue_provider.runner import Output, Runner
 from glue_provider.runner.people import People

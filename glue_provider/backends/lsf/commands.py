@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Optional, TypeVar
 
-from glue_provider.backends.optional import Notices
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import Doubt
 from glue_provider.runner import CommandFailed, Output, Runner
 

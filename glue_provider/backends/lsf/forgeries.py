@@ -101,14 +101,11 @@ def _remove(listing: Listing, heading: Heading, slots: int) -> list[Suspect]:
             removed.append(suspect)
             slots -= suspect.job.slots
     for counter in sorted(rows.counters, key=lambda each: -each.jobs):
-        held = (counter.cpus if counter.knows_cpus else 0) if heading.is_started else counter.jobs
+        held = (counter.cpus or 0) if heading.is_started else counter.jobs
         taken = min(slots, held)
         if taken > 0:
             counter.jobs = min(max(counter.jobs - taken // usual_size, 1), held - taken)
-            if heading.is_started:
-                counter.cpus = held - taken
-            else:
-                counter.knows_cpus = False
+            counter.cpus = held - taken if heading.is_started else None
             slots -= taken
     return removed or suspects[:1]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from glue_provider.backends.installation import Folder, Installation, read_settings
+from glue_provider.backends.shared.installation import Folder, Installation, read_settings
 from glue_provider.runner import Runner
 
 

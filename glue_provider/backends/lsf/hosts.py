@@ -6,7 +6,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.lsf import loads, tables
 from glue_provider.backends.lsf.loads import NO_VALUES, Values
 from glue_provider.backends.lsf.product import Product
-from glue_provider.backends.units import count, load_average, megabytes
+from glue_provider.backends.shared.units import count, load_average, megabytes
 from glue_provider.common.notices import Notice
 from glue_provider.model import Capacity, Hardware, Load, Node, NodeState
 from glue_provider.runner import Output

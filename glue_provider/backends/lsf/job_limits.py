@@ -13,7 +13,7 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.units import count, megabytes
+from glue_provider.backends.shared.units import count, megabytes
 from glue_provider.common.text import excerpt
 from glue_provider.model import UNKNOWN, Sourced
 

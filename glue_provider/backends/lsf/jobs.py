@@ -7,9 +7,9 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple, Optional
 
-from glue_provider.backends import tally
 from glue_provider.backends.lsf import job_rows, pending
 from glue_provider.backends.lsf.job_rows import Row
+from glue_provider.backends.shared import tally
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, excerpt
 from glue_provider.model import JobKind, JobState, JobTally, Owner
@@ -44,7 +44,7 @@ class Job:
     id: str
     heading: Heading
     status: str
-    counter: tally.Counter
+    counter: tally.TallyBuilder
     hosts: str  # empty unless HostUse needs them
     slots: int  # 1 for a job that has not started, whose slots are not shown
     submitted: Optional[float]
@@ -68,7 +68,7 @@ class Rows:
     def __init__(self, heading: Heading) -> None:
         self.heading = heading
         self.slots = 0
-        self.counters: list[tally.Counter] = []
+        self.counters: list[tally.TallyBuilder] = []
         self.suspects: list[Suspect] = []  # a heap
 
 
@@ -115,7 +115,7 @@ class Listing:
         self.first: Optional[Job] = None
         self._runner = runner
         self._reasons = reasons
-        self._counters = tally.Counters(runner.now)
+        self._counters = tally.Tallies(runner.now)
         self._owners: dict[str, Owner] = {}  # each is shared by all its tallies
         self._queues: dict[str, tuple[str]] = {}  # likewise
 
@@ -210,7 +210,7 @@ class Listing:
         if job.status in _RUNNING:
             job.counter.add_times(job.submitted, None)
         elif not job.heading.is_started:
-            job.counter.add_waiting_since(job.submitted)
+            job.counter.add_times(job.submitted)
 
 
 def has_started(status: str) -> bool:

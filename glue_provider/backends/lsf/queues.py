@@ -7,7 +7,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.lsf import tables
 from glue_provider.backends.lsf.job_limits import JobLimits, read_job_limits
 from glue_provider.backends.lsf.loads import Thresholds, read_thresholds
-from glue_provider.backends.units import count
+from glue_provider.backends.shared.units import count
 from glue_provider.common.text import excerpt
 from glue_provider.model import UNKNOWN, UNLIMITED, FairShare, Limit, Limits, Sourced
 from glue_provider.runner import Output

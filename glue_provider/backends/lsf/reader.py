@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Optional
 
-from glue_provider.backends.base import Request, listed_users
+from glue_provider.backends.base import Request
 from glue_provider.backends.lsf import access, forgeries, hosts, membership, pending, settings, tables, users
 from glue_provider.backends.lsf.cluster import Cluster
 from glue_provider.backends.lsf.commands import Commands, or_else
@@ -18,9 +18,10 @@ from glue_provider.backends.lsf.requirements import UNIT_SETTING, Requirements, 
 from glue_provider.backends.lsf.reservations import Reservations, read_reservations
 from glue_provider.backends.lsf.resource_limits import ResourceLimits, read_listing, read_resource_limits
 from glue_provider.backends.lsf.resources import read_resources
+from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
 from glue_provider.common.notices import JOBS_HIDDEN, Notice
 from glue_provider.common.text import counted
-from glue_provider.model import Detail, Details, Doubt, Profiles, Snapshot
+from glue_provider.model import Detail, Details, Doubt, Member, Owner, Snapshot
 from glue_provider.runner import Runner
 
 _JOBS, _REASONS, _ARRAYS = "bjobs -u all -w", "bjobs -u all -p -w", "bjobs -u all -A -w"
@@ -91,24 +92,26 @@ def read(runner: Runner, request: Request) -> Snapshot:
     details = _details(commands, queues, request.details)
 
     if user_rows is None:
-        profiles = Profiles.by_user({"": users.unknown_limits(list(cluster.queues))})
+        named = unix_owners(user_limits.users_in_groups, runner.people)
+        everyone = [Member(owner, users.unknown_limits(list(cluster.queues))) for owner in (Owner(), *named)]
     else:
-        profiles = user_limits.profiles(list(cluster.queues), tallies)
+        everyone = user_limits.members(list(cluster.queues), tallies, runner.people)
     notices.extend(filter(None, [forged, *_gaps(cluster, runner.people.me), *builder.notices()]))
-    return Snapshot(
+    snapshot = Snapshot(
         product="lsf",
         version=product.version,
         taken_at=runner.now,
         queues=offered,
         nodes=tuple(nodes.values()),
         jobs=tallies,
-        profiles=profiles,
         jobs_hidden=jobs_hidden,
-        members=listed_users(offered, runner, user_limits.users_in_groups),
+        members=tuple(member for member in everyone if member.owner.user),
+        other_people=tuple(member for member in everyone if not member.owner.user),
         reservations=None if reservations is None and commands.offers("brsvs") else tuple(cluster.reservations.listed),
         details=details,
         notices=tuple(notices),
     )
+    return with_members(snapshot, unix_owners(users_on_access_lists(offered), runner.people))
 
 
 def _batch_hosts(commands: Commands, expands_groups: bool) -> dict[str, hosts.BatchHost]:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.loads import SIZES
 from glue_provider.backends.lsf.selection import Selection
-from glue_provider.backends.units import megabytes
+from glue_provider.backends.shared.units import megabytes
 
 # rusage[mem=2000]
 _SECTION = re.compile(r"\b([a-z]+) *\[([^\[\]]*)\]")

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 
 from glue_provider.backends.lsf import tables, windows
 from glue_provider.backends.lsf.windows import Period
-from glue_provider.backends.units import count
+from glue_provider.backends.shared.units import count
 from glue_provider.model import CPUS, Booking, Doubt, Reservation
 from glue_provider.runner import Output
 

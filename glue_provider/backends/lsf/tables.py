@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Optional, TypeVar
 
-from glue_provider.backends.units import count
+from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, excerpt
 from glue_provider.model import UNKNOWN, UNLIMITED, Limit

@@ -8,24 +8,12 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.lsf import membership, tables
 from glue_provider.backends.lsf.membership import Groups, Members
 from glue_provider.backends.lsf.queues import Use, use_in
-from glue_provider.backends.units import count
+from glue_provider.backends.shared.members import unix_owners
+from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
-from glue_provider.model import (
-    CPUS,
-    JOBS,
-    Cap,
-    Counted,
-    Doubt,
-    JobTally,
-    Measure,
-    Names,
-    Owner,
-    Profile,
-    Profiles,
-    Scope,
-    Terms,
-)
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, JobTally, Measure, Member, Names, Owner, Scope, Terms
 from glue_provider.runner import Output
+from glue_provider.runner.people import People
 
 STARTED_SLOTS = Measure(Counted.STARTED, CPUS)
 _MEASURES = {"MAX": STARTED_SLOTS, "MPEND": Measure(Counted.QUEUED, CPUS), "MPJOBS": Measure(Counted.QUEUED, JOBS)}
@@ -107,7 +95,7 @@ class UserLimits:
                 found.append(UserLimit(amount, group, *owners_and_exempt(self._members[group])))
         return found
 
-    def profiles(self, queues: Sequence[str], tallies: Sequence[JobTally]) -> Profiles:
+    def members(self, queues: Sequence[str], tallies: Sequence[JobTally], people: People) -> list[Member]:
         """The user "" stands for everyone who has no row and is in no group by name."""
         used_by = self._use_by_user(tallies)
         users = {"", *self._user_rows, *self.users_in_groups}
@@ -130,10 +118,11 @@ class UserLimits:
                     cap = Cap(Scope.USER, _MEASURES[column], limit, "user", column, used_by=used_by[column])
                     own_caps[column, limit] = cap
                 caps[user].append(own_caps[column, limit])
-        known, unknown = Profile(), unknown_limits(queues)
-        return Profiles.by_user(
-            {user: (unknown if user in in_doubt else known).with_caps(caps[user]) for user in users}
-        )
+        unknown = unknown_limits(queues)
+        return [
+            Member(owner, unknown if owner.user in in_doubt else frozenset(), tuple(caps[owner.user]))
+            for owner in unix_owners(users, people)
+        ]
 
     def _group_caps(self, group: str, row: UserRow) -> Iterator[Cap]:
         owners, exempt = owners_and_exempt(self._members[group])
@@ -157,9 +146,8 @@ class UserLimits:
         return used_by
 
 
-def unknown_limits(queues: Sequence[str]) -> Profile:
-    terms = Terms(doubts=(Doubt("the limits of `busers` could not be read"),))
-    return Profile(dict.fromkeys(queues, terms))
+def unknown_limits(queues: Sequence[str]) -> frozenset[Terms]:
+    return frozenset(Terms(queue, doubts=(Doubt("the limits of `busers` could not be read"),)) for queue in queues)
 
 
 def owners_and_exempt(members: Members) -> tuple[Optional[Names], Names]:

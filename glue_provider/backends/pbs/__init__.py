@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from glue_provider.backends.base import Backend, Request
-from glue_provider.backends.installation import Installation
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.model import Snapshot
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.optional import Notices
 from glue_provider.backends.pbs.access import AccessReader
 from glue_provider.backends.pbs.demand import Demand
 from glue_provider.backends.pbs.job_records import Attributes
 from glue_provider.backends.pbs.listing import Record
 from glue_provider.backends.pbs.nodes import Vnode
 from glue_provider.backends.pbs.scheduling import Scheduling
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import AccessList, Amounts, Doubt, JobRequest
 from glue_provider.runner import Runner
 

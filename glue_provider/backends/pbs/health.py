@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from glue_provider.backends.installation import Folder, Installation, client_version, read_settings
 from glue_provider.backends.pbs import listing
 from glue_provider.backends.pbs.reader import TORQUE, dialect_of
+from glue_provider.backends.shared.installation import Folder, Installation, client_version, read_settings
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import QUEUE_NODES_HIDDEN, Notice
 from glue_provider.runner import Runner

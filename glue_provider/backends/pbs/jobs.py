@@ -6,13 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends import tally
 from glue_provider.backends.pbs import listing, resources
 from glue_provider.backends.pbs.comments import Comment, Comments, read_comment
 from glue_provider.backends.pbs.dialect import Dialect
 from glue_provider.backends.pbs.job_records import IMITATES, Attributes, JobRecord
 from glue_provider.backends.pbs.limits import DEFAULT_PROJECT
 from glue_provider.backends.pbs.occupancy import Occupancy
+from glue_provider.backends.shared import tally
 from glue_provider.model import CPUS, GPUS, JOBS, Cap, JobKind, JobState, JobTally, Obstacle, Owner, Throttle
 from glue_provider.runner import Runner
 
@@ -54,7 +54,7 @@ class Jobs:
         self._people = runner.people
         self._dialect = dialect
         self._needs = needs
-        self._counters = tally.Counters(runner.now)
+        self._counters = tally.Tallies(runner.now)
         self._in_default_project: dict[tuple[str, JobState], Counter[str]] = defaultdict(Counter)
         self._owners: dict[tuple[str, str, str], Owner] = {}  # each is shared by all its tallies
         self._queues: dict[str, tuple[str]] = {}  # likewise
@@ -130,7 +130,7 @@ class Jobs:
             self.comments.add(job, owner, comment)
         return comment
 
-    def _add_size(self, job: JobRecord, kind: JobKind, counter: tally.Counter) -> None:
+    def _add_size(self, job: JobRecord, kind: JobKind, counter: tally.TallyBuilder) -> None:
         size = self._dialect.size_of(job.attributes)
         if kind.state is _RUNNING and "exec_host" not in job.attributes:  # its owner's text has hidden that
             size = {**size, CPUS: self._needs.slots_on_nodes.get(listing.short_id(job.id), size[CPUS])}
@@ -160,12 +160,12 @@ class Jobs:
             self.throttles[array] = self.throttles[array]._replace(running=self.throttles[array].running + 1)
 
 
-def _add_times(job: Attributes, state: JobState, counter: tally.Counter) -> None:
+def _add_times(job: Attributes, state: JobState, counter: tally.TallyBuilder) -> None:
     # `etime` is when the job's holds, dependencies and start time let it go.
     submitted = listing.timestamp(job.get("etime") or job.get("qtime", ""))
     if not submitted:
         return
     if state is not _RUNNING:
-        counter.add_waiting_since(submitted)
+        counter.add_times(submitted)
     elif started := listing.timestamp(job.get("stime") or job.get("start_time", "")):
         counter.add_times(submitted, started)

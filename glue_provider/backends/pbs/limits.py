@@ -12,7 +12,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs import resources
 from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.units import count
+from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
 from glue_provider.model import (

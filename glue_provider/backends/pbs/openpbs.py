@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Optional
 
-from glue_provider.backends.optional import Notices
 from glue_provider.backends.pbs import chunks, listing, nodes, reservations, resources, scheduling
 from glue_provider.backends.pbs.access import AccessReader
 from glue_provider.backends.pbs.demand import Demand
@@ -15,6 +14,7 @@ from glue_provider.backends.pbs.job_records import Attributes
 from glue_provider.backends.pbs.listing import Record
 from glue_provider.backends.pbs.nodes import Vnode
 from glue_provider.backends.pbs.scheduling import Scheduling, partition_of
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import CPUS, GPUS, MEMORY, AccessList, Amounts, Capacity, Doubt, Hardware, JobRequest, Node
 from glue_provider.runner import Runner
 

@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.base import Request, listed_users
-from glue_provider.backends.optional import Notices
+from glue_provider.backends.base import Request
 from glue_provider.backends.pbs import job_records, listing, nodes
 from glue_provider.backends.pbs.cap_use import with_own_limits
 from glue_provider.backends.pbs.comments import Comments
@@ -18,10 +17,12 @@ from glue_provider.backends.pbs.openpbs import OpenPbs
 from glue_provider.backends.pbs.queues import Policy, QueueReader, is_routing, totals_of
 from glue_provider.backends.pbs.reservations import Reservations
 from glue_provider.backends.pbs.torque import Torque
+from glue_provider.backends.shared.members import unix_owners, users_on_access_lists
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import JOBS_HIDDEN, Notice
 from glue_provider.common.text import counted
-from glue_provider.model import GPUS, Details, Node, Queue, Snapshot
+from glue_provider.model import GPUS, Details, Member, Node, Queue, Snapshot
 from glue_provider.runner import CommandFailed, Output, Runner
 
 OPENPBS, TORQUE = OpenPbs(), Torque()
@@ -81,7 +82,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         jobs=() if jobs_hidden else with_own_limits(jobs.tallies, {queue.name: queue.caps for queue in queues}),
         tallied=frozenset(policy.capped_resources),
         jobs_hidden=jobs_hidden,
-        members=listed_users(queues, runner, _refused_users(queues)),
+        members=tuple(map(Member, unix_owners(users_on_access_lists(queues) | _refused_users(queues), runner.people))),
         reservations=None if scheduling.reservations is None else booked.for_reports(),
         details=Details(tuple(jobs.throttles.values())),
         notices=tuple(notices),

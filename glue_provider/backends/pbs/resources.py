@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.units import count, megabytes
+from glue_provider.backends.shared.units import count, megabytes
 from glue_provider.model import CPUS, GPUS, MEMORY, NODES
 
 ResourceList = Mapping[str, str]  # by PBS's names, with values as PBS prints them

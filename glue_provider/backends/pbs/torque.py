@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.optional import Notices
 from glue_provider.backends.pbs import access, listing, nodes, resources
 from glue_provider.backends.pbs.access import AccessReader
 from glue_provider.backends.pbs.demand import Demand, Filled, Sharing
@@ -18,7 +17,8 @@ from glue_provider.backends.pbs.listing import Record
 from glue_provider.backends.pbs.nodes import Vnode
 from glue_provider.backends.pbs.resources import ResourceList
 from glue_provider.backends.pbs.scheduling import Scheduling
-from glue_provider.backends.units import count, load_average
+from glue_provider.backends.shared.notices import Notices
+from glue_provider.backends.shared.units import count, load_average
 from glue_provider.common.nodesets import expand, range_size
 from glue_provider.common.text import excerpt
 from glue_provider.model import (

@@ -3,9 +3,7 @@
 from collections.abc import Mapping
 
 from glue_provider.backends.base import Backend, Request
-from glue_provider.backends.installation import Installation
-from glue_provider.backends.slurm.commands import Question
-from glue_provider.backends.slurm.job_forms import forms
+from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.files import open_regular
 from glue_provider.model import Snapshot
 from glue_provider.runner import Keeper, Runner
@@ -13,12 +11,9 @@ from glue_provider.runner.people import People
 
 
 def _read(runner: Runner, request: Request) -> Snapshot:
-    # squeue takes longest, so it starts even before the code that reads it is loaded.
-    job_question = Question(runner, [form.argv for form in forms(runner.secret, bool(request.details))])
-
     from glue_provider.backends.slurm.reader import read
 
-    return read(runner, request, job_question)
+    return read(runner, request)
 
 
 def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:

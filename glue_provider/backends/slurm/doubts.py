@@ -5,17 +5,15 @@ Each list here names what is counted or does not matter. Whatever else turns up 
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 
-from glue_provider.backends.slurm import scontrol
-from glue_provider.backends.slurm.config import Config
-from glue_provider.backends.slurm.reasons import waits_for_budget
+from glue_provider.backends.shared.doubts import SettingNames, doubt_about
+from glue_provider.backends.slurm.commands import scontrol
+from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.common import nodesets
-from glue_provider.common.free_text import if_plain
-from glue_provider.model import Doubt, JobKind
+from glue_provider.model import Doubt
 
 _FAMILY_OF_LIMITS = re.compile("Max|Min|Def|Allow|Deny|Req|Grp|Exclusive|Restrict|.*Limit")
-_SWITCHED_OFF = scontrol.NO_LIMIT | {"NO", "No", "no", "OFF", "ALL", "0"}
+_SWITCHED_OFF = {value.lower() for value in scontrol.NO_LIMIT} | {"no", "off", "all", "0"}
 
 _MEMORY_KEYS = frozenset({"DefMemPerCPU", "DefMemPerNode", "MaxMemPerCPU", "MaxMemPerNode"})
 _CLUSTER_KEYS = _MEMORY_KEYS | {
@@ -30,7 +28,9 @@ _PARTITION_KEYS = _MEMORY_KEYS | {
     "ExclusiveTopo", "ExclusiveUser", "MaxCPUsPerNode", "MaxCPUsPerSocket", "MaxNodes", "MaxTime", "MinNodes",
     "OverTimeLimit", "ReqResv",
 }  # fmt: skip
-_NODE_KEYS = frozenset({"MemSpecLimit"})
+_OF_CLUSTER = SettingNames(_FAMILY_OF_LIMITS, _CLUSTER_KEYS, _SWITCHED_OFF)
+_OF_PARTITION = SettingNames(_FAMILY_OF_LIMITS, _PARTITION_KEYS, _SWITCHED_OFF)
+_OF_NODE = SettingNames(_FAMILY_OF_LIMITS, {"MemSpecLimit"}, _SWITCHED_OFF)
 _QOS_FLAGS = {
     "DenyOnLimit", "NoDecay", "NoReserve", "OverPartQOS", "PartQOS", "PartitionMaxNodes", "PartitionMinNodes",
     "PartitionTimeLimit", "Relative", "RequiresReservation", "UsageFactorSafe",
@@ -56,33 +56,33 @@ def could_limit(key: str) -> bool:
     return _FAMILY_OF_LIMITS.match(key) is not None
 
 
-def cluster_doubts(config: Config) -> Iterator[Doubt]:
-    yield from _unknown_limits("slurm.conf", config.fields, _CLUSTER_KEYS)
+def cluster_doubts(conf: SlurmConf) -> Iterator[Doubt]:
+    yield from _OF_CLUSTER.doubts("slurm.conf", conf.fields)
     for name, known in _CLUSTER_LISTS.items():
-        if {word.removeprefix("job_submit/").removeprefix("cli_filter/") for word in config.words(name)} - known:
-            yield _doubt("slurm.conf", name, config.get(name))
+        if {word.removeprefix("job_submit/").removeprefix("cli_filter/") for word in conf.words(name)} - known:
+            yield doubt_about("slurm.conf", name, conf.get(name))
     # Each node then goes to one security label, and we do not know which label a job would get.
-    mcs_modes = config.get("MCSParameters").partition(":")[0].split(",")  # enforced,select:atlas|cms
-    if "select" in mcs_modes and config.get("MCSPlugin") not in {"mcs/none", *scontrol.NOTHING}:
-        yield _doubt("slurm.conf", "MCSParameters", config.get("MCSParameters"))
+    mcs_modes = conf.get("MCSParameters").partition(":")[0].split(",")  # enforced,select:atlas|cms
+    if "select" in mcs_modes and conf.get("MCSPlugin") not in {"mcs/none", *scontrol.NOTHING}:
+        yield doubt_about("slurm.conf", "MCSParameters", conf.get("MCSParameters"))
 
 
 def partition_doubts(fields: scontrol.Fields, submit_hosts: Sequence[str]) -> Iterator[Doubt]:
     holder = f"partition {fields['PartitionName']}"
-    yield from _unknown_limits(holder, fields, _PARTITION_KEYS)
+    yield from _OF_PARTITION.doubts(holder, fields)
     for name, known in _PARTITION_CHOICES.items():
         if name in fields and fields[name] not in known:
-            yield _doubt(holder, name, fields[name])
+            yield doubt_about(holder, name, fields[name])
     parameters = fields.get("SelectTypeParameters", "")
     if not _SELECT_PARAMETERS.issuperset(map(str.lower, scontrol.names(parameters))):
-        yield _doubt(holder, "SelectTypeParameters", parameters)
+        yield doubt_about(holder, "SelectTypeParameters", parameters)
     allowed = fields.get("AllocNodes", "ALL")
     if allowed != "ALL" and not _names_all(allowed, submit_hosts):
-        yield _doubt(holder, "AllocNodes", allowed)
+        yield doubt_about(holder, "AllocNodes", allowed)
 
 
 def node_doubts(fields: scontrol.Fields) -> tuple[Doubt, ...]:
-    return tuple(_unknown_limits("the node", fields, _NODE_KEYS))
+    return tuple(_OF_NODE.doubts("the node", fields))
 
 
 def qos_doubts(name: str, flags: Iterable[str]) -> Iterator[Doubt]:
@@ -90,31 +90,6 @@ def qos_doubts(name: str, flags: Iterable[str]) -> Iterator[Doubt]:
         yield Doubt(f"QOS {name} has the flag {flag}", flag)
 
 
-def doubts_from_reasons(kinds: Iterable[JobKind]) -> dict[str, Doubt]:
-    """By account. For when sacctmgr did not give us the budgets: a job that waits for one shows that it exists."""
-    found = {}
-    for kind in kinds:
-        if waits_for_budget(kind.reason):
-            account = kind.owner.account
-            found[account] = Doubt(f"a job of account {account} waits with the reason {kind.reason}", kind.reason)
-    return found
-
-
 def _names_all(node_range: str, hosts: Sequence[str]) -> bool:
     names = set(nodesets.expand(node_range))
     return bool(hosts) and all(host in names or host.partition(".")[0] in names for host in hosts)
-
-
-def _unknown_limits(holder: str, fields: scontrol.Fields, known: frozenset[str]) -> Iterator[Doubt]:
-    for name in _unknown_names(tuple(fields), known):
-        if fields[name] not in _SWITCHED_OFF:
-            yield _doubt(holder, name, if_plain(fields[name]))
-
-
-@lru_cache(maxsize=256)  # thousands of nodes have the same keys
-def _unknown_names(names: tuple[str, ...], known: frozenset[str]) -> list[str]:
-    return [name for name in names if name not in known and could_limit(name)]
-
-
-def _doubt(holder: str, name: str, value: str) -> Doubt:
-    return Doubt(f"{holder} has {name}={value}", name)

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.slurm import gres, scontrol
+from glue_provider.backends.shared.odd_rows import read_each
+from glue_provider.backends.shared.units import count, load_average, megabytes
+from glue_provider.backends.slurm.commands import gres, scontrol
 from glue_provider.backends.slurm.doubts import node_doubts
-from glue_provider.backends.slurm.reservations import Hold
-from glue_provider.backends.units import count, load_average, megabytes
+from glue_provider.backends.slurm.reservations import ReservedPart
 from glue_provider.common.notices import Notice
 from glue_provider.model import Capacity, Doubt, Hardware, Load, Node, NodeState
 from glue_provider.runner import Output
@@ -28,21 +29,9 @@ _ASLEEP = frozenset({"POWERED_DOWN", "POWER", "POWERING_UP", "POWER_UP"})
 _DOWN = frozenset({"DOWN", "NOT_RESPONDING", "UNKNOWN", "FAIL", "FAILING", "ERROR", "INVALID_REG", "INVAL"})
 _IN_MAINTENANCE = frozenset({"MAINT", "MAINTENANCE"})
 
-_HARDWARE_KEYS = ("CPUTot", "Sockets", "RealMemory", "MemSpecLimit", "Arch", "OS", "Gres")
-STATUS_KEYS = (
-    *_HARDWARE_KEYS, "State", "CoresPerSocket", "ThreadsPerCore", "CPUEfctv", "CoreSpecCount", "Weight", "Owner",
-    "MCS_label",
-)  # fmt: skip
-USE_KEYS = ("CPUAlloc", "AllocMem", "GresUsed")
-# ` FreeMem=21744`, for the values that differ from node to node. The rest of a record is the same for many.
-_OWN_VALUE = re.compile(
-    r" (CPUAlloc|CPULoad|GresUsed|NodeAddr|NodeHostName|AllocMem|FreeMem|BootTime|SlurmdStartTime|LastBusyTime"
-    r"|AllocTRES|CurrentWatts|AveWatts)=(\S*)"
-)
 
-
-class Shape(NamedTuple):
-    """All about a node that decides whether a job fits. Many nodes have the same shape."""
+class NodeResources(NamedTuple):
+    """All about a node that decides whether a job fits. Many nodes have the same."""
 
     cpus: int
     cpus_per_core: int
@@ -56,7 +45,7 @@ class Shape(NamedTuple):
     is_full: bool  # by its state, whatever the figures say
     asleep: bool
     obstacle: str
-    holds: tuple[Hold, ...]
+    holds: tuple[ReservedPart, ...]
     doubts: tuple[Doubt, ...]
 
     @property
@@ -74,12 +63,12 @@ class Shape(NamedTuple):
 class SlurmNode(NamedTuple):
     node: Node
     partitions: Sequence[str]
-    shape: Shape
+    resources: NodeResources
 
 
-def read_nodes(output: Output, holds: Mapping[str, tuple[Hold, ...]], notices: list[Notice]) -> list[SlurmNode]:
+def read_nodes(output: Output, holds: Mapping[str, tuple[ReservedPart, ...]], notices: list[Notice]) -> list[SlurmNode]:
     records = scontrol.records(output, "NodeName=", "No nodes")
-    nodes = scontrol.read_each(records, lambda text: _node(text, holds), "node", notices)
+    nodes = read_each(output, records, lambda text: _node(text, holds), notices, "node")
     return list({each.node.name: each for each in nodes if each}.values())
 
 
@@ -92,128 +81,62 @@ def split_reason(record: str) -> tuple[str, str]:
     return record[: free_text.start()], given[1] if given and given[1] not in scontrol.NOTHING else ""
 
 
-def _node(record: str, holds: Mapping[str, tuple[Hold, ...]]) -> Optional[SlurmNode]:
+def _node(record: str, holds: Mapping[str, tuple[ReservedPart, ...]]) -> Optional[SlurmNode]:
     """None for a node that does not exist yet."""
     record, reason = split_reason(record)
-    first_word, _, record = record.replace("\n", " ").partition(" ")
-    name = first_word.removeprefix("NodeName=").strip()
-    pieces = _OWN_VALUE.split(f" {record}")
-    # The pieces are: text, key, value, text, ... Going backwards, the first value of a key is the one that stays.
-    own = dict(zip(pieces[-3::-3], pieces[-2::-3]))
-    kind = _kind("".join(pieces[::3]))
-    if kind is None:
+    fields = scontrol.fields(record)
+    flags = _flags(fields["State"])
+    if "FUTURE" in flags:
         return None
+    hardware = _hardware(fields)
+    used_gpus = _used_gpus(fields, hardware.gpus or 0)
+    resources = _resources(fields, hardware, used_gpus, holds.get(fields["NodeName"], ()))
 
-    status = _status(kind.settings, tuple(map(own.get, USE_KEYS)), holds.get(name, ()), kind.doubts)
-    free_memory = own.get("FreeMem", "") if status.is_reporting else ""
+    state, held_cpus = _state(flags), _held_cpus(resources, flags)
+    if state.in_service and 0 < resources.cpus <= held_cpus:
+        state = NodeState.RESERVED
+    idle_cpus = max(resources.cpus - resources.used_cpus, 0) if state.in_service else 0
+    reserved_cpus = min(held_cpus, idle_cpus)
+    free_cpus = 0 if resources.obstacle or resources.is_full else idle_cpus - reserved_cpus
+    is_reporting = state is not NodeState.DOWN and not resources.asleep and "Arch" in fields
+    free_memory = fields.get("FreeMem", "")
     node = Node(
-        name=name,
-        hostname=own.get("NodeHostName", ""),
-        state=status.state,
-        capacity=status.capacity,
-        hardware=status.hardware,
-        used_cpus=status.shape.used_cpus,
-        reserved_cpus=status.reserved_cpus,
-        used_gpus=status.used_gpus,
-        load=Load(None, load_average(own.get("CPULoad", ""))) if status.is_reporting else Load(),
-        free_memory=int(free_memory) if free_memory.isdigit() else None,
-        properties=kind.properties,
+        name=fields["NodeName"],
+        hostname=fields.get("NodeHostName", ""),
+        state=state,
+        capacity=Capacity(resources.cpus, free_cpus, resources.cpus, free_cpus),
+        hardware=hardware,
+        used_cpus=resources.used_cpus,
+        reserved_cpus=reserved_cpus,
+        used_gpus=used_gpus,
+        load=Load(last_5=load_average(fields.get("CPULoad", ""))) if is_reporting else Load(),
+        free_memory=int(free_memory) if is_reporting and free_memory.isdigit() else None,
+        properties=frozenset(scontrol.names(fields.get("AvailableFeatures", ""))),
         reason=reason,
     )
-    return SlurmNode(node, kind.partitions, status.shape)
+    return SlurmNode(node, scontrol.names(fields.get("Partitions", "")), resources)
 
 
-class _Kind(NamedTuple):
-    """What a node's record says, besides its own values."""
-
-    settings: str  # the fields that decide its status
-    doubts: tuple[Doubt, ...]
-    properties: frozenset[str]
-    partitions: tuple[str, ...]
-
-
-@lru_cache(maxsize=4096)
-def _kind(text: str) -> Optional[_Kind]:
-    fields = scontrol.fields(text)
-    if "FUTURE" in _flags(fields["State"]):
-        return None
-    return _Kind(
-        settings=" ".join(f"{key}={fields[key]}" for key in STATUS_KEYS if key in fields),
-        doubts=node_doubts(fields),
-        properties=frozenset(scontrol.names(fields.get("AvailableFeatures", ""))),
-        partitions=tuple(scontrol.names(fields.get("Partitions", ""))),
-    )
-
-
-class _Status(NamedTuple):
-    """What many nodes have in common."""
-
-    state: NodeState
-    capacity: Capacity
-    hardware: Hardware
-    shape: Shape
-    reserved_cpus: int
-    used_gpus: Optional[int]
-    is_reporting: bool
-
-
-@lru_cache(maxsize=4096)
-def _status(
-    settings: str, use: tuple[Optional[str], ...], holds: tuple[Hold, ...], doubts: tuple[Doubt, ...]
-) -> _Status:
-    """`use` has the values of USE_KEYS."""
-    fields = scontrol.fields(settings)
-    fields.update((key, value) for key, value in zip(USE_KEYS, use) if value is not None)
-    flags = _flags(fields["State"])
-    hardware = _hardware(*map(fields.get, _HARDWARE_KEYS))
-    used_gpus = _used_gpus(fields, hardware.gpus or 0)
-    shape = _shape(fields, hardware, used_gpus, holds, doubts)
-    state = _state(flags)
-    held_cpus = _held_cpus(shape, flags)
-    if state.in_service and 0 < shape.cpus <= held_cpus:
-        state = NodeState.RESERVED
-    idle = max(shape.cpus - shape.used_cpus, 0)
-    reserved = min(held_cpus, idle) if state.in_service else 0
-    free = idle - reserved if state.in_service and not (shape.obstacle or shape.is_full) else 0
-    is_reporting = state is not NodeState.DOWN and not shape.asleep and "Arch" in fields
-    capacity = Capacity(shape.cpus, free, shape.cpus, free)
-    return _Status(state, capacity, hardware, shape, reserved, used_gpus, is_reporting)
-
-
-@lru_cache(maxsize=1024)
-def _hardware(
-    cpus: Optional[str],
-    sockets: Optional[str],
-    memory: Optional[str],
-    system_memory: Optional[str],
-    architecture: Optional[str],
-    system: Optional[str],
-    resources: Optional[str],
-) -> Hardware:
-    if cpus is None or sockets is None or memory is None:
-        raise KeyError("CPUTot, Sockets or RealMemory")
-    models = gres.gpus_by_model(resources or "")
+def _hardware(fields: scontrol.Fields) -> Hardware:
+    cpus, sockets, memory = count(fields["CPUTot"]), count(fields["Sockets"]), count(fields["RealMemory"])
+    models = gres.gpus_by_model(fields.get("Gres", ""))
     return Hardware(
-        logical_cpus=count(cpus),
+        logical_cpus=cpus,
         # A node declared by its CPUs alone is given a socket for each.
-        sockets=None if sockets == cpus != "1" else count(sockets),
+        sockets=None if sockets == cpus and cpus != 1 else sockets,
         # 1 MB is what a node gets when slurm.conf does not say.
-        memory=None if memory == "1" else count(memory),
-        system_memory=megabytes(system_memory or "0"),
-        architecture=architecture or None,
-        os_family="linux" if system == "Linux" else None,
+        memory=None if memory == 1 else memory,
+        system_memory=megabytes(fields.get("MemSpecLimit") or "0"),
+        architecture=fields.get("Arch") or None,
+        os_family="linux" if fields.get("OS") == "Linux" else None,
         gpus=sum(number for _, number in models),
         gpu_models=tuple((model, number) for model, number in models if model),
     )
 
 
-def _shape(
-    fields: scontrol.Fields,
-    hardware: Hardware,
-    used_gpus: Optional[int],
-    holds: tuple[Hold, ...],
-    doubts: tuple[Doubt, ...],
-) -> Shape:
+def _resources(
+    fields: scontrol.Fields, hardware: Hardware, used_gpus: Optional[int], holds: tuple[ReservedPart, ...]
+) -> NodeResources:
     flags = _flags(fields["State"])
     all_cpus, sockets = hardware.logical_cpus or 0, max(count(fields["Sockets"]), 1)
     # With CPUs= set to the number of cores, Slurm's CPUs are cores and not threads.
@@ -227,7 +150,7 @@ def _shape(
     gpus = hardware.gpus or 0
     if used_gpus is None:
         used_gpus = gpus if used_cpus else 0
-    return Shape(
+    return NodeResources(
         cpus=cpus,
         cpus_per_core=cpus_per_core,
         sockets=sockets,
@@ -241,11 +164,11 @@ def _shape(
         asleep=not flags.isdisjoint(_ASLEEP),
         obstacle=_obstacle(fields, flags, holds),
         holds=holds,
-        doubts=doubts,
+        doubts=node_doubts(fields),
     )
 
 
-def _obstacle(fields: scontrol.Fields, flags: frozenset[str], holds: Sequence[Hold]) -> str:
+def _obstacle(fields: scontrol.Fields, flags: frozenset[str], holds: Sequence[ReservedPart]) -> str:
     """Why no new job starts on this node. A reservation that we know of is not named here: it has an end."""
     if any(hold.is_active for hold in holds):
         flags = flags - _IN_MAINTENANCE - {"RESERVED"} or frozenset({"IDLE"})
@@ -260,12 +183,12 @@ def _obstacle(fields: scontrol.Fields, flags: frozenset[str], holds: Sequence[Ho
     return ""
 
 
-def _held_cpus(shape: Shape, flags: frozenset[str]) -> int:
+def _held_cpus(resources: NodeResources, flags: frozenset[str]) -> int:
     """By reservations that have begun."""
-    active = [hold.cores for hold in shape.holds if hold.is_active]
+    active = [hold.cores for hold in resources.holds if hold.is_active]
     if not active:  # the flag alone means a reservation that is hidden from us
-        return shape.cpus if "RESERVED" in flags else 0
-    return sum(shape.cpus if cores is None else cores * shape.cpus_per_core for cores in active)
+        return resources.cpus if "RESERVED" in flags else 0
+    return sum(resources.cpus if cores is None else cores * resources.cpus_per_core for cores in active)
 
 
 def _used_gpus(fields: scontrol.Fields, gpus: int) -> Optional[int]:
@@ -287,7 +210,6 @@ def _flags(state: str) -> frozenset[str]:
     return frozenset(flags - _HARMLESS)
 
 
-@lru_cache(maxsize=1024)
 def _state(flags: frozenset[str]) -> NodeState:
     if flags & _DOWN or not flags:
         return NodeState.DOWN

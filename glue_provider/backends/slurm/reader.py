@@ -1,238 +1,159 @@
 """Slurm's answers, put together."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from glue_provider.backends.base import Request, listed_users
-from glue_provider.backends.optional import Notices
-from glue_provider.backends.slurm import jobs, priorities, reservations, tres
-from glue_provider.backends.slurm.accounting import Accounting, AccountingQuery
-from glue_provider.backends.slurm.accounts import AccountTree
-from glue_provider.backends.slurm.associations import Associations
-from glue_provider.backends.slurm.caps import CapMaker
-from glue_provider.backends.slurm.commands import Question
-from glue_provider.backends.slurm.config import Config, read_config
-from glue_provider.backends.slurm.default_accounts import passed_over
-from glue_provider.backends.slurm.doubts import cluster_doubts, doubts_from_reasons
-from glue_provider.backends.slurm.headcount import Headcount
-from glue_provider.backends.slurm.job_owners import Folding, owners_of
-from glue_provider.backends.slurm.listing import Wanted
+from glue_provider.backends.base import Request
+from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
+from glue_provider.backends.shared.notices import Notices
+from glue_provider.backends.slurm.commands import argv, squeue, tres
+from glue_provider.backends.slurm.doubts import cluster_doubts
+from glue_provider.backends.slurm.jobs.listing import SlurmJobs
+from glue_provider.backends.slurm.jobs.priorities import with_priorities
+from glue_provider.backends.slurm.limits.accounting import AccountingQuery
+from glue_provider.backends.slurm.limits.accounts import AccountTree
+from glue_provider.backends.slurm.limits.caps import CapMaker
+from glue_provider.backends.slurm.limits.default_accounts import non_default_accounts
+from glue_provider.backends.slurm.limits.members import SlurmMembers
+from glue_provider.backends.slurm.limits.records import Associations, SlurmAccounting
+from glue_provider.backends.slurm.limits.relative import in_absolute_figures
+from glue_provider.backends.slurm.limits.terms import ClusterLimits, PartitionTerms
+from glue_provider.backends.slurm.limits.usage import Usage, read_usage
 from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes
-from glue_provider.backends.slurm.occupancy import Occupancy, placement_matters
-from glue_provider.backends.slurm.partitions import Partition, Unit, read_partitions
-from glue_provider.backends.slurm.people import Hindrances
-from glue_provider.backends.slurm.places import Fitter, Layout
-from glue_provider.backends.slurm.policy import Policy
-from glue_provider.backends.slurm.privacy import Privacy
-from glue_provider.backends.slurm.reference import Sizing
-from glue_provider.backends.slurm.relative import in_absolute_figures
-from glue_provider.backends.slurm.usage import Usage, read_usage
-from glue_provider.model import (
-    JOBS,
-    AccessList,
-    Cap,
-    Counted,
-    Detail,
-    Details,
-    Doubt,
-    Limits,
-    Measure,
-    Names,
-    Overtaking,
-    Owners,
-    Queue,
-    ReferenceJob,
-    Scope,
-    Snapshot,
-)
+from glue_provider.backends.slurm.queues.access import SlurmAccess
+from glue_provider.backends.slurm.queues.builder import SlurmQueueBuilder
+from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition, read_partitions
+from glue_provider.backends.slurm.reference_job.occupancy import SlurmOccupancy
+from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
+from glue_provider.backends.slurm.reference_job.size import JobSizing
+from glue_provider.backends.slurm.reservations import NOT_KNOWN, SlurmReservations, read_reservations
+from glue_provider.backends.slurm.settings import Privacy, SlurmConf, read_conf
+from glue_provider.model import Detail, Details, Doubt, JobTally, Overtaking, Queue, Snapshot
 from glue_provider.runner import Output, Runner
 
 
-def read(runner: Runner, request: Request, job_question: Question) -> Snapshot:
-    """`job_question` is read last: the rest is done while squeue works."""
-    cluster = _Cluster(runner, request)
-    notices, tree = cluster.notices, cluster.tree
-    members = Owners()
-    for account, users in tree.users.items():
-        members.add_with_groups(users, runner.people.primary_group, account)
-    nodes = tuple(each.node for each in cluster.nodes)
-    wanted = cluster.wanted_of_jobs()
-    occupancy = Occupancy(cluster.partitions, cluster.nodes, None, None)
-    layouts = None if wanted.allocations else cluster.layouts(occupancy)  # otherwise they depend on the jobs
+class _SlurmAnswers(NamedTuple):
+    """All that Slurm says, except for its jobs."""
 
-    listing = job_question.parse(jobs.read_jobs, runner, wanted)
-    notices += listing.notices
-    jobs_hidden = cluster.privacy.hides_jobs(listing.tallies, nodes)
+    conf: SlurmConf
+    privacy: Privacy
+    partitions: list[Partition]
+    nodes: list[SlurmNode]
+    reservations: SlurmReservations
+    accounting: SlurmAccounting
+    usage: Usage
+    non_default_accounts: set[tuple[str, str]]
+
+
+def read(runner: Runner, request: Request) -> Snapshot:
+    notices = Notices()
+    job_output = runner.start(*squeue.command(runner.secret))  # it takes longest, so the rest is done meanwhile
+    answers = _ask(runner, request, notices)
+    conf, nodes = answers.conf, tuple(each.node for each in answers.nodes)
+
+    jobs = SlurmJobs(runner, [name for node in answers.nodes if node.resources.gpus for name in node.partitions])
+    job_output.parse(jobs.read, notices)
+    tallies = jobs.tallies.results()
+    jobs_hidden = answers.privacy.hides_jobs(tallies, nodes)
     if jobs_hidden:
-        notices.append(cluster.privacy.notice_on_jobs())
-    else:
-        occupancy = Occupancy(cluster.partitions, cluster.nodes, listing.allocations, listing.tallies)
-
-    layouts = layouts or cluster.layouts(occupancy)
-    headcount = Headcount(listing.people) if listing.people and not jobs_hidden else None
-    caps = CapMaker(cluster.usage, occupancy, headcount, cluster.config.keeps_budgets_safe, cluster.billing_is_cpus)
-    doubts = doubts_from_reasons(tally.kind for tally in listing.tallies) if cluster.accounting.lacks_budgets else {}
-    policy = Policy(
-        layouts, cluster.accounting, tree, caps, cluster.config, request, Hindrances(doubts, cluster.passed_over)
-    )
-    queues = tuple(cluster.queue(partition, layout, policy) for partition, layout in layouts.items())
-    details = Details(listing.throttles)
+        notices.append(answers.privacy.notice_on_jobs())
+    details = Details(jobs.throttles.results())
     if Detail.WAITING in request.details:
-        details = priorities.with_priorities(details, runner, cluster.config, notices)
-    return Snapshot(
+        details = with_priorities(details, runner, conf, notices)
+
+    occupancy = SlurmOccupancy(answers.partitions, answers.nodes, None if jobs_hidden else jobs.allocations)
+    queues, members = _queues_and_members(answers, occupancy, tallies if request.details else (), runner, request)
+    snapshot = Snapshot(
         product="slurm",
-        version=cluster.config.version,
+        version=conf.version,
         taken_at=runner.now,
         queues=queues,
         nodes=nodes,
-        jobs=() if jobs_hidden else listing.tallies,
-        profiles=policy.profiles([tally.kind for tally in listing.tallies] if request.details else []),
+        jobs=() if jobs_hidden else tallies,
         queues_yield=True,
-        overtaking=Overtaking.NEVER if cluster.config.keeps_order else Overtaking.WITHOUT_DELAY,
+        overtaking=Overtaking.NEVER if conf.keeps_order else Overtaking.WITHOUT_DELAY,
         jobs_hidden=jobs_hidden,
-        members=_with_job_owners(members or listed_users(queues, runner), listing, cluster.names_everyone),
-        members_complete=cluster.names_everyone,
-        reservations=cluster.reservations.listed,
+        members=members.listed,
+        other_people=members.others,
+        members_complete=members.are_complete,
+        reservations=answers.reservations.listed,
         details=details,
-        notices=(*notices, *cluster.accounting.notices),
-        memo=cluster.accounting.memo,
+        notices=(*notices, *answers.accounting.notices),
+        memo=answers.accounting.memo,
     )
+    if members.listed:
+        return snapshot
+    return with_members(snapshot, unix_owners(users_on_access_lists(queues), runner.people))
 
 
-def _with_job_owners(members: Owners, listing: jobs.Jobs, is_complete: bool) -> Owners:
-    """The site view learns people and their groups from the tallies too, so add what those have lost."""
-    if not listing.people:
-        return members
-    if members.lacks_groups:
-        members = members.with_groups({person.user: person.group for person in listing.people})
-    return members if is_complete else members | owners_of(listing.people)
+def _ask(runner: Runner, request: Request, notices: Notices) -> _SlurmAnswers:
+    # Two at a time. Each command parses slurm.conf, and on a small machine more would slow squeue down.
+    conf_output, reservation_output = runner.start(*argv.CONF), runner.start(*argv.RESERVATIONS, optional=True)
+    conf = conf_output.parse(read_conf)
+    partition_output, node_output = runner.start(*argv.PARTITIONS), runner.start(*argv.NODES)
+    query = AccountingQuery(runner, conf) if conf.has_slurmdbd else None
+
+    privacy = Privacy(conf, runner.people.me, request.batch.sees_all_jobs)
+    partitions = partition_output.parse(read_partitions, conf, request.submit_hosts, notices)
+    reservations = _reservations(reservation_output, runner.now, privacy, notices)
+    nodes = node_output.parse(read_nodes, reservations.holds, notices)
+    accounting = in_absolute_figures(query.finish(request.memo) if query else SlurmAccounting(), partitions, nodes)
+    usage, non_default = Usage(), set()
+    if conf.enforces_limits:
+        usage = read_usage(runner, accounting, *_resources_of_jobs(partitions, request), notices)
+        if accounting.associations and not accounting.notices:  # slurmdbd has answered
+            non_default = non_default_accounts(accounting.associations, runner, request.vo_of, notices)
+    return _SlurmAnswers(conf, privacy, partitions, nodes, reservations, accounting, usage, non_default)
 
 
-class _Cluster:
-    """All that Slurm says, except for its jobs."""
+def _queues_and_members(
+    answers: _SlurmAnswers, occupancy: SlurmOccupancy, reported: Iterable[JobTally], runner: Runner, request: Request
+) -> tuple[tuple[Queue, ...], SlurmMembers]:
+    conf, partitions = answers.conf, answers.partitions
+    tree = AccountTree((answers.accounting.associations or Associations()).accounts)
+    access = SlurmAccess(conf, tree, runner.people)
+    caps = CapMaker(answers.usage, occupancy, conf, _billing_is_cpus(partitions))
+    limits = ClusterLimits(conf, answers.accounting, partitions, caps)
 
-    def __init__(self, runner: Runner, request: Request) -> None:
-        self._runner = runner
-        self._request = request
-        self.notices = notices = Notices()
+    all_terms = []
+    for partition in partitions:
+        nodes = [node for node in answers.nodes if partition.name in node.partitions]
+        sizing = JobSizing(partition, request.job_in(partition.name), conf, nodes)
+        places = PartitionPlaces(partition, nodes, sizing, occupancy, access.names_of)
+        all_terms.append(PartitionTerms(partition, places, request.queues.override(partition.name), limits))
 
-        # Two at a time. Each command parses slurm.conf, and on a small machine more would slow squeue down.
-        config_output = runner.start("scontrol", "show", "config")
-        reservation_output = runner.start("scontrol", "-o", "show", "reservation", optional=True)
-        self.config = config = config_output.parse(read_config)
-        partition_output = runner.start("scontrol", "-a", "-o", "show", "partition")
-        node_output = runner.start("scontrol", "-a", "-o", "-d", "show", "node")
-
-        query = AccountingQuery(runner, config) if config.has_slurmdbd else None
-        self.privacy = Privacy(config, runner.people.me, request.batch.sees_all_jobs)
-        self.partitions = partition_output.parse(read_partitions, config, request.submit_hosts, notices)
-        self.billing_is_cpus = not any(partition.billing_weights for partition in self.partitions)
-        self.reservations = self._read_reservations(reservation_output)
-        self.nodes = node_output.parse(read_nodes, self.reservations.holds, notices)
-        accounting = query.finish(request.memo) if query else Accounting()
-        self.accounting = in_absolute_figures(accounting, self.partitions, self.nodes)
-        self.tree = AccountTree(self.accounting.associations or Associations())
-        self.names_everyone = self.tree.names_everyone(config)
-        self.usage = self._read_usage()
-        self.passed_over: set[tuple[str, str]] = set()
-        if config.enforces_limits and not self.accounting.notices:  # slurmdbd has answered
-            self.passed_over = passed_over(self.tree, runner, request.stand_in, notices)
-
-        self._nodes_of: dict[str, list[SlurmNode]] = {partition.name: [] for partition in self.partitions}
-        for node in self.nodes:
-            for name in node.partitions:
-                self._nodes_of.setdefault(name, []).append(node)
-        self._doubts = tuple(cluster_doubts(config))
-        if not self.reservations.is_complete:
-            self._doubts += (Doubt("there could be a reservation that we cannot see", "reservations"),)
-
-    def wanted_of_jobs(self) -> Wanted:
-        caps_nodes = any(resource == tres.NODE for _, resource in self.accounting.settings_in_use)
-        # A cap whose use we lack is still known to be unused if its people have no jobs. That takes their tallies.
-        keeps_owners = bool(self._request.details) or not self.usage.is_complete
-        return Wanted(
-            details=bool(self._request.details),
-            allocations=caps_nodes or any(map(placement_matters, self.partitions)),
-            caps_nodes=caps_nodes,
-            gpu_partitions=frozenset(name for node in self.nodes if node.shape.gpus for name in node.partitions),
-            capped_partitions=self._partitions_with_personal_caps(),
-            folding=None if keeps_owners else Folding(self._request.stand_in, self._request.name_decides_vo),
-        )
-
-    def layouts(self, occupancy: Occupancy) -> dict[Partition, Layout]:
-        fitters: dict[Sizing, Fitter] = {}
-        layouts = {}
-        for partition in self.partitions:
-            nodes = self._nodes_of[partition.name]
-            sizing = Sizing.of(partition, self._request.job_in(partition.name), self.config, nodes)
-            fitter = fitters.setdefault(sizing, Fitter(sizing))
-            layouts[partition] = Layout(partition, nodes, fitter, occupancy, self._attracted_by)
-        return layouts
-
-    def queue(self, partition: Partition, layout: Layout, policy: Policy) -> Queue:
-        terms = policy.for_anyone(partition)
-        return Queue(
-            name=partition.name,
-            accepts_jobs=partition.accepts_jobs,
-            starts_jobs=partition.starts_jobs,
-            state_source=f"State={partition.state}",
-            nodes=layout.capacities,
-            job=terms.job or ReferenceJob(layout.places((), (), 0)),
-            limits=terms.limits or Limits(),
-            cpu_rules=layout.cpu_rules,
-            caps=(*terms.caps, *_max_job_count(self.config)),
-            doubts=(*self._doubts, *partition.doubts, *terms.doubts),
-            access_lists=(*self._lists_of_people(partition), *policy.access_lists(partition)),
-            priority=partition.priority,
-            preemptable=partition.preemptable,
-        )
-
-    def _partitions_with_personal_caps(self) -> frozenset[str]:
-        if self.accounting.associations and self.accounting.associations.partitions:
-            return frozenset(self._nodes_of)
-        with_such_caps = {
-            name
-            for name, qos in (self.accounting.qos or {}).items()
-            if any(limit.name.endswith(("PU", "PA")) for limit in qos.record.limits)
-        }
-        return frozenset(partition.name for partition in self.partitions if partition.qos in with_such_caps)
-
-    def _read_reservations(self, output: Output) -> reservations.Reservations:
-        loss = "reservations are unknown"
-        found = self.notices.attempt(output, loss, reservations.read_reservations, self._runner.now, self.notices)
-        if found and self.privacy.hides_reservations:
-            self.notices.append(self.privacy.notice_on_reservations())
-            return found._replace(listed=None, is_complete=False)
-        return found or reservations.NOT_KNOWN
-
-    def _read_usage(self) -> Usage:
-        if not self.config.enforces_limits:
-            return Usage()
-        taken = {tres.CPU, tres.NODE, tres.BILLING, tres.MEM}
-        for partition in self.partitions:
-            if partition.sharing.unit is Unit.NODE or self._request.job_in(partition.name).gpus:
-                taken.add(tres.GPU)
-        listed = {tres.CPU, tres.NODE, tres.BILLING} if self.billing_is_cpus else {tres.CPU, tres.NODE}
-        return read_usage(self._runner, self.accounting, taken, taken - listed, self.notices)
-
-    def _attracted_by(self, magnet: reservations.Magnet) -> Names:
-        accounts = frozenset(magnet.accounts)
-        if self.config.enforces_associations:
-            accounts = self.tree.with_children(accounts)
-        users = frozenset(magnet.users).union(*map(self._runner.people.members, magnet.groups))
-        return Names(users, frozenset(magnet.groups), accounts)
-
-    def _lists_of_people(self, partition: Partition) -> Iterator[AccessList]:
-        if partition.closed_by:
-            yield AccessList(partition.closed_by, allow=Names())
-        if "Groups" in partition.allowed:
-            groups = partition.allowed["Groups"]
-            users = frozenset(user for group in groups for user in self._runner.people.members(group))
-            yield AccessList(f"AllowGroups={','.join(groups)}", allow=Names(users, frozenset(groups)))
+    qos_of_jobs = defaultdict(set)
+    for tally in reported:
+        for name in tally.kind.queues:
+            qos_of_jobs[name].add(tally.kind.qos)
+    members = SlurmMembers(limits, tree, all_terms, answers.non_default_accounts, qos_of_jobs, runner.people)
+    builder = SlurmQueueBuilder(limits, members, access, list(_doubts(answers)))
+    return tuple(map(builder.queue, all_terms)), members
 
 
-def _max_job_count(config: Config) -> Iterator[Cap]:
-    if config.get("MaxJobCount").isdigit():
-        limit = int(config.get("MaxJobCount"))
-        if config.release < (25, 5):  # the job that would reach the count is refused
-            limit -= 1
-        yield Cap(Scope.SITE, Measure(Counted.TOTAL, JOBS), limit, "", "MaxJobCount")
+def _reservations(output: Output, now: float, privacy: Privacy, notices: Notices) -> SlurmReservations:
+    found = notices.attempt(output, "reservations are unknown", read_reservations, now, notices)
+    if found and privacy.hides_reservations:
+        notices.append(privacy.notice_on_reservations())
+        return found._replace(listed=None, is_complete=False)
+    return found or NOT_KNOWN
+
+
+def _resources_of_jobs(partitions: Sequence[Partition], request: Request) -> tuple[set[str], set[str]]:
+    """Those that reference jobs take, and those of them whose use squeue does not show."""
+    taken = {tres.CPU, tres.NODE, tres.BILLING, tres.MEM}
+    if any(each.sharing.unit is AllocationUnit.NODE or request.job_in(each.name).gpus for each in partitions):
+        taken.add(tres.GPU)
+    listed = {tres.CPU, tres.NODE, tres.BILLING} if _billing_is_cpus(partitions) else {tres.CPU, tres.NODE}
+    return taken, taken - listed
+
+
+def _billing_is_cpus(partitions: Sequence[Partition]) -> bool:
+    return not any(partition.billing_weights for partition in partitions)
+
+
+def _doubts(answers: _SlurmAnswers) -> Iterator[Doubt]:
+    yield from cluster_doubts(answers.conf)
+    if not answers.reservations.is_complete:
+        yield Doubt("there could be a reservation that we cannot see", "reservations")

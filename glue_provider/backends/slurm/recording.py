@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from glue_provider.backends.slurm import doubts, nodes, scontrol
-from glue_provider.backends.slurm.config import read_config
+from glue_provider.backends.slurm import doubts, nodes
+from glue_provider.backends.slurm.commands import scontrol
+from glue_provider.backends.slurm.settings import read_conf
 from glue_provider.common.free_text import if_plain
 from glue_provider.runner import Output
 from glue_provider.runner.record import UnknownCommand
@@ -22,8 +23,9 @@ _PARTITION_KEYS = frozenset({
     "SelectTypeParameters", "State", "TRES", "TRESBillingWeights",
 })  # fmt: skip
 _NODE_KEYS = frozenset({
-    "NodeName", "AvailableFeatures", "CPULoad", "FreeMem", "NodeHostName", "Partitions", *nodes.STATUS_KEYS,
-    *nodes.USE_KEYS,
+    "NodeName", "AllocMem", "Arch", "AvailableFeatures", "CPUAlloc", "CPUEfctv", "CPULoad", "CPUTot", "CoreSpecCount",
+    "CoresPerSocket", "FreeMem", "Gres", "GresUsed", "MCS_label", "MemSpecLimit", "NodeHostName", "OS", "Owner",
+    "Partitions", "RealMemory", "Sockets", "State", "ThreadsPerCore", "Weight",
 })  # fmt: skip
 _RESERVATION_KEYS = frozenset({
     "ReservationName", "Accounts", "AllowedPartitions", "CoreCnt", "CoreIDs", "EndTime", "Flags", "Groups", "NodeName",
@@ -46,7 +48,7 @@ def kept(output: Output) -> Iterator[str]:
 
 
 def _config(output: Output) -> Iterator[str]:
-    for key, value in sorted(read_config(output).fields.items()):
+    for key, value in sorted(read_conf(output).fields.items()):
         if key in _CONFIG_KEYS:
             yield f"{key} = {value}\n"
         elif doubts.could_limit(key):

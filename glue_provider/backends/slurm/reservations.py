@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.slurm import scontrol
-from glue_provider.backends.units import count
+from glue_provider.backends.shared.odd_rows import read_each
+from glue_provider.backends.shared.units import count
+from glue_provider.backends.slurm.commands import scontrol
 from glue_provider.common import nodesets
 from glue_provider.common.notices import Notice
 from glue_provider.model import Reservation
@@ -16,7 +17,7 @@ from glue_provider.runner import Output
 _RESERVED_CORES = re.compile(r"NodeName=(\S+) CoreIDs=(\d[\d,-]*)")
 
 
-class Magnet(NamedTuple):
+class Attracted(NamedTuple):
     """Whose jobs a reservation takes without their asking for it."""
 
     users: tuple[str, ...] = ()
@@ -24,7 +25,7 @@ class Magnet(NamedTuple):
     accounts: tuple[str, ...] = ()
 
 
-class Hold(NamedTuple):
+class ReservedPart(NamedTuple):
     """What one reservation keeps of one node."""
 
     name: str
@@ -32,34 +33,34 @@ class Hold(NamedTuple):
     end: float
     is_active: bool
     cores: Optional[int]  # None: the whole node
-    magnet: Magnet
+    attracted: Attracted
 
 
-class Reservations(NamedTuple):
+class SlurmReservations(NamedTuple):
     listed: Optional[tuple[Reservation, ...]]  # None: not known
-    holds: Mapping[str, tuple[Hold, ...]]  # by node
+    holds: Mapping[str, tuple[ReservedPart, ...]]  # by node
     is_complete: bool
 
 
-NOT_KNOWN = Reservations(None, {}, is_complete=False)
+NOT_KNOWN = SlurmReservations(None, {}, is_complete=False)
 
 
-def read_reservations(output: Output, now: float, notices: list[Notice]) -> Reservations:
+def read_reservations(output: Output, now: float, notices: list[Notice]) -> SlurmReservations:
     records = list(scontrol.records(output, "ReservationName=", "No reservations"))
-    found = scontrol.read_each(records, lambda text: _reservation(text, now), "reservation", notices)
-    holds: dict[str, tuple[Hold, ...]] = {}
+    found = read_each(output, records, lambda text: _reservation(text, now), notices, "reservation")
+    holds: dict[str, tuple[ReservedPart, ...]] = {}
     for _, by_node in found:
         for node, hold in by_node.items():
             holds[node] = (*holds.get(node, ()), hold)
-    return Reservations(tuple(reservation for reservation, _ in found), holds, len(found) == len(records))
+    return SlurmReservations(tuple(reservation for reservation, _ in found), holds, len(found) == len(records))
 
 
-def _reservation(record: str, now: float) -> tuple[Reservation, dict[str, Hold]]:
+def _reservation(record: str, now: float) -> tuple[Reservation, dict[str, ReservedPart]]:
     record = record.partition(" Comment=")[0]
     fields = scontrol.fields(record)
     nodes = [] if fields["Nodes"] in scontrol.NOTHING else nodesets.expand(fields["Nodes"])
     flags = scontrol.names(fields.get("Flags", ""))
-    people = Magnet(*(tuple(scontrol.names(fields.get(key, ""))) for key in ("Users", "Groups", "Accounts")))
+    people = Attracted(*(tuple(scontrol.names(fields.get(key, ""))) for key in ("Users", "Groups", "Accounts")))
     cpus = scontrol.pairs(fields.get("TRES", "")).get("cpu", "")
     reservation = Reservation(
         name=fields["ReservationName"],
@@ -77,7 +78,7 @@ def _reservation(record: str, now: float) -> tuple[Reservation, dict[str, Hold]]
     elif end <= now:
         return reservation, {}
     attracts = reservation.active and "MAGNETIC" in flags and _is_plain_list(people, fields)
-    hold = Hold(reservation.name, start, end, reservation.active, None, people if attracts else Magnet())
+    hold = ReservedPart(reservation.name, start, end, reservation.active, None, people if attracts else Attracted())
     cores = {node: nodesets.range_size(ids) for node, ids in _RESERVED_CORES.findall(record)}
     # 22.05 can leave the list of cores out. No node then has more of them than all the nodes together.
     if "NodeName" not in fields:
@@ -85,7 +86,7 @@ def _reservation(record: str, now: float) -> tuple[Reservation, dict[str, Hold]]
     return reservation, {node: hold._replace(cores=cores[node]) if node in cores else hold for node in nodes}
 
 
-def _is_plain_list(people: Magnet, fields: scontrol.Fields) -> bool:
+def _is_plain_list(people: Attracted, fields: scontrol.Fields) -> bool:
     """Slurm can also exclude people (-name), and demand both a user and an account, a QOS or a partition."""
     lists = [names for names in people if names]
     has_conditions = any(scontrol.names(fields.get(key, "")) for key in ("QOS", "AllowedPartitions"))

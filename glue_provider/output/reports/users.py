@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Optional
 
-from glue_provider.model import Cap, JobState, JobTally, Obstacle, Owner, Profile, Scope, Throttle
+from glue_provider.model import Cap, JobState, JobTally, Obstacle, Owner, Scope, Throttle
 from glue_provider.output.reports.data import JOBS_HIDDEN, ReportData, Row, Section
 from glue_provider.output.tables import Bar, Cell, Table
-from glue_provider.site.conditions import Conditions, conditions_in
+from glue_provider.site.conditions import conditions_in
 
 _OWN = ("user", "array")
 _FIGURES = ("running_jobs", "running_cpus", "waiting_jobs", "waiting_cpus", "held_jobs")
@@ -25,7 +25,10 @@ _LIMIT_HEADERS = ("Limit", "Counts", "Used", "Of", "In use")
 
 def section(data: ReportData) -> Section:
     users = _Users(data)
-    rows = [users.row(user, tallies) for user, tallies in data.survey.ledger.by_user.items()]
+    by_user = defaultdict(list)
+    for tally in data.survey.ledger.tallies:
+        by_user[tally.kind.owner.user].append(tally)
+    rows = [users.row(user, tallies) for user, tallies in by_user.items()]
     rows.sort(key=lambda row: (-(row["running_cpus"] or 0), -row["waiting_jobs"], row["user"]))
     jobs = [
         [row["user"], row["vo"] or "", *(row[key] for key in _FIGURES), "yes" if row["at_limit"] else ""]
@@ -57,14 +60,7 @@ def _cells(limit: Row) -> list[Cell]:
 class _Users:
     def __init__(self, data: ReportData) -> None:
         self._data = data
-        self._profiles = data.snapshot.profiles
         self.shared_limits: dict[tuple[Cap, str], Row] = {}
-        self._conditions: dict[object, Conditions] = {}
-        self._queues_naming_people = {
-            name
-            for name, queue in data.survey.queues.items()
-            if any(cap.owners or any(cap.exempt) for cap in queue.caps)
-        }
         self._throttles: dict[str, list[Throttle]] = defaultdict(list)
         for throttle in data.snapshot.details.throttles:
             self._throttles[throttle.user].append(throttle)
@@ -89,29 +85,19 @@ class _Users:
 
     def _caps(self, tallies: Sequence[JobTally]) -> dict[Cap, Owner]:
         """Those that these jobs are under, each with an owner of such a job."""
-        profiles = {owner: self._profiles.of(owner) for owner in {tally.kind.owner for tally in tallies}}
-        distinct = {}
-        for kind in (tally.kind for tally in tallies):
-            for queue in kind.queues:
-                if queue in self._data.survey.queues:
-                    conditions = self._conditions_in(queue, kind.owner, kind.qos, profiles[kind.owner])
-                    distinct[kind.owner, conditions.caps, conditions.profile_caps] = conditions
+        queues = self._data.survey.queues
+        uses = {(tally.kind.owner, queue, tally.kind.qos): None for tally in tallies for queue in tally.kind.queues}
         found: dict[Cap, Owner] = {}
-        for (owner, *_), conditions in distinct.items():
-            of_person = profiles[owner].own_caps + self._profiles.shared_caps(profiles[owner], owner.account)
-            for cap in (*conditions.caps, *conditions.profile_caps.in_force(of_person)):
+        for owner, queue, qos in uses:
+            if queue not in queues:
+                continue
+            member = self._data.snapshot.member(owner)
+            terms = next((each for each in member.terms if each.queue == queue), None)
+            conditions = conditions_in(queues[queue], owner, terms and terms.with_qos.get(qos, terms))
+            for cap in conditions.caps_on(member):
                 if cap.scope is not Scope.SITE:
                     found.setdefault(cap, owner)
         return found
-
-    def _conditions_in(self, queue: str, owner: Owner, qos: str, profile: Profile) -> Conditions:
-        terms = profile.qos_terms.get((queue, qos)) or profile.terms.get(queue)
-        key = (queue, terms, owner if queue in self._queues_naming_people else None)
-        if key not in self._conditions:
-            conditions = conditions_in(self._data.survey.queues[queue], owner, {queue: terms} if terms else {})
-            caps = tuple(cap for cap in conditions.caps if cap.scope is not Scope.SITE)
-            self._conditions[key] = conditions._replace(caps=caps)
-        return self._conditions[key]
 
     def _limit_of(self, cap: Cap, owner: Owner) -> Row:
         key = (cap, cap.share_of(owner))

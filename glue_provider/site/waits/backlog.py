@@ -31,14 +31,12 @@ class Backlog:
         self.last_start = -math.inf  # if none is known
         self.oldest_age: float = 0
         self._newest_running = _Running()
-        # Local names, since this loop can see 100,000 tallies and an Enum's members are slow to look up.
-        running, waiting = JobState.RUNNING, JobState.WAITING
         by_obstacle = {Obstacle.RESOURCES: self.waiting, Obstacle.OWN_LIMIT: self.limited}
         for tally in tallies:
             kind = tally.kind
-            if kind.state is running:
+            if kind.state is JobState.RUNNING:
                 self.running.append(tally)
-            elif kind.state is waiting and kind.obstacle in by_obstacle and tally.jobs:
+            elif kind.state is JobState.WAITING and kind.obstacle in by_obstacle and tally.jobs:
                 by_obstacle[kind.obstacle].append(tally)
         self._find_extremes()
 

@@ -20,7 +20,6 @@ _GIVE_UP_AFTER = 30 * DAY
 _LONGEST_GAP = 2 * HOUR  # between two runs, if a start is known only to lie between them
 
 _User = tuple[str, int]  # the VO, and a checksum of the name
-_MANY_USERS = zlib.crc32(b"")  # on a large site, a backend can pool older jobs in tallies without a user
 
 
 class Sampler:
@@ -36,17 +35,16 @@ class Sampler:
         if not history.forecasts:
             return history._replace(waiting=())
         newcomers = self._newcomers(history)
-        followed = [(each.vo, user) for each in history.waiting for user in (each.user, _MANY_USERS)]
+        followed = [(each.vo, each.user) for each in history.waiting]
         tallies = self._tallies_of([*newcomers, *followed])
         room = max(most_waiting - len(history.waiting), 0)
         picked = list(self._pick(newcomers, tallies, history))[:room]
         waiting, started = [], list(history.started)
         for sample in (*history.waiting, *picked):
             own = tallies[sample.vo, sample.user]
-            pooled = tallies.get((sample.vo, _MANY_USERS), [])
-            holder = self._tally_with(sample, own) or self._tally_with(sample, list(filter(_is_due, pooled)))
+            holder = self._tally_with(sample, own)
             if holder is None or holder.kind.state is JobState.RUNNING:
-                wait = self._wait(sample, own + pooled)
+                wait = self._wait(sample, own)
                 if wait is not None:
                     started.append(sample._replace(wait=round(wait)))
             elif _is_due(holder) and self._now - sample.submitted < _GIVE_UP_AFTER:

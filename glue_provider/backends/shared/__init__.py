@@ -1,0 +1,1 @@
+"""What all backends do in the same way."""

@@ -1,0 +1,25 @@
+"""Merging the places of nodes that are alike, so that the site view counts each kind of node once."""
+
+from collections.abc import Hashable, Iterable
+from typing import Optional
+
+from glue_provider.model import Amounts, Place
+
+
+def merged(places: Iterable[Place]) -> list[Place]:
+    """Each stands where the first of its nodes stood."""
+    alike: dict[Hashable, list[Place]] = {}
+    for place in places:
+        alike.setdefault(_likeness(place), []).append(place)
+    return [same[0]._replace(nodes=[node for place in same for node in place.nodes]) for same in alike.values()]
+
+
+def _likeness(place: Place) -> Hashable:
+    """All of it but its nodes."""
+    amounts = map(_pairs, (place.left, place.takes, place.size, place.takes_once))
+    bookings = ((booking._replace(takes=None), _pairs(booking.takes)) for booking in place.bookings)
+    return (*amounts, *bookings, place.obstacle, place.asleep, place.caps, place.pools, place.doubts, place.one_user)
+
+
+def _pairs(amounts: Optional[Amounts]) -> Hashable:
+    return None if amounts is None else tuple(amounts.items())

@@ -1,0 +1,1 @@
+"""The `listing` of squeue, with its `states` and `arrays`. Only reports need the `priorities`."""

@@ -1,0 +1,81 @@
+"""Adding up the jobs that squeue lists."""
+
+from collections import Counter
+from collections.abc import Collection
+from functools import cache
+from typing import Optional
+
+from glue_provider.backends.shared.odd_rows import OddRows, odd_row_notice
+from glue_provider.backends.shared.tally import Tallies
+from glue_provider.backends.shared.units import count
+from glue_provider.backends.slurm.commands import gres, scontrol, squeue
+from glue_provider.backends.slurm.commands.squeue import SqueueRow
+from glue_provider.backends.slurm.jobs.arrays import Throttles, number_of_jobs
+from glue_provider.backends.slurm.jobs.states import STATES, status_of
+from glue_provider.backends.slurm.reference_job.occupancy import Allocation
+from glue_provider.common.notices import Notice
+from glue_provider.common.text import excerpt
+from glue_provider.model import JobKind, JobState, Owner
+from glue_provider.runner import Output, Runner
+
+
+class SlurmJobs:
+    def __init__(self, runner: Runner, gpu_partitions: Collection[str]) -> None:
+        self.tallies = Tallies(runner.now)
+        self.allocations: Counter[Allocation] = Counter()
+        self.throttles = Throttles()
+        self._runner = runner
+        self._gpu_partitions = frozenset(gpu_partitions)
+        self._owner = cache(self._look_up_owner)
+        self._unknown_states: dict[str, str] = {}  # each with a job that has it
+
+    def read(self, output: Output, notices: list[Notice]) -> None:
+        odd_rows, is_a_listing = OddRows(output), False
+        for row in squeue.rows(output, self._runner.secret, odd_rows):
+            is_a_listing = True
+            try:
+                self._add(row)
+            except ValueError as error:
+                odd_rows.add(row.JobArrayID, str(error))
+        odd_rows.report(notices, some_were_read=is_a_listing)
+        for state, job in self._unknown_states.items():
+            message = f"job {excerpt(job)} has the unknown state {excerpt(state)}; such jobs are left out of the counts"
+            notices.append(odd_row_notice(message))
+
+    def _add(self, row: SqueueRow) -> None:
+        jobs, cpus = number_of_jobs(row.JobArrayID), count(row.NumCPUs)
+        submitted, priority = count(row.SubmitTime), count(row.PriorityLong)
+        if row.State not in STATES:
+            self._unknown_states.setdefault(row.State, row.JobArrayID)
+        status = status_of(row.State, row.Reason, has_priority=priority > 0)
+        if status is None:
+            return
+        queues = tuple(dict.fromkeys(row.Partition.split(",")))
+        owner = self._owner(row.UserName, row.GroupID, row.Account)
+        is_running = status.state is JobState.RUNNING
+
+        tally = self.tallies[JobKind(queues, owner, status.state, row.QOS, status.reason, status.obstacle)]
+        tally.add(jobs, cpus, 0 if self._gpu_partitions.isdisjoint(queues) else _gpus(row))
+        tally.add_times(submitted, scontrol.timestamp(row.StartTime) if is_running else None, jobs)
+        tally.add_priority(priority)
+        self.throttles.add(row.JobArrayID, owner.user, is_running)
+        if is_running or status.state is JobState.SUSPENDED:
+            self.allocations[Allocation(tally.kind, row.NodeList, cpus)] += jobs
+
+    def _look_up_owner(self, user: str, group: str, account: str) -> Owner:
+        return Owner(user, self._runner.people.group_name(group), "" if account == "(null)" else account)
+
+
+def _gpus(row: SqueueRow) -> Optional[int]:
+    """tres-alloc has GPUs only if AccountingStorageTRES names them. The other columns have the request."""
+    if row.tres_alloc == squeue.UNKNOWN:
+        return None
+    in_all = gres.gpus_of_job(row.tres_alloc) or gres.gpus_of_job(row.tres_per_job)
+    on_nodes = gres.gpus_of_job(row.tres_per_node) * _leading_number(row.NumNodes)
+    return in_all or on_nodes or gres.gpus_of_job(row.tres_per_task) * _leading_number(row.NumTasks)
+
+
+def _leading_number(text: str) -> int:
+    """A waiting job can ask for a range, such as 2-4 nodes."""
+    first = text.partition("-")[0]
+    return int(first) if first.isdecimal() else 1

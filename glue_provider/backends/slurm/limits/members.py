@@ -1,0 +1,164 @@
+"""Each user of each account, as a member.
+
+Most of a user's rules are plain caps. The others shape the terms, which are worked out once for equal settings.
+"""
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import NamedTuple, Optional
+
+from glue_provider.backends.slurm.commands import tres
+from glue_provider.backends.slurm.limits.accounts import AccountTree
+from glue_provider.backends.slurm.limits.caps import CAP_KINDS
+from glue_provider.backends.slurm.limits.records import BUDGETS, Associations, LimitRecord, Setting, UserRecords
+from glue_provider.backends.slurm.limits.rules import OWN_ASSOCIATION, UNNAMED_ASSOCIATION, Holder, Rule
+from glue_provider.backends.slurm.limits.terms import AssociationSettings, ClusterLimits, PartitionTerms
+from glue_provider.model import UNLIMITED, Cap, Member, Names, Owner, Scope, Terms
+from glue_provider.runner.people import People
+
+_SettingsByPartition = tuple[tuple[str, AssociationSettings], ...]  # "" stands for all the other partitions
+
+
+class _SortedRules(NamedTuple):
+    shaping: tuple[Rule, ...]
+    caps: tuple[Cap, ...]
+
+
+class SlurmMembers:
+    def __init__(
+        self,
+        limits: ClusterLimits,
+        tree: AccountTree,
+        partitions: Sequence[PartitionTerms],
+        non_default_accounts: Collection[tuple[str, str]],
+        reported_qos: Mapping[str, Collection[str]],
+        people: People,
+    ) -> None:
+        """`reported_qos` has, by partition, the QOS of the jobs that a report shows."""
+        associations = limits.accounting.associations or Associations()
+        self.are_complete = limits.conf.enforces_associations and bool(associations.accounts or associations.users)
+        self._limits = limits
+        self._partitions = partitions
+        self._non_default_accounts = non_default_accounts
+        self._reported_qos = reported_qos
+        self._associations_of = Counter(user for (_, user, _), _ in associations.all() if user)
+        self._inherited_in = cache(tree.inherited_in)
+        self._sorted = cache(self._sort_rules)
+        self._terms_under = cache(self._work_out_terms)
+
+        members, groups = [], people.primary_groups(self._associations_of)
+        self._accounts_with: dict[_SettingsByPartition, set[str]] = defaultdict(set)
+        for (account, user), records in associations.users.items():
+            settings, caps = self._settings_and_caps(account, user, records)
+            self._accounts_with[settings].add(account)
+            members.append(Member(Owner(user, groups[user], account), self._terms_under(settings), caps))
+        self.listed = tuple(members)
+        self.others = tuple(self._someone_in(account) for account in ("", *associations.accounts))
+
+    def settings_in(self, partition: str) -> Iterator[tuple[AssociationSettings, set[str]]]:
+        """Those that users have there, each with the accounts of those users."""
+        for by_partition, accounts in self._accounts_with.items():
+            if settings := _settings_in(partition, dict(by_partition)):
+                yield settings, accounts
+
+    def _someone_in(self, account: str) -> Member:
+        settings, caps = self._settings_and_caps(account, "", {"": LimitRecord()})
+        has_terms = bool(self._limits.qos) or not self._limits.accounting.is_known
+        return Member(Owner(account=account), self._terms_under(settings) if has_terms else frozenset(), caps)
+
+    def _settings_and_caps(
+        self, account: str, user: str, records: UserRecords
+    ) -> tuple[_SettingsByPartition, tuple[Cap, ...]]:
+        inherited = self._inherited_in(account)
+        of_account = self._sorted(inherited.shared)
+        by_partition, caps = [], of_account.caps
+        for partition, record in records.items():
+            holder = self._holder(account, user, partition, records)
+            own = self._sorted(_own_rules(holder, (*record.limits, *inherited.defaults)))
+            with_qos_list = record if record.allowed_qos else inherited.record
+            settings = AssociationSettings(
+                allowed_qos=with_qos_list.allowed_qos,
+                default_qos=with_qos_list.default_qos,
+                rules=own.shaping + of_account.shaping,
+                unread=record.unread + inherited.unread if self._limits.are_enforced else (),
+                is_default_account=(account, user) not in self._non_default_accounts,
+            )
+            by_partition.append((partition, settings))
+            caps = own.caps + caps
+        return tuple(by_partition), caps
+
+    def _holder(self, account: str, user: str, partition: str, records: UserRecords) -> Holder:
+        """It names the account and the user only if the use of its caps depends on them."""
+        is_looked_up = any(map(_has_use_in_controller, records[partition].limits))
+        if not (is_looked_up or partition or self._associations_of[user] > 1):
+            return OWN_ASSOCIATION
+        queues = None
+        if partition:
+            queues = frozenset({partition})
+        elif len(records) > 1:
+            queues = frozenset(each.partition.name for each in self._partitions).difference(records)
+        owners = Names(accounts=frozenset({account}))
+        return Holder(
+            "association", Scope.USER, (account, partition), user if is_looked_up else "", queues, None, owners
+        )
+
+    def _sort_rules(self, rules: tuple[Rule, ...]) -> _SortedRules:
+        shaping, caps = [], []
+        for rule in rules if self._limits.are_enforced else ():
+            if rule.name == "GrpTRESMins" and self._limits.caps.spent(rule) is None:  # all that is left is a doubt
+                shaping.append(rule._replace(holder=UNNAMED_ASSOCIATION, value=sys.maxsize))
+            elif self._shapes_terms(rule):
+                shaping.append(rule)
+            elif cap := self._limits.caps.cap(rule):
+                caps.append(cap)
+                if rule.name == "GrpTRES" and rule.resource == tres.NODE:  # it also bounds the size of one job
+                    shaping.append(rule._replace(holder=UNNAMED_ASSOCIATION))
+        return _SortedRules(tuple(dict.fromkeys(shaping)), tuple(caps))
+
+    def _shapes_terms(self, rule: Rule) -> bool:
+        """False for a cap that changes neither the job nor the limits."""
+        if rule.name not in CAP_KINDS or not rule.value or rule.resource.startswith(f"{tres.GPU}:"):
+            return True
+        if rule.name == "GrpTRES" and self._limits.has_limit_factor:
+            return True
+        # With DenyOnLimit, Slurm also holds the request itself against some caps.
+        partitions = (each.partition for each in self._partitions if self._limits.has_deny_on_limit)
+        if rule.name == "GrpTRES" and rule.resource != tres.CPU:
+            return not all(partition.sharing.counts_memory for partition in partitions)
+        return rule.name in BUDGETS and any(partition.default_time is UNLIMITED for partition in partitions)
+
+    def _work_out_terms(self, by_partition: _SettingsByPartition) -> frozenset[Terms]:
+        conf, is_known = self._limits.conf, self._limits.accounting.is_known
+        if conf.enforces_limits and not is_known:
+            return frozenset(partition.unknown() for partition in self._partitions)
+        if not (is_known and (conf.enforces_limits or conf.enforces_qos)):
+            return frozenset()
+        all_settings = dict(by_partition)
+        return frozenset(self._terms_in(partition, all_settings) for partition in self._partitions)
+
+    def _terms_in(self, partition: PartitionTerms, all_settings: Mapping[str, AssociationSettings]) -> Terms:
+        name = partition.partition.name
+        settings = _settings_in(name, all_settings)
+        if settings is None and self.are_complete:
+            return partition.refused("a user with no association in the partition")
+        return partition.of(settings or AssociationSettings(), self._reported_qos.get(name, ()))
+
+
+def _settings_in(partition: str, by_partition: Mapping[str, AssociationSettings]) -> Optional[AssociationSettings]:
+    return by_partition.get(partition) or by_partition.get("")
+
+
+def _has_use_in_controller(limit: Setting) -> bool:
+    """Whether we may need the controller's figure, since squeue does not show the use."""
+    return limit.name in BUDGETS or (limit.name == "GrpTRES" and limit.resource not in (tres.CPU, tres.NODE))
+
+
+def _own_rules(holder: Holder, nearest_first: Iterable[Setting]) -> tuple[Rule, ...]:
+    """The nearest value of each limit counts. For a limit on one job, it does not matter whose it is."""
+    rules: dict[tuple[str, str], Rule] = {}
+    for limit in nearest_first:
+        is_on_all_jobs = limit.is_shared or limit.name in CAP_KINDS
+        rules.setdefault((limit.name, limit.resource), Rule(holder if is_on_all_jobs else OWN_ASSOCIATION, *limit))
+    return tuple(rules.values())

@@ -1,0 +1,84 @@
+"""Dividing the room on the nodes into lots: parts in which all jobs take the same, under the same caps."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from glue_provider.model import JOBS, Amounts, Cap, Place
+
+# The nodes of a lot, and a number, since a node can be in several. Lots for different jobs compete for one position.
+LotPosition = tuple[frozenset[str], int]
+
+
+class RoomOnNodes(NamedTuple):
+    place: Place
+    jobs_each: int
+
+
+@dataclass(frozen=True, eq=False)
+class Lot:
+    """A node with rules of its own is a lot by itself. The others are joined if a job takes the same on them."""
+
+    jobs: int
+    takes: Amounts  # with the job itself, under JOBS
+    position: LotPosition = (frozenset(), 0)
+    node: str = ""  # if it is a lot by itself
+    caps: tuple[Cap, ...] = ()
+    pools: tuple[Cap, ...] = ()
+    takes_once: Amounts = field(default_factory=dict)
+    one_user: bool = False
+
+
+def lots_for_whole_jobs(rooms: Iterable[RoomOnNodes]) -> list[Lot]:
+    """In the order of the places."""
+    lots = []
+    lots_on: Counter[frozenset[str]] = Counter()
+    for parts in _parts_of_each_lot(rooms):
+        place = parts[0].place
+        nodes = frozenset(node for part in parts for node in part.place.nodes)
+        lot = Lot(
+            jobs=sum(part.jobs_each * len(part.place.nodes) for part in parts),
+            takes={**place.takes, JOBS: 1},
+            position=(nodes, lots_on[nodes]),
+            node=place.nodes[0] if _has_own_rules(place) else "",
+            caps=place.caps,
+            pools=place.pools,
+            takes_once=place.takes_once,
+            one_user=place.one_user,
+        )
+        lots_on[nodes] += 1
+        lots.append(lot)
+    return lots
+
+
+def _parts_of_each_lot(rooms: Iterable[RoomOnNodes]) -> Iterable[Sequence[RoomOnNodes]]:
+    parts: dict[object, list[RoomOnNodes]] = defaultdict(list)
+    for number, (place, jobs_each) in enumerate(rooms):
+        if _has_own_rules(place):
+            for node in place.nodes:
+                parts[number, node].append(RoomOnNodes(place._replace(nodes=[node]), jobs_each))
+        else:
+            parts[tuple(place.takes.items()), place.pools].append(RoomOnNodes(place, jobs_each))
+    return parts.values()
+
+
+def _has_own_rules(place: Place) -> bool:
+    return bool(place.caps or place.takes_once or place.one_user)
+
+
+def lot_for_pieces(rooms: Iterable[RoomOnNodes], pieces: int) -> Lot:
+    """We do not know where the pieces would go, so each is charged as the largest, and a node's caps bind everyone."""
+    room = 0
+    largest: dict[str, int] = {}
+    pools: dict[Cap, None] = {}
+    for place, fitting in rooms:
+        for cap in place.caps:
+            used = max(cap.used_by.values(), default=0) if cap.used_by else cap.used or 0
+            fitting = min(fitting, max(cap.limit - used, 0) // max(place.takes.get(cap.measure.resource, 1), 1))
+        pools.update(dict.fromkeys(place.pools))
+        room += fitting * len(place.nodes)
+        for resource, amount in {**place.takes_once, **place.takes}.items():
+            largest[resource] = max(largest.get(resource, 0), amount)
+    takes = {resource: amount * pieces for resource, amount in largest.items()}
+    return Lot(room // pieces, {**takes, JOBS: 1}, pools=tuple(pools))
