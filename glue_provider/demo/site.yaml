@@ -8,6 +8,8 @@ vos:
   cms: {groups: [cms]}
   lhcb: {groups: [lhcb]}
   ops: {groups: [ops]}
+queues:
+  exclude: [local]
 node_defaults:
   os: {family: linux, name: AlmaLinux, release: "9.4"}
   cpu: {architecture: x86_64}

@@ -1,4 +1,4 @@
-"""Format 1 has fewer columns. The demo of the first releases is such a recording."""
+"""Format 1 has fewer columns."""
 
 import pytest
 

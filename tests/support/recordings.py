@@ -14,7 +14,7 @@ from glue_provider.common.resources import DEMO_DIR
 from tests.support.command import ROOT, run
 
 REFERENCE = ROOT / "tests" / "reference"
-RECORDINGS = {"slurm26.05-a": DEMO_DIR, **{path.name: path for path in sorted((ROOT / "tests/recordings").iterdir())}}
+RECORDINGS = {"demo": DEMO_DIR, **{path.name: path for path in sorted((ROOT / "tests/recordings").iterdir())}}
 FAILING = [name for name in RECORDINGS if name.endswith(("-down", "-hung", "slurm26.05-a-private"))]
 _FRAGMENTS = ("slurm26.05-a-env", "volclava-no-groups")  # of a few commands only
 WORKING = [name for name in RECORDINGS if name not in (*FAILING, *_FRAGMENTS)]
