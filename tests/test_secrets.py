@@ -112,7 +112,7 @@ def test_a_real_htcondor_keeps_its_secrets(tmp_path):
         config = pool.config(tmp_path)
         assert leaked(config, tmp_path) == set()
     replayed = run("explain", "--replay", tmp_path / "recorded", "-c", config)
-    assert "JOB_TRANSFORM_SIZE = ... RequestMemory" in " ".join(replayed.stdout.split())
+    assert "JOB_TRANSFORM_SIZE=... RequestMemory" in " ".join(replayed.stdout.split())
     assert "RemoteWallClockTime > 86400" in replayed.stderr
 
 

@@ -2,11 +2,16 @@
 
 import json
 
-from glue_provider.backends.htcondor import slots
-from glue_provider.backends.htcondor.listing import unevaluated
+from glue_provider.backends import Request
+from glue_provider.backends.htcondor.commands import queries
+from glue_provider.backends.htcondor.reader import read
+from glue_provider.backends.htcondor.settings.options import CondorOptions
+from glue_provider.backends.old_recordings import open_recording
+
+_SLOT_QUERY = queries.slots(CondorOptions.from_mapping({}))
 
 DAEMONS = "condor_status -any"
-SLOTS = f"condor_status -constraint {slots.PRIMARY_SLOTS} -af:t"
+SLOTS = " ".join([*_SLOT_QUERY.command, queries.COLUMNS_OPTION])
 PARAMETERS = "condor_config_val"
 JOBS = "condor_q -global -allusers -stream-results"
 FACTORIES = "condor_q -global -allusers -factory"
@@ -18,6 +23,10 @@ def publish(pool, job=None, harmless=(), **sections):
     return pool.run("ldif", queues={"overrides": {"condor": override}}, **sections)
 
 
+def read_pool(pool):
+    return read(open_recording(pool.recording), Request())
+
+
 def ce(pool, **options):
     result = publish(pool, **options)
     assert result.status == 0, result.stderr
@@ -25,14 +34,14 @@ def ce(pool, **options):
 
 
 def change_slots(pool, host, **cells):
-    """Columns are named by the attribute that they print, as in `Cpus` or `ConsumptionCpus`."""
-    columns = slots.command([])[4:]
+    """Columns are named as in the query, as in `Cpus` or `ConsumptionCpus`."""
+    columns = list(_SLOT_QUERY.columns)
 
     def changed(line):
         row = line.split("\t")
         if row[1] == f"{host}.example.org":
             for name, value in cells.items():
-                row[columns.index(name if name in columns else unevaluated(name))] = str(value)
+                row[columns.index(name)] = str(value)
         return "\t".join(row)
 
     return pool.edit(SLOTS, lambda text: "".join(changed(line) + "\n" for line in text.splitlines()))

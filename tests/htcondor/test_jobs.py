@@ -6,10 +6,11 @@ import tracemalloc
 import pytest
 
 from glue_provider.backends import Request
+from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.reader import read
 from glue_provider.backends.old_recordings import open_recording
 from glue_provider.model import JobState, Obstacle
-from tests.htcondor.recorded import DAEMONS, FACTORIES, JOBS, SLOTS, ce, change_slots, move_clock, publish
+from tests.htcondor.recorded import DAEMONS, FACTORIES, JOBS, SLOTS, ce, change_slots, move_clock, publish, read_pool
 from tests.support.htcondor_listings import with_many_jobs
 
 
@@ -18,7 +19,7 @@ def row(user="ops001", status=1, universe=5, cpus=1, submitted="undefined", star
 
 
 def snapshot(pool, *rows):
-    return read(open_recording(pool.answer(JOBS, "".join(rows)).answer(FACTORIES, "").recording), Request())
+    return read_pool(pool.answer(JOBS, "".join(rows)).answer(FACTORIES, ""))
 
 
 @pytest.mark.parametrize(
@@ -58,7 +59,7 @@ def test_a_waiting_job_that_fits_is_ahead_of_a_new_one(pool):
 
 def test_jobs_not_yet_made_are_bounded_and_hold_up_nobody_else(pool):
     pool.answer(JOBS, "").answer(FACTORIES, row(status="undefined", submitted=10**14) * 3)
-    [tally] = read(open_recording(pool.recording), Request()).jobs
+    [tally] = read_pool(pool).jobs
     assert (tally.jobs, tally.kind.state, tally.kind.obstacle) == (1_000_000, JobState.WAITING, Obstacle.OWN_LIMIT)
 
 
@@ -69,6 +70,12 @@ def test_jobs_that_only_claim_to_run_do_not_use_up_the_schedd(pool):
 def test_the_line_for_an_empty_pool_is_no_job(pool):
     result = publish(pool.answer(JOBS, "All queues are empty\n").answer(FACTORIES, "All queues are empty\n"))
     assert (result.stderr, result.entries.ces["condor"]["StateTotalJobs"]) == ("", 0)
+
+
+def test_an_odd_job_costs_only_itself_and_its_text_is_not_shown(pool):
+    result = publish(pool.answer(JOBS, row() + "ops001\tSECRET\n").answer(FACTORIES, ""))
+    assert result.entries.ces["condor"]["StateWaitingJobs"] == 1
+    assert ("cannot read 1 line of `condor_q" in result.stderr, "SECRET" in result.stderr) == (True, False)
 
 
 def test_a_failed_schedd_is_an_outage_even_with_exit_status_0(pool):
@@ -98,6 +105,23 @@ def test_a_retired_schedd_does_not_close_the_site_for_ever(pool, tmp_path):
     retired = after(3700)
     assert (retired.status, "ce2.example.org has left the pool" in retired.stderr) == (0, True)
     assert after(3800).stderr == ""
+
+
+@pytest.mark.parametrize(("jobs", "status"), [(0, 0), (3, 1)])
+def test_a_schedd_that_runs_nothing_is_missed_if_it_had_jobs(pool, tmp_path, jobs, status):
+    settings = {"state_dir": tmp_path / "state", "ce": {"host": "ce1.example.org"}}
+    pool.replace(DAEMONS, "\t10000\t2\t2\t", "\t10000\t0\t0\t")
+    pool.answer(" ".join(queries.JOB_COUNTS.argv), f"ce1.example.org\t9\nce2.example.org\t{jobs}\n")
+    assert publish(pool, **settings).status == 0
+    pool.edit(DAEMONS, lambda text: "".join(line for line in text.splitlines(True) if "\tce2." not in line))
+    assert publish(pool, **settings).status == status
+
+
+@pytest.mark.parametrize(("recording_format", "warns"), [(1, False), (2, True)])
+def test_only_an_old_recording_may_lack_the_job_counts_of_schedds(pool, recording_format, warns):
+    pool.manifest["format"] = recording_format
+    result = publish(pool.replace(DAEMONS, "\t10000\t2\t2\t", "\t10000\t0\t0\t"), ce={"host": "ce1.example.org"})
+    assert (result.status, "`condor_status -schedd" in result.stderr) == (0, warns)
 
 
 def test_a_new_collector_with_old_daemons_is_an_outage_on_the_first_run(pool):

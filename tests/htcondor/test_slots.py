@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.htcondor.recorded import ACCOUNTS, SLOTS, ce, change_slots, configure, publish
+from glue_provider.model import CPUS, MEMORY
+from tests.htcondor.recorded import ACCOUNTS, SLOTS, ce, change_slots, configure, publish, read_pool
 
 
 def figures(pool, **options):
@@ -106,10 +107,18 @@ def test_consumption_policies(pool, policy, slots):
     assert ce(change_slots(pool, "wn1", ConsumptionCpus=policy))["FreeJobSlots"] == slots
 
 
+def test_a_place_has_the_real_amounts_and_alike_slots_share_one(pool):
+    [queue] = read_pool(pool).queues
+    places = {tuple(place.nodes): place for place in queue.job.places}
+    left = places["wn1.example.org",].left
+    assert (left[CPUS], left[MEMORY]) == (2, 15744)
+    assert ("wn2.example.org", "wn2.example.org") in places
+
+
 def test_an_odd_slot_costs_only_itself(pool):
     result = publish(change_slots(pool, "wn1", Cpus="error"))
     assert (result.status, result.entries.ces["condor"]["FreeJobSlots"]) == (0, 2)
-    assert "left out 1 line of `condor_status" in result.stderr
+    assert "cannot read 1 line of `condor_status" in result.stderr
 
 
 def test_start_that_names_a_user_and_limits_of_groups_and_users(cluster):

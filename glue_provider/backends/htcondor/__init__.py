@@ -16,15 +16,15 @@ def _read(runner: Runner, request: Request) -> Snapshot:
 
 
 def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
-    from glue_provider.backends.htcondor.health import inspect
+    from glue_provider.backends.htcondor.health.installation import inspect
 
     return inspect(runner, environment)
 
 
 def _keeper(people: People) -> Keeper:
-    from glue_provider.backends.htcondor.recording import Recording
+    from glue_provider.backends.htcondor.recording import CondorKeeper
 
-    return Recording(people).kept
+    return CondorKeeper(people).kept
 
 
 BACKEND = Backend(

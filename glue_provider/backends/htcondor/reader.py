@@ -1,175 +1,106 @@
 """HTCondor's answers, put together."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Optional
+from typing import NamedTuple
 
 from glue_provider.backends.base import Request
-from glue_provider.backends.htcondor import accounting, caps, daemons, jobs, parameters, slots, start
-from glue_provider.backends.htcondor.obstacles import Obstacles
-from glue_provider.backends.htcondor.queues import Pool, QueueBuilder
-from glue_provider.backends.htcondor.settings import Settings
-from glue_provider.backends.htcondor.sizes import job_size
-from glue_provider.backends.shared.members import unix_owners
+from glue_provider.backends.htcondor import doubts, nodes, queues
+from glue_provider.backends.htcondor.commands import queries
+from glue_provider.backends.htcondor.health import completeness
+from glue_provider.backends.htcondor.jobs.listing import CondorJobReader
+from glue_provider.backends.htcondor.jobs.obstacles import CondorObstacles
+from glue_provider.backends.htcondor.limits import caps, members
+from glue_provider.backends.htcondor.limits.accounting import CondorAccounting, accounting_from
+from glue_provider.backends.htcondor.reference_job.by_user import ANYONE, reference_jobs
+from glue_provider.backends.htcondor.reference_job.size import job_size
+from glue_provider.backends.htcondor.reference_job.start import ask_about_start
+from glue_provider.backends.htcondor.settings.daemons import Daemons, read_daemons
+from glue_provider.backends.htcondor.settings.options import CondorOptions
+from glue_provider.backends.htcondor.settings.parameters import (
+    WANTED_NAMES,
+    CondorParameters,
+    read_parameters,
+    update_seconds,
+)
 from glue_provider.backends.shared.notices import Notices
-from glue_provider.common.errors import SchedulerError
-from glue_provider.common.notices import Notice
-from glue_provider.model import Cap, Doubt, Member, Overtaking, Snapshot, Terms
+from glue_provider.model import Overtaking, Snapshot
 from glue_provider.runner import Runner
-from glue_provider.runner.people import People
 
-_QUOTAS_UNKNOWN = Doubt("the negotiator did not give its quotas and ceilings", "condor_userprio")
+
+class _CondorPool(NamedTuple):
+    daemons: Daemons
+    parameters: CondorParameters
+    accounting: CondorAccounting
+    slots: list[nodes.CondorSlot]
+    summary: completeness.PoolSummary
 
 
 def read(runner: Runner, request: Request) -> Snapshot:
-    settings = Settings.from_mapping(request.batch.htcondor)
-    daemon_output = runner.start(*daemons.command(settings))
-    slot_output = runner.start(*slots.command(settings.queues))
-    account_output = runner.start(*accounting.COMMAND, optional=True)
+    options, notices = CondorOptions.from_mapping(request.batch.htcondor), Notices()
+    daemons, parameters, accounting, slots, summary = _read_pool(runner, request, options, notices)
+    slots_by_queue = {queue.name: [slot for slot in slots if queue.name in slot.queues] for queue in options.queues}
+    sizes = {name: job_size(request.job_in(name), parameters) for name in slots_by_queue}
 
-    notices = Notices()
-    found = daemon_output.parse(daemons.read_daemons, settings, notices)
-    gateways = daemons.gateway_schedds(found.schedds, settings, request.submit_hosts)
-    # This also shows that the gateway's schedd is alive, which condor_q does not if it had no jobs.
-    parameter_output = runner.start(*parameters.command(gateways[0].address))
-    answered = accounting.answer_of(account_output, runner.now, request.memo, notices) if found.has_negotiator else None
-    # The negotiator can keep us waiting, and a schedd gives up on a condor_q whose output nobody reads.
-    job_output = runner.start(*jobs.command(settings))
-    factory_output = runner.start(*jobs.factory_command(settings))
+    # Not earlier: the negotiator can keep us waiting, and a schedd gives up on a condor_q whose output nobody reads.
+    obstacles = CondorObstacles(slots, sizes, set(accounting.at_limit()))
+    jobs = CondorJobReader(runner, options, slots, accounting, obstacles).read(notices)
 
-    all_slots = slot_output.parse(slots.read_slots, settings.queues, notices)
-    if not all_slots:
-        raise SchedulerError("`condor_status` lists no slot; the collector may have just started")
-    config = parameter_output.parse(parameters.read_parameters)
-    update_seconds = parameters.update_seconds(config)
-    census = _checked_census(runner, found, all_slots, update_seconds, settings, request, notices)
-    all_slots = slots.with_silent_down(all_slots, daemons.collector_time(found, all_slots), update_seconds)
+    start = ask_about_start(options, sizes, slots, jobs.submitted_by_user, parameters, runner, notices)
+    job_by_queue_and_user = {
+        name: reference_jobs(name, own, sizes[name], request.queues.override(name), start, parameters, daemons)
+        for name, own in slots_by_queue.items()
+    }
 
-    accounts = answered or accounting.Accounting()
-    sizes = {queue.name: job_size(request.job_in(queue.name), config) for queue in settings.queues}
-    obstacles = Obstacles(all_slots, sizes, set(accounts.at_limit()))
-    job_census = jobs.JobCensus(runner, settings, all_slots, accounts, obstacles)
-    job_output.parse(job_census.read_jobs, notices)
-    factory_output.parse(job_census.read_factories, notices)
-
-    ads = {queue.name: start.job_ad(sizes[queue.name].asks, queue.job_attributes) for queue in settings.queues}
-    users = start.users_to_try(all_slots, job_census.jobs_by_user, runner)
-    start_answers = start.StartAnswers(ads, users, config.get("UID_DOMAIN", ""))
-    start_answers.ask(all_slots, runner, notices)
-
-    rules = [
-        *caps.running_caps(gateways, found.schedds, job_census, all_slots),
-        *caps.submission_caps(config, job_census, all_slots),
-        *caps.negotiator_caps(accounts, job_census, all_slots, runner.people),
-        *parameters.doubts(config),
-    ]
-    if found.has_negotiator and answered is None:
-        rules.append(_QUOTAS_UNKNOWN)
-    curbed = [schedd.name for schedd in gateways if schedd.is_curbed]
-    pool = Pool(
-        request=request,
-        slots=all_slots,
-        parameters=config,
-        start=start_answers,
-        caps=tuple(rule for rule in rules if isinstance(rule, Cap)),
-        doubts=tuple(rule for rule in rules if isinstance(rule, Doubt)),
-        has_negotiator=found.has_negotiator,
-        blocker=f"CURB_MATCHMAKING is true on the schedd {curbed[0]}" if curbed else "",
+    pool_caps = (
+        *caps.running_caps(daemons, jobs, slots),
+        *caps.submission_caps(parameters, jobs, slots),
+        *caps.quota_caps(accounting, jobs, runner.people),
     )
-    builders = [QueueBuilder(name, size, pool) for name, size in sizes.items()]
-    has_quotas = any(group.limit is not None for group in accounts.groups)
-    group_doubt = parameters.group_assignment(config) if has_quotas else None
-    everyone = _members(builders, users, job_census, group_doubt, runner.people)
+    ceilings = caps.ceiling_caps(accounting, jobs)
+    pool_doubts = tuple(doubts.pool_doubts(parameters, accounting, slots))
+    group_doubts = doubts.group_doubts(parameters, accounting)
+
+    all_queues = []
+    for name, own in slots_by_queue.items():
+        job = job_by_queue_and_user[name][ANYONE]
+        all_queues.append(
+            queues.make_queue(name, own, job, pool_caps, pool_doubts + sizes[name].doubts, start, daemons)
+        )
+    notices.extend(queues.configuration_notices(slots_by_queue, request.queues, start, parameters))
     return Snapshot(
         product="htcondor",
-        version=gateways[0].version,
+        version=daemons.gateway_schedds[0].version,
         taken_at=runner.now,
-        queues=tuple(builder.queue() for builder in builders),
-        nodes=tuple(slots.node(host, own, pool.free_cpus(own)) for host, own in slots.by_host(all_slots).items()),
-        jobs=job_census.tallies(),
-        members=tuple(member for member in everyone if member.owner.user),
-        other_people=tuple(member for member in everyone if not member.owner.user),
+        queues=tuple(all_queues),
+        nodes=tuple(nodes.node(host, own, start.free_cpus(own)) for host, own in nodes.by_host(slots).items()),
+        jobs=jobs.tallies,
+        members=members.members(job_by_queue_and_user, ceilings, group_doubts, jobs, runner.people),
+        other_people=members.other_people(slots_by_queue, group_doubts),
         queues_yield=True,  # the queues share one negotiator
         overtaking=Overtaking.ALWAYS,
         reservations=(),
-        notices=(*notices, *_configuration_notices(builders, ads, pool)),
-        memo={**census.as_memo(), **(answered.as_memo() if answered else {})},
+        notices=tuple(notices),
+        memo={**summary.as_memo(), **accounting.as_memo()},
     )
 
 
-def _checked_census(
-    runner: Runner,
-    found: daemons.Daemons,
-    all_slots: Sequence[slots.Slot],
-    update_seconds: int,
-    settings: Settings,
-    request: Request,
-    notices: Notices,
-) -> daemons.Census:
-    """Raises SchedulerError if a part of the pool is missing."""
-    hosts = {slot.host for slot in all_slots}
-    names = [schedd.name for schedd in found.schedds]
-    dispensable = _dispensable_schedds(found.schedds, runner, request.submit_hosts, notices)
-    census = daemons.Census(runner.now, names, len(hosts), found.collector_started, dispensable)
-    earlier = daemons.Census.from_memo(request.memo)
-    daemons.check_collector(found, all_slots, census, earlier, update_seconds)
-    daemons.check_schedds(census, earlier, settings, notices)
-    return census
+def _read_pool(runner: Runner, request: Request, options: CondorOptions, notices: Notices) -> _CondorPool:
+    """All but the jobs. Raises SchedulerError if a part of the pool is missing."""
+    daemon_output = runner.start(*queries.daemons(options).argv)
+    slot_output = runner.start(*queries.slots(options).argv)
+    account_output = runner.start(*queries.ACCOUNTS.argv, optional=True)
 
+    daemons = daemon_output.parse(read_daemons, options, request.submit_hosts, notices)
+    # This also shows that the gateway's schedd is alive, which condor_q does not if it had no jobs.
+    parameter_output = runner.start(*queries.parameters(daemons.gateway_schedds[0].address, WANTED_NAMES))
+    accounting = CondorAccounting()
+    if daemons.has_negotiator:
+        accounting = accounting_from(account_output, runner.now, request.memo, notices)
+    slots = slot_output.parse(nodes.read_slots, options, notices)
+    parameters = parameter_output.parse(read_parameters)
 
-def _dispensable_schedds(
-    schedds: Sequence[daemons.Schedd], runner: Runner, submit_hosts: Sequence[str], notices: Notices
-) -> list[str]:
-    """Asks only if the answer matters: the gateway's schedd and one that runs jobs are always needed."""
-    candidates = daemons.idle_elsewhere(schedds, submit_hosts)
-    if not candidates or not runner.offers(*daemons.JOB_COUNT_COMMAND):
-        return candidates
-    output = runner.start(*daemons.JOB_COUNT_COMMAND, optional=True)
-    loss = "a schedd that runs no job is taken to have none"
-    with_jobs = notices.attempt(output, loss, daemons.read_schedds_with_jobs, notices) or ()
-    return [name for name in candidates if name not in with_jobs]
-
-
-def _members(
-    builders: Sequence[QueueBuilder],
-    tried: Sequence[str],
-    job_census: jobs.JobCensus,
-    group_doubt: Optional[Doubt],
-    people: People,
-) -> list[Member]:
-    """`tried` are the users for whom START was evaluated. `group_doubt` holds for those whose group no job shows."""
-    in_a_group: set[str] = set().union(*job_census.users_by_group.values())
-
-    def terms_of(user: str) -> frozenset[Terms]:
-        doubts = (group_doubt,) if group_doubt and user not in in_a_group else ()
-        return frozenset(
-            Terms(each.name, job=each.job_of(user) if user in tried else None, doubts=doubts) for each in builders
-        )
-
-    users = [*tried, "", *in_a_group] if group_doubt else tried
-    return [Member(owner, terms_of(owner.user)) for owner in unix_owners(users, people)]
-
-
-def _configuration_notices(
-    builders: Sequence[QueueBuilder], ads: Mapping[str, start.JobAd], pool: Pool
-) -> Iterator[Notice]:
-    """What only the admin can tell us."""
-    overrides = pool.request.queues
-    without_limit = [each.name for each in builders if "wall_time" not in overrides.override(each.name).limits]
-    if without_limit:
-        yield parameters.time_limit_notice(pool.parameters, without_limit)
-    unknown: set[str] = set()
-    for builder in builders:
-        if not builder.slots:
-            yield Notice(
-                "queue-without-slots",
-                f"no slot matches batch.htcondor.queues.{builder.name}.slots",
-                "check the expression with `condor_status -constraint`; a misspelt attribute matches nothing",
-            )
-        for expression in {slot.start for slot in builder.slots if not slot.obstacle}:
-            unknown.update(start.unknown_attributes(expression, ads[builder.name]))
-    if unknown:
-        yield Notice(
-            "job-attribute-unknown",
-            f"START on some nodes depends on the job's {', '.join(sorted(unknown))}, so they give no free slots",
-            "in batch.htcondor.job_attributes, give each the value that your grid jobs have, or `undefined`",
-        )
+    summary = completeness.summary_of(daemons, slots, runner, request, notices)
+    earlier = completeness.PoolSummary.from_memo(request.memo)
+    completeness.check_collector(daemons, slots, summary, earlier, update_seconds(parameters))
+    completeness.check_schedds(summary, earlier, options, notices)
+    slots = nodes.with_silent_down(slots, completeness.collector_time(daemons, slots), update_seconds(parameters))
+    return _CondorPool(daemons, parameters, accounting, slots, summary)

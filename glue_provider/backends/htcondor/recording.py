@@ -4,33 +4,34 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Optional
 
-from glue_provider.backends.htcondor import accounting, jobs, parameters, start
-from glue_provider.backends.htcondor.listing import STRING, as_columns, is_unevaluated, quoted
+from glue_provider.backends.htcondor.commands import queries
+from glue_provider.backends.htcondor.commands.expressions import STRING, is_unevaluated, quoted
+from glue_provider.backends.htcondor.limits import accounting
+from glue_provider.backends.htcondor.reference_job import start
+from glue_provider.backends.htcondor.settings import parameters
 from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.runner import Output
 from glue_provider.runner.people import People
 from glue_provider.runner.record import UnknownCommand
 
-(_COLUMNS_OPTION,) = as_columns(())
 
-
-class Recording:
+class CondorKeeper:
     def __init__(self, people: People) -> None:
         self._people = people
-        self._accounting = accounting.Accounting()
+        self._accounting = accounting.CondorAccounting()
 
     def kept(self, output: Output) -> Iterator[str]:
         if output.argv[0] == "condor_config_val":
             return (f"{name} = {value}\n" for name, value in parameters.read_parameters(output).items())
-        if output.argv == accounting.COMMAND:
+        if output.argv == queries.ACCOUNTS.argv:
             return self._accounts(output)
-        if _COLUMNS_OPTION not in output.argv:
+        if queries.COLUMNS_OPTION not in output.argv:
             raise UnknownCommand
-        return self._rows(output, output.argv[output.argv.index(_COLUMNS_OPTION) + 1 :])
+        return self._rows(output, output.argv[output.argv.index(queries.COLUMNS_OPTION) + 1 :])
 
     def _accounts(self, output: Output) -> Iterator[str]:
         lines = list(output.lines())
-        self._accounting = accounting.Accounting([group for group in map(accounting.group_in, lines) if group])
+        self._accounting = accounting.CondorAccounting([group for group in map(accounting.group_in, lines) if group])
         return (f"{line}\n" for line in lines)
 
     def _rows(self, output: Output, columns: tuple[str, ...]) -> Iterator[str]:
@@ -40,7 +41,7 @@ class Recording:
             yield "\t".join(filters[place](cell) if place in filters else cell for place, cell in cells) + "\n"
 
     def _filter_of(self, column: str) -> Optional[Callable[[str], str]]:
-        if column == jobs.GROUP_COLUMN:
+        if column == queries.SUBMITTER_COLUMN:
             return lambda submitter: self._accounting.group_of(submitter) or "undefined"
         if is_unevaluated(column):
             return lambda expression: STRING.sub(self._users_only, expression)

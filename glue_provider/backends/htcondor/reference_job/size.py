@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.htcondor.listing import amount
-from glue_provider.backends.htcondor.parameters import Parameters, uncounted
-from glue_provider.backends.htcondor.slots import DISK
+from glue_provider.backends.htcondor.commands.rows import amount
+from glue_provider.backends.htcondor.doubts import doubt_about_parameter
+from glue_provider.backends.htcondor.nodes import DISK
+from glue_provider.backends.htcondor.settings.parameters import CondorParameters
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Doubt, JobRequest
 
 ATTRIBUTES = {CPUS: "RequestCpus", MEMORY: "RequestMemory", GPUS: "RequestGPUs", DISK: "RequestDisk"}
@@ -28,14 +29,14 @@ _QUANTIZE = re.compile(r"quantize\((?:target\.|my\.)?(\w+),\{?(\d{1,9}(?:,\d{1,9
 _DISK_REFINEMENTS = re.compile(r"target\.diskquantum\?:|-\(.*\)(?=,\{)")
 
 
-class JobSize(NamedTuple):
+class CondorJobSize(NamedTuple):
     asks: Amounts
     rounded: Amounts  # by MODIFY_REQUEST_EXPR_...
     origin: str
     doubts: tuple[Doubt, ...]
 
 
-def job_size(request: JobRequest, parameters: Parameters) -> JobSize:
+def job_size(request: JobRequest, parameters: CondorParameters) -> CondorJobSize:
     configured = {CPUS: request.cpus, MEMORY: request.memory, GPUS: request.gpus}
     asks, rounded, doubts = {}, {}, []
     for resource, attribute in ATTRIBUTES.items():
@@ -46,18 +47,18 @@ def job_size(request: JobRequest, parameters: Parameters) -> JobSize:
         if wanted is None and default_name in parameters:
             wanted = _default(parameters[default_name], resource)
             if wanted is None:
-                doubts.append(uncounted(default_name, parameters))
+                doubts.append(doubt_about_parameter(default_name, parameters))
         asks[resource] = _WITHOUT_SETTING[resource] if wanted is None else wanted
         if resource == CPUS:  # HTCondor gives every job at least one
             asks[resource] = max(asks[resource], 1)
         taken = _rounded(parameters.get(rounding_name, attribute), resource, asks[resource])
         if taken is None:
-            doubts.append(uncounted(rounding_name, parameters))
+            doubts.append(doubt_about_parameter(rounding_name, parameters))
         rounded[resource] = asks[resource] if taken is None else max(taken, asks[resource])
     is_configured = any(each is not None for each in configured.values())
     source = "the configured request" if is_configured else "HTCondor's default request"
     origin = f"{source}, as the slots round it up"
-    return JobSize(asks, rounded, origin, tuple(doubts))
+    return CondorJobSize(asks, rounded, origin, tuple(doubts))
 
 
 def consumed(asks: Amounts, policy: Mapping[str, str]) -> Optional[dict[str, int]]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Optional
 DEFAULT_QUEUE = "condor"
 
 
-class QueueDefinition(NamedTuple):
+class CondorQueueDefinition(NamedTuple):
     """HTCondor has no queues, so each is defined by ClassAd expressions."""
 
     name: str
@@ -15,14 +15,14 @@ class QueueDefinition(NamedTuple):
     job_attributes: Mapping[str, str]  # what the gateway puts into each job
 
 
-class Settings(NamedTuple):
-    queues: Sequence[QueueDefinition]
+class CondorOptions(NamedTuple):
+    queues: Sequence[CondorQueueDefinition]
     schedds: Sequence[str]
     forget_schedd_after: float
     trust_accounting_groups: bool
 
     @classmethod
-    def from_mapping(cls, keys: Mapping[str, Any]) -> "Settings":
+    def from_mapping(cls, keys: Mapping[str, Any]) -> "CondorOptions":
         queues = keys.get("queues") or {DEFAULT_QUEUE: {}}
         return cls(
             queues=[_queue(name, own, keys.get("job_attributes", {})) for name, own in queues.items()],
@@ -46,9 +46,9 @@ class Settings(NamedTuple):
         return next((queue.name for queue in self.queues if queue.jobs is None), self.queues[0].name)
 
 
-def _queue(name: str, keys: Mapping[str, Any], common_attributes: Mapping[str, str]) -> QueueDefinition:
+def _queue(name: str, keys: Mapping[str, Any], common_attributes: Mapping[str, str]) -> CondorQueueDefinition:
     attributes = {**common_attributes, **keys.get("job_attributes", {})}
-    return QueueDefinition(name, _expression(keys.get("slots")), _expression(keys.get("jobs")), attributes)
+    return CondorQueueDefinition(name, _expression(keys.get("slots")), _expression(keys.get("jobs")), attributes)
 
 
 def _expression(value: Optional[str]) -> Optional[str]:

@@ -1,68 +1,68 @@
 """Why a job waits. HTCondor does not say, so we tell from its request."""
 
-import bisect
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.htcondor.sizes import JobSize
-from glue_provider.backends.htcondor.slots import Slot
+from glue_provider.backends.htcondor.nodes import CondorSlot
+from glue_provider.backends.htcondor.reference_job.size import CondorJobSize
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Obstacle
 
 
-class WaitingJob(NamedTuple):
+class CondorJob(NamedTuple):
     queue: str
     user: str
-    group: str  # its accounting group
-    asks: Amounts
+    group: str  # its accounting group, if the negotiator knows it
+    cpus: int
+    gpus: int
+    memory: int
     is_deferred: bool
     has_concurrency_limit: bool
 
 
-class _Sizes:
+class _SlotSizes:
     """Of many slots. Memory differs from slot to slot, so we keep only the most for each number of CPUs and GPUs."""
 
     def __init__(self, sizes: Iterable[Amounts]) -> None:
-        self.most_memory: dict[tuple[int, int], int] = {}
+        self._most_memory: dict[tuple[int, int], int] = {}
         for size in sizes:
             key = (size[CPUS], size[GPUS])
-            self.most_memory[key] = max(self.most_memory.get(key, 0), size[MEMORY])
+            self._most_memory[key] = max(self._most_memory.get(key, 0), size[MEMORY])
 
     def one_holds(self, asks: Amounts) -> bool:
         return any(
             asks[CPUS] <= cpus and asks[GPUS] <= gpus and asks[MEMORY] <= memory
-            for (cpus, gpus), memory in self.most_memory.items()
+            for (cpus, gpus), memory in self._most_memory.items()
         )
 
 
-class Obstacles:
-    def __init__(self, slots: Sequence[Slot], reference_jobs: Mapping[str, JobSize], at_limit: Collection[str]) -> None:
+class CondorObstacles:
+    def __init__(
+        self, slots: Sequence[CondorSlot], reference_jobs: Mapping[str, CondorJobSize], at_limit: Collection[str]
+    ) -> None:
         """`at_limit` has the accounting groups and the users that can start no more jobs."""
         idle = [slot for slot in slots if slot.idle_cpus]
-        self._whole = _Sizes(slot.size for slot in slots)
-        self._idle = _Sizes(slot.left for slot in idle)
+        self._whole = _SlotSizes(slot.size for slot in slots)
+        self._idle = _SlotSizes(slot.left for slot in idle)
         self._at_limit = at_limit
         self._queues_with_room = {
             queue
             for queue, job in reference_jobs.items()
-            if _Sizes(slot.left for slot in idle if queue in slot.queues and not slot.start.needs).one_holds(job.asks)
+            if _SlotSizes(slot.left for slot in idle if queue in slot.queues and not slot.start.needs).one_holds(
+                job.asks
+            )
         }
-        self._memory_steps = sorted({*self._whole.most_memory.values(), *self._idle.most_memory.values()})
 
-    def alike_memory(self, asked: int) -> int:
-        """One of a few amounts, which fits the same slots as the one that a job asks for."""
-        place = bisect.bisect_left(self._memory_steps, asked)
-        return self._memory_steps[place] if place < len(self._memory_steps) else self._memory_steps[-1] + 1
-
-    def of(self, job: WaitingJob) -> tuple[str, Obstacle]:
+    def of(self, job: CondorJob) -> tuple[str, Obstacle]:
+        asks = {CPUS: job.cpus, GPUS: job.gpus, MEMORY: job.memory}
         if job.is_deferred:
             return "deferred", Obstacle.NOT_DUE
-        if not self._whole.one_holds(job.asks):
+        if not self._whole.one_holds(asks):
             return "larger than any slot", Obstacle.NOT_DUE
         if job.user in self._at_limit or job.group in self._at_limit:
             return "quota or ceiling reached", Obstacle.OWN_LIMIT
         if job.has_concurrency_limit:
             return "has a concurrency limit", Obstacle.OWN_LIMIT
-        if self._idle.one_holds(job.asks):
+        if self._idle.one_holds(asks):
             return "not matched yet", Obstacle.RESOURCES
         # HTCondor keeps no room for a large job, so a smaller one that fits now passes it.
         return "no slot has room", Obstacle.NOT_DUE if job.queue in self._queues_with_room else Obstacle.RESOURCES

@@ -5,53 +5,24 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.htcondor.listing import (
-    Row,
-    amount,
-    as_columns,
-    is_true,
-    read_rows,
-    required_amount,
-    safe_text,
-    text,
-    unevaluated,
-)
-from glue_provider.backends.htcondor.settings import QueueDefinition
+from glue_provider.backends.htcondor.commands import queries
+from glue_provider.backends.htcondor.commands.rows import Cells, amount, read_rows, required_amount, text
+from glue_provider.backends.htcondor.settings.options import CondorOptions, CondorQueueDefinition
 from glue_provider.backends.shared.units import load_average
+from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Capacity, Hardware, Load, Node, NodeState
 from glue_provider.runner import Output
 
 DISK = "MB of disk"
 
-# A partitionable slot shows its size and what is left, so its dynamic slots add nothing. A backfill slot offers
-# another slot's CPUs a second time. The collector lists absent slots only if the constraint names Absent.
-PRIMARY_SLOTS = "DynamicSlot =!= true && BackfillSlot =!= true && (Absent =?= true || true)"
-
-_PLAIN_COLUMNS = (
-    "Name", "Machine", "MyAddress", "SlotType", "State", "Absent", "Offline", "Draining", "LastHeardFrom",
-    "DaemonStartTime", "Cpus", "Memory", "Disk", "GPUs", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk",
-    "TotalSlotGPUs", "NumDynamicSlots", "TotalMemory", "TotalVirtualMemory", "TotalLoadAvg", "Arch", "OpSys",
-)  # fmt: skip
-_COLUMNS = {
-    **{name: name for name in _PLAIN_COLUMNS},
-    "GPU model": safe_text("GPUs_DeviceName"),
-    "DrainReason": safe_text("DrainReason"),
-    "Requirements": is_true("Requirements"),
-    "Start": is_true("Start"),
-    "START text": unevaluated("Start"),
-    "START needs": "unresolved(Start)",
-    "SlotWeight": unevaluated("SlotWeight"),
-    CPUS: unevaluated("ConsumptionCpus"),
-    MEMORY: unevaluated("ConsumptionMemory"),
-    DISK: unevaluated("ConsumptionDisk"),
-}
+_CONSUMPTION_COLUMNS = {CPUS: "ConsumptionCpus", MEMORY: "ConsumptionMemory", DISK: "ConsumptionDisk"}
 _CLAIMED = ("Claimed", "Matched", "Preempting")
 _HOST_NAME = re.compile(r"[\w.:-]{1,253}", re.ASCII)
 _SILENCE_MARGIN_SECONDS = 30
 
 
-class Start(NamedTuple):
+class StartExpression(NamedTuple):
     """A slot's START expression."""
 
     text: str
@@ -59,7 +30,7 @@ class Start(NamedTuple):
     value: Optional[bool]  # without a job
 
 
-class Slot(NamedTuple):
+class CondorSlot(NamedTuple):
     name: str
     host: str
     startd: str  # its address
@@ -71,7 +42,7 @@ class Slot(NamedTuple):
     claims: int
     state: NodeState
     obstacle: str  # why no job starts here, whatever the job
-    start: Start
+    start: StartExpression
     consumption: dict[str, str]  # by resource: the expressions of a consumption policy
     weighs_cpus: bool  # quotas count its CPUs, as they do by default
     queues: frozenset[str]
@@ -85,20 +56,14 @@ class Slot(NamedTuple):
         return self.left[CPUS] if not self.obstacle and self.left[MEMORY] and self.left[DISK] else 0
 
 
-def command(queues: Sequence[QueueDefinition]) -> tuple[str, ...]:
-    return ("condor_status", "-constraint", PRIMARY_SLOTS, *as_columns(_columns(queues).values()))
-
-
-def _columns(queues: Sequence[QueueDefinition]) -> dict[str, str]:
-    return {**_COLUMNS, **{f"queue {queue.name}": is_true(queue.slots) for queue in queues if queue.slots}}
-
-
-def read_slots(output: Output, queues: Sequence[QueueDefinition], notices: list[Notice]) -> list[Slot]:
-    slots = read_rows(output, _columns(queues), lambda row: _slot(row, queues), notices)
+def read_slots(output: Output, options: CondorOptions, notices: list[Notice]) -> list[CondorSlot]:
+    slots = read_rows(output, queries.slots(options).columns, lambda row: _slot(row, options.queues), notices)
+    if not slots:
+        raise SchedulerError("`condor_status` lists no slot; the collector may have just started")
     return list({slot.name: slot for slot in slots}.values())
 
 
-def _slot(row: Row, queues: Sequence[QueueDefinition]) -> Slot:
+def _slot(row: Cells, queues: Sequence[CondorQueueDefinition]) -> CondorSlot:
     if not _HOST_NAME.fullmatch(text(row["Machine"])):
         raise ValueError("no host name")
     is_partitionable = row["SlotType"] == "Partitionable"
@@ -106,11 +71,12 @@ def _slot(row: Row, queues: Sequence[QueueDefinition]) -> Slot:
     size = _resources(row, "TotalSlot") if is_partitionable else left
     is_claimed = row["State"] in _CLAIMED
     needs = tuple(name for name in text(row["START needs"]).split(",") if name)
-    start = Start(row["START text"], needs, {"true": True, "false": False}.get(row["Start"]))
+    start = StartExpression(row["START text"], needs, {"true": True, "false": False}.get(row["Start"]))
     state, obstacle = _state(row, start)
     virtual_memory = amount(row["TotalVirtualMemory"])
     gpu_model = text(row["GPU model"])
-    return Slot(
+    consumption = {resource: row[name] for resource, name in _CONSUMPTION_COLUMNS.items() if text(row[name])}
+    return CondorSlot(
         name=row["Name"],
         host=row["Machine"],
         startd=row["MyAddress"],
@@ -123,9 +89,9 @@ def _slot(row: Row, queues: Sequence[QueueDefinition]) -> Slot:
         state=state,
         obstacle=obstacle,
         start=start,
-        consumption={name: row[name] for name in (CPUS, MEMORY, DISK) if is_partitionable and text(row[name])},
+        consumption=consumption if is_partitionable else {},
         weighs_cpus=row["SlotWeight"].lower() == "cpus",
-        queues=frozenset(queue.name for queue in queues if row.get(f"queue {queue.name}", "true") == "true"),
+        queues=frozenset(queue.name for queue in queues if row.get(queries.in_queue(queue.name), "true") == "true"),
         machine=Hardware(
             memory=amount(row["TotalMemory"]),
             virtual_memory=virtual_memory // 1024 if virtual_memory else None,
@@ -138,7 +104,7 @@ def _slot(row: Row, queues: Sequence[QueueDefinition]) -> Slot:
     )
 
 
-def _resources(row: Row, prefix: str) -> dict[str, int]:
+def _resources(row: Cells, prefix: str) -> dict[str, int]:
     return {
         CPUS: required_amount(row[f"{prefix}Cpus"]),
         MEMORY: required_amount(row[f"{prefix}Memory"]),
@@ -147,7 +113,7 @@ def _resources(row: Row, prefix: str) -> dict[str, int]:
     }
 
 
-def _state(row: Row, start: Start) -> tuple[NodeState, str]:
+def _state(row: Cells, start: StartExpression) -> tuple[NodeState, str]:
     """Absent, offline and closed slots all say that they are Unclaimed."""
     state = row["State"]
     if row["Absent"] == "true":
@@ -169,7 +135,7 @@ def _state(row: Row, start: Start) -> tuple[NodeState, str]:
     return NodeState.UP, ""
 
 
-def with_silent_down(slots: Iterable[Slot], collector_time: int, update_seconds: int) -> list[Slot]:
+def with_silent_down(slots: Iterable[CondorSlot], collector_time: int, update_seconds: int) -> list[CondorSlot]:
     """The ads of a startd that has died stay as they were, for 15 minutes by default."""
     too_old = collector_time - 2 * update_seconds - _SILENCE_MARGIN_SECONDS
     checked = []
@@ -180,19 +146,19 @@ def with_silent_down(slots: Iterable[Slot], collector_time: int, update_seconds:
     return checked
 
 
-def by_host(slots: Iterable[Slot]) -> dict[str, list[Slot]]:
+def by_host(slots: Iterable[CondorSlot]) -> dict[str, list[CondorSlot]]:
     hosts = defaultdict(list)
     for slot in slots:
         hosts[slot.host].append(slot)
     return dict(sorted(hosts.items()))
 
 
-def capacity(slots: Sequence[Slot], free_cpus: int) -> Capacity:
+def capacity(slots: Sequence[CondorSlot], free_cpus: int) -> Capacity:
     cpus = sum(slot.size[CPUS] for slot in slots)
     return Capacity(cpus, free_cpus, cpus, free_cpus)
 
 
-def node(host: str, slots: Sequence[Slot], free_cpus: int) -> Node:
+def node(host: str, slots: Sequence[CondorSlot], free_cpus: int) -> Node:
     """A host is in service if any slot of any of its startds is."""
     best = min(slots, key=lambda slot: list(NodeState).index(slot.state))
     startds = {slot.startd: slot for slot in slots}.values()

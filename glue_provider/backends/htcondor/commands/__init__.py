@@ -1,0 +1,6 @@
+"""What is run, and how its text is cut into records.
+
+queries      each command, with its columns
+expressions  writing the ClassAd expressions that those columns are
+rows         cutting an answer into rows, and reading their cells
+"""

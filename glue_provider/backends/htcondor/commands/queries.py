@@ -1,0 +1,133 @@
+"""Each command that we run. All but condor_config_val print one row for each ad, with the columns that we name."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from glue_provider.backends.htcondor.commands.expressions import is_true, safe_text, unevaluated
+from glue_provider.backends.htcondor.settings.options import CondorOptions
+
+COLUMNS_OPTION = "-af:t"  # the expressions follow, and their values are printed with tabs between them
+SUBMITTER_COLUMN = safe_text("AccountingGroup ?: AcctGroup")
+
+# A partitionable slot shows its size and what is left, so its dynamic slots add nothing. A backfill slot offers
+# another slot's CPUs a second time. The collector lists absent slots only if the constraint names Absent.
+_PRIMARY_SLOTS = "DynamicSlot =!= true && BackfillSlot =!= true && (Absent =?= true || true)"
+
+# Without -allusers, condor_q lists only our own jobs. Of several -name options, it follows only one.
+_CONDOR_Q = ("condor_q", "-global", "-allusers")
+
+
+class AdQuery(NamedTuple):
+    command: tuple[str, ...]
+    columns: Mapping[str, str]  # expressions, by the names that we give to them
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        return (*self.command, COLUMNS_OPTION, *self.columns.values())
+
+
+def _as_they_are(*expressions: str) -> dict[str, str]:
+    return {expression: expression for expression in expressions}
+
+
+# TotalJobAds counts jobs in every state.
+JOB_COUNTS = AdQuery(("condor_status", "-schedd"), _as_they_are("Name", "TotalJobAds"))
+
+# The collector has only the users who are active, so we ask the negotiator.
+ACCOUNTS = AdQuery(
+    ("condor_userprio", "-negotiator", "-allusers", "-constraint", "IsAccountingGroup =?= true || Ceiling >= 0"),
+    {
+        "Name": safe_text("Name"),  # users choose the names of submitters
+        **_as_they_are("IsAccountingGroup", "SubtreeQuota", "SurplusPolicy", "Ceiling", "WeightedResourcesUsed"),
+    },
+)
+
+LOCAL_FOLDERS = ("condor_config_val", "-expand", "-dump", "^(SPOOL|EXECUTE)$")
+
+
+def parameters(schedd_address: str, name_pattern: str) -> tuple[str, ...]:
+    return ("condor_config_val", "-address", schedd_address, "-schedd", "-expand", "-dump", name_pattern)
+
+
+def daemons(options: CondorOptions) -> AdQuery:
+    columns = _as_they_are(
+        "MyType", "Name", "Machine", "MyAddress", "CondorVersion", "LastHeardFrom", "StatsLifetime",
+        "StatsLastUpdateTime", "MaxJobsRunning", "TotalRunningJobs", "ShadowsRunning", "CurbMatchmaking",
+    )  # fmt: skip
+    # condor_q passes over an expression that does not parse, so we let this command check those of the queues.
+    checks = {key: syntax_check(expression) for key, expression in options.expressions.items()}
+    kinds = 'stringListMember(MyType, "Scheduler,Negotiator,Collector")'
+    return AdQuery(("condor_status", "-any", "-constraint", kinds), {**columns, **checks})
+
+
+def syntax_check(expression: str) -> str:
+    return f"false && ({expression})"
+
+
+def slots(options: CondorOptions) -> AdQuery:
+    plain = _as_they_are(
+        "Name", "Machine", "MyAddress", "SlotType", "State", "Absent", "Offline", "Draining", "LastHeardFrom",
+        "DaemonStartTime", "Cpus", "Memory", "Disk", "GPUs", "TotalSlotCpus", "TotalSlotMemory", "TotalSlotDisk",
+        "TotalSlotGPUs", "NumDynamicSlots", "TotalMemory", "TotalVirtualMemory", "TotalLoadAvg", "Arch", "OpSys",
+    )  # fmt: skip
+    columns = {
+        **plain,
+        "GPU model": safe_text("GPUs_DeviceName"),
+        "DrainReason": safe_text("DrainReason"),
+        "Requirements": is_true("Requirements"),
+        "Start": is_true("Start"),
+        "START text": unevaluated("Start"),
+        "START needs": needs_of("Start"),
+        "SlotWeight": unevaluated("SlotWeight"),
+        **{name: unevaluated(name) for name in ("ConsumptionCpus", "ConsumptionMemory", "ConsumptionDisk")},
+        **{in_queue(queue.name): is_true(queue.slots) for queue in options.queues if queue.slots},
+    }
+    return AdQuery(("condor_status", "-constraint", _PRIMARY_SLOTS), columns)
+
+
+def in_queue(queue: str) -> str:
+    """The name of the column that says whether a slot or a job fits the queue's expression."""
+    return f"queue {queue}"
+
+
+def needs_of(attribute: str) -> str:
+    """Prints the attributes that its expression uses and the slot does not have."""
+    return f"unresolved({attribute})"
+
+
+def start_answers(slot_attributes: Iterable[str], evaluations: Iterable[str]) -> AdQuery:
+    """For the slots whose START depends on the job."""
+    command = ("condor_status", "-constraint", f'{_PRIMARY_SLOTS} && unresolved(Start) != ""')
+    return AdQuery(command, _as_they_are("Name", *map(needs_of, slot_attributes), *evaluations))
+
+
+def jobs(options: CondorOptions) -> AdQuery:
+    times = {"submitted": "int(JobMaterializeDate ?: QDate)", "started": "int(JobStartDate)"}
+    return AdQuery((*_CONDOR_Q, "-stream-results"), {**_job_columns(options), **times})
+
+
+def factories(options: CondorOptions) -> AdQuery:
+    """For clusters whose jobs the schedd makes a few at a time."""
+    columns = {
+        **_job_columns(options),
+        "unmade jobs": "int(TotalSubmitProcs - max({0, JobMaterializeNextProcId}))",
+        "pause code": "int(ifThenElse(HoldReasonCode =?= 15, 1, JobMaterializePaused))",  # 15: submitted on hold
+    }
+    return AdQuery((*_CONDOR_Q, "-factory"), columns)
+
+
+def _job_columns(options: CondorOptions) -> dict[str, str]:
+    """A user can set each attribute except Owner to any expression, so each is printed as a number or as safe text."""
+    return {
+        "user": "Owner",
+        "status": "int(JobStatus)",
+        "universe": "int(JobUniverse)",
+        # A request can refer to the machine, and is then undefined even while the job runs.
+        "cpus": "int(ifThenElse(JobStatus =?= 1, RequestCpus, CpusProvisioned ?: RequestCpus))",
+        "gpus": "int(RequestGPUs)",
+        "is deferred": is_true("DeferralTime > time()"),
+        "has concurrency limit": "ConcurrencyLimits =!= undefined",
+        "submitter": SUBMITTER_COLUMN,
+        **{in_queue(queue.name): is_true(queue.jobs) for queue in options.queues if queue.jobs},
+        "memory": "int(RequestMemory)",
+    }

@@ -1,0 +1,161 @@
+"""The jobs of all schedds, added up as they stream.
+
+A user can set almost every attribute of a job. A value that makes no sense gets a default: it changes only that job.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from typing import NamedTuple
+
+from glue_provider.backends.htcondor.commands import queries
+from glue_provider.backends.htcondor.commands.rows import Cells, amount, cells_of, text
+from glue_provider.backends.htcondor.jobs.obstacles import CondorJob, CondorObstacles
+from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
+from glue_provider.backends.htcondor.nodes import CondorSlot
+from glue_provider.backends.htcondor.settings.options import CondorOptions
+from glue_provider.backends.shared.odd_rows import OddRows
+from glue_provider.backends.shared.tally import Tallies
+from glue_provider.common.errors import SchedulerError
+from glue_provider.common.notices import Notice
+from glue_provider.model import CPUS, GPUS, Counted, JobKind, JobState, JobTally, Obstacle, Owner
+from glue_provider.runner import Output, Runner
+
+_STATES = {
+    "1": JobState.WAITING,
+    "2": JobState.RUNNING,
+    "5": JobState.HELD,
+    "6": JobState.RUNNING,  # it is sending its output
+    "7": JobState.SUSPENDED,
+}
+_UNIVERSES_WITHOUT_SLOT = ("7", "9", "12")  # scheduler (DAGMan), grid and local
+_FACTORY_STATES = {"undefined": JobState.WAITING, "0": JobState.WAITING, "1": JobState.HELD}  # by its pause code
+_MOST_UNMADE_JOBS = 1_000_000  # for each user
+_LARGEST_REQUEST = 1024  # CPUs or GPUs that count for a job that has not started
+_OLDEST_BELIEVABLE_SECONDS = 365 * 86400
+_CLOCK_MARGIN_SECONDS = 300
+_NO_JOBS = "All queues are empty"
+
+
+class CondorJobs(NamedTuple):
+    """The tallies, and what limits need that the tallies do not show."""
+
+    tallies: tuple[JobTally, ...]
+    submitted_by_user: Mapping[str, int]  # all that a schedd has, also those that have ended or use no slot
+    # By accounting group. The tallies have that only if the configuration trusts it.
+    users_by_group: Mapping[str, Set[str]]
+    started_cpus_by_group: Mapping[str, int]
+
+
+class CondorJobReader:
+    def __init__(
+        self,
+        runner: Runner,
+        options: CondorOptions,
+        slots: Sequence[CondorSlot],
+        accounting: CondorAccounting,
+        obstacles: CondorObstacles,
+    ) -> None:
+        self._runner = runner
+        self._options = options
+        self._accounting = accounting
+        self._obstacles = obstacles
+        self._most_cpus = max(slot.size[CPUS] for slot in slots)
+        self._most_gpus = max(slot.size[GPUS] for slot in slots)
+        self._queues_by_column = {queries.in_queue(queue.name): queue.name for queue in options.queues if queue.jobs}
+        self._queue_for_other_jobs = options.queue_for_other_jobs
+        self._tallies = Tallies(runner.now)
+        self._submitted_by_user: Counter[str] = Counter()
+        self._users_by_group: dict[str, set[str]] = defaultdict(set)
+        self._started_cpus_by_group: Counter[str] = Counter()
+
+    def read(self, notices: list[Notice]) -> CondorJobs:
+        job_output = self._runner.start(*queries.jobs(self._options).argv)
+        factory_output = self._runner.start(*queries.factories(self._options).argv)
+        job_output.parse(self._read_jobs, notices)
+        factory_output.parse(self._read_factories, notices)
+        return CondorJobs(
+            self._tallies.results(), self._submitted_by_user, dict(self._users_by_group), self._started_cpus_by_group
+        )
+
+    def _read_jobs(self, output: Output, notices: list[Notice]) -> None:
+        for row in _rows(output, queries.jobs(self._options), notices):
+            self._submitted_by_user[row["user"]] += 1
+            state = _STATES.get(row["status"])
+            if state is None or row["universe"] in _UNIVERSES_WITHOUT_SLOT:
+                continue
+            job = self._job(row)
+            reason, obstacle = self._obstacles.of(job) if state is JobState.WAITING else ("", Obstacle.RESOURCES)
+            kind = JobKind((job.queue,), self._owner(job), state, reason=reason, obstacle=obstacle)
+            self._add(kind, job, 1)
+            self._add_times(kind, amount(row["submitted"]) or 0, amount(row["started"]) or 0)
+
+    def _read_factories(self, output: Output, notices: list[Notice]) -> None:
+        unmade_by_user: Counter[str] = Counter()
+        for row in _rows(output, queries.factories(self._options), notices):
+            state = _FACTORY_STATES.get(row["pause code"])
+            unmade = min(amount(row["unmade jobs"]) or 0, _MOST_UNMADE_JOBS - unmade_by_user[row["user"]])
+            if state is None or not unmade or row["universe"] in _UNIVERSES_WITHOUT_SLOT:
+                continue
+            job = self._job(row)
+            unmade_by_user[job.user] += unmade
+            kind = JobKind(
+                (job.queue,), self._owner(job), state, reason="not yet materialized", obstacle=Obstacle.OWN_LIMIT
+            )
+            self._add(kind, job, unmade)
+
+    def _job(self, row: Cells) -> CondorJob:
+        fitting = (queue for column, queue in self._queues_by_column.items() if row[column] == "true")
+        return CondorJob(
+            queue=next(fitting, self._queue_for_other_jobs),
+            user=row["user"],
+            group=self._accounting.group_of(text(row["submitter"])),
+            cpus=amount(row["cpus"]) or 1,
+            gpus=amount(row["gpus"]) or 0,
+            memory=amount(row["memory"]) or 0,
+            is_deferred=row["is deferred"] == "true",
+            has_concurrency_limit=row["has concurrency limit"] == "true",
+        )
+
+    def _owner(self, job: CondorJob) -> Owner:
+        account = job.group if self._options.trust_accounting_groups else ""
+        return Owner(job.user, self._runner.people.primary_group(job.user), account)
+
+    def _add(self, kind: JobKind, job: CondorJob, jobs: int) -> None:
+        has_started = kind.state in Counted.STARTED.states
+        cpus = min(job.cpus, self._most_cpus if has_started else _LARGEST_REQUEST)
+        gpus = min(job.gpus, self._most_gpus if has_started else _LARGEST_REQUEST)
+        self._tallies[kind].add(jobs, cpus, gpus)
+        if job.group:
+            self._users_by_group[job.group].add(job.user)
+            if has_started:
+                self._started_cpus_by_group[job.group] += jobs * cpus
+
+    def _add_times(self, kind: JobKind, submitted: int, started: int) -> None:
+        """0 is no time."""
+        earliest, latest = self._runner.now - _OLDEST_BELIEVABLE_SECONDS, self._runner.now + _CLOCK_MARGIN_SECONDS
+        if not earliest <= submitted <= latest:
+            return
+        if kind.state is JobState.RUNNING and submitted <= started <= latest:
+            self._tallies[kind].add_times(submitted, started)
+        elif kind.state is JobState.WAITING and not started:  # one that has run before did not wait all that time
+            self._tallies[kind].add_times(submitted)
+
+
+def _rows(output: Output, query: queries.AdQuery, notices: list[Notice]) -> Iterator[Cells]:
+    odd_rows, some_were_read = OddRows(output), False
+    for line in output.lines():
+        if line in ("", _NO_JOBS):
+            continue
+        try:
+            row = cells_of(line, query.columns)
+        except ValueError as error:
+            odd_rows.add(line.partition("\t")[0], str(error))  # the later cells hold what users have typed
+            continue
+        some_were_read = True
+        yield row
+    # The exit status is that of the last schedd only.
+    for line in output.stderr.splitlines():
+        if line.startswith("-- "):  # -- Failed to fetch ads from: <192.0.2.7:9618?...> : ce2.example.org
+            problem, schedd = line[3:].partition(":")[0], line.rpartition(" : ")[2]
+            raise SchedulerError(f"`condor_q` got no jobs from the schedd on {schedd} ({problem})")
+    odd_rows.report(notices, some_were_read)

@@ -1,0 +1,74 @@
+"""The limits of schedds, groups and users, as caps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from glue_provider.backends.htcondor.jobs.listing import CondorJobs
+from glue_provider.backends.htcondor.limits.accounting import CondorAccount, CondorAccounting
+from glue_provider.backends.htcondor.nodes import CondorSlot
+from glue_provider.backends.htcondor.settings.daemons import Daemons
+from glue_provider.backends.htcondor.settings.parameters import CondorParameters, submission_limits
+from glue_provider.backends.shared.cap_use import use_by_share, with_use
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Names, Scope
+from glue_provider.runner.people import People
+
+_STARTED_CPUS = Measure(Counted.STARTED, CPUS)
+_ALL_JOBS = Measure(Counted.TOTAL, JOBS)
+# Without the limit and the holder, which differ for each schedd and for each user.
+_MAX_JOBS_RUNNING = Cap(Scope.SITE, Measure(Counted.STARTED, JOBS), 0, "", "MAX_JOBS_RUNNING")
+_CEILING = Cap(Scope.USER, _STARTED_CPUS, 0, "", "Ceiling")
+
+
+def running_caps(daemons: Daemons, jobs: CondorJobs, slots: Sequence[CondorSlot]) -> Iterator[Cap]:
+    """Each schedd has a limit of its own. The gateway can use any of them, so all apply."""
+    listed = use_by_share(_MAX_JOBS_RUNNING, jobs.tallies)[""]
+    claims = sum(slot.claims for slot in slots)
+    on_all_schedds = sum(schedd.running for schedd in daemons.schedds)
+    for schedd in daemons.gateway_schedds:
+        if schedd.max_running is not None:
+            # Its ad can be minutes old. The listing is new, but users can make a job look as if it ran.
+            elsewhere = on_all_schedds - schedd.running
+            used = max(schedd.shadows, min(listed - elsewhere, claims))
+            yield replace(_MAX_JOBS_RUNNING, limit=schedd.max_running, holder=f"schedd {schedd.name}", used=used)
+
+
+def submission_caps(parameters: CondorParameters, jobs: CondorJobs, slots: Sequence[CondorSlot]) -> Iterator[Cap]:
+    """The listing does not say which schedd has a job, so we charge every job to the gateway's."""
+    limits, by_user = submission_limits(parameters), jobs.submitted_by_user
+    in_all, for_each = limits.get("MAX_JOBS_SUBMITTED"), limits.get("MAX_JOBS_PER_OWNER")
+    if in_all is not None:
+        yield Cap(Scope.SITE, _ALL_JOBS, in_all, "the schedd", "MAX_JOBS_SUBMITTED", used=sum(by_user.values()))
+    # Every pool has this one. Under a cap on each user only the users whom we can find count, so it is left out
+    # while nobody can reach it.
+    if for_each is not None and for_each - max(by_user.values(), default=0) < sum(slot.size[CPUS] for slot in slots):
+        yield Cap(Scope.USER, _ALL_JOBS, for_each, "the schedd's", "MAX_JOBS_PER_OWNER", used_by=by_user)
+
+
+def quota_caps(accounting: CondorAccounting, jobs: CondorJobs, people: People) -> Iterator[Cap]:
+    for group in accounting.groups:
+        if group.limit is not None:
+            owners = _likely_members(accounting.subtree(group), jobs, people)
+            used = accounting.used_by_subtree(group, jobs.started_cpus_by_group)
+            holder = f"accounting group {group.name}"
+            yield Cap(Scope.ACCOUNT, _STARTED_CPUS, group.limit, holder, "GROUP_QUOTA", owners=owners, used=used)
+
+
+def ceiling_caps(accounting: CondorAccounting, jobs: CondorJobs) -> dict[str, list[Cap]]:
+    """By user, who can have one in each accounting group."""
+    listed = use_by_share(_CEILING, jobs.tallies)
+    caps: dict[str, list[Cap]] = {}
+    for ceiling in accounting.ceilings:
+        if user := accounting.user_of(ceiling):
+            cap = replace(_CEILING, limit=ceiling.limit or 0, holder=ceiling.name)
+            # The negotiator learns of some jobs only in its next cycle.
+            caps.setdefault(user, []).append(with_use(cap, {user: max(ceiling.used, listed[user])}))
+    return caps
+
+
+def _likely_members(groups: Sequence[CondorAccount], jobs: CondorJobs, people: People) -> Names:
+    """An accounting group has no list of members. We go by its name, and by the Unix groups of its jobs."""
+    names = frozenset(group.name for group in groups)
+    users = frozenset(user for name in names for user in jobs.users_by_group.get(name, ()))
+    unix_groups = {people.primary_group(user) for user in users}
+    unix_groups.update(name.lower().removeprefix("group_") for name in names)
+    return Names(users, frozenset(unix_groups - {""}), names)

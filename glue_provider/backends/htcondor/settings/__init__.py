@@ -1,0 +1,6 @@
+"""What holds for the whole pool.
+
+daemons     the schedds, the negotiator and the collector, with HTCondor's version
+parameters  HTCondor's own configuration
+options     our configuration: the keys of `batch.htcondor`
+"""
