@@ -1,0 +1,82 @@
+"""Whose each cap is, and how much of it is in use, on the recorded pool. Its schedds run 4 and 2 jobs."""
+
+import pytest
+
+from glue_provider.model import Owner
+from tests.htcondor.recorded import ACCOUNTS, FACTORIES, JOBS, change_slots, configure, read_pool
+
+CHOOSES_GROUPS = 'JOB_TRANSFORM_NAMES = a\nJOB_TRANSFORM_a = [ set_AcctGroup = userMap("groups", Owner) ]'
+WAITING, RUNNING, COMPLETED, HELD, SUSPENDED = 1, 2, 4, 5, 7
+
+
+def job(user, status=RUNNING, cpus=1, group="undefined"):
+    return f"{user}\t{status}\t5\t{cpus}\tundefined\tundefined\tfalse\t{group}\t1\tundefined\tundefined\n"
+
+
+def ceiling(submitter, limit, used=0):
+    return f"{submitter}@example.org\tfalse\tundefined\tundefined\t{limit}\t{used}\n"
+
+
+def quota(group, limit, used=0, surplus="no"):
+    return f"{group}\ttrue\t{limit}\t{surplus}\tundefined\t{used}\n"
+
+
+def snapshot(pool, accounts="", jobs=""):
+    return read_pool(pool.answer(ACCOUNTS, accounts).answer(JOBS, jobs).answer(FACTORIES, ""))
+
+
+def queue_caps(found, setting):
+    return [cap for cap in found.queues[0].caps if cap.setting == setting]
+
+
+def test_a_ceiling_belongs_to_its_member_even_without_jobs(pool):
+    found = snapshot(pool, quota("group_a", 9) + ceiling("cms001", 3) + ceiling("group_a.cms001", 2))
+    [member] = found.members
+    assert (member.owner, [cap.limit for cap in member.caps]) == (Owner("cms001", "cms"), [3, 2])
+    assert queue_caps(found, "Ceiling") == []
+
+
+@pytest.mark.parametrize(("by_negotiator", "used"), [(1, 5), (6, 6)])
+def test_a_ceiling_is_used_by_the_started_cpus_of_its_user(pool, by_negotiator, used):
+    jobs = job("cms001", cpus=2) + job("cms001", SUSPENDED, 3) + job("cms001", WAITING) + job("cms002")
+    [member] = snapshot(pool, ceiling("cms001", 9, by_negotiator), jobs).members
+    assert [cap.used_by for cap in member.caps] == [{"cms001": used}]
+
+
+def test_a_quota_is_used_by_its_subgroups_and_binds_their_unix_groups(pool):
+    accounts = quota("group_a", 9, used=2) + quota("group_a.prod", 1, surplus="byquota")
+    jobs = job("cms001", cpus=3, group="group_a.prod.cms001") + job("ops001", WAITING, group="group_a.ops001")
+    [cap] = queue_caps(snapshot(pool, accounts, jobs + job("lhcb001")), "GROUP_QUOTA")
+    assert (cap.limit, cap.used, cap.owners.groups) == (9, 5, {"a", "a.prod", "cms", "ops"})
+
+
+def test_only_a_job_in_a_group_settles_which_group_a_transform_chooses(pool):
+    jobs = job("cms001", group="group_a.cms001") + job("ops001")
+    found = snapshot(configure(pool, CHOOSES_GROUPS), quota("group_a", 9) + ceiling("lhcb001", 3), jobs)
+
+    def doubts(user):
+        return [doubt.setting for terms in found.member(Owner(user)).terms for doubt in terms.doubts]
+
+    assert doubts("cms001") == []
+    assert doubts("ops001") == doubts("lhcb001") == doubts("stranger") == ["JOB_TRANSFORM_A"]
+
+
+@pytest.mark.parametrize(("listed", "used"), [(0, [4, 2]), (9, [7, 5]), (1000, [22, 22])])
+def test_a_schedd_runs_what_the_others_do_not_but_no_more_than_the_slots_show(pool, listed, used):
+    change_slots(change_slots(pool, "wn1", NumDynamicSlots=20), "gpu1", NumDynamicSlots=2)
+    change_slots(change_slots(pool, "wn2", State="Owner"), "draining", NumDynamicSlots=0)
+    found = snapshot(pool, jobs=job("cms001") * listed + job("cms001", WAITING))
+    assert [cap.used for cap in queue_caps(found, "MAX_JOBS_RUNNING")] == used
+
+
+def test_limits_on_submitted_jobs_count_all_that_the_schedd_has(pool):
+    configure(pool, "MAX_JOBS_SUBMITTED = 50\nMAX_JOBS_PER_OWNER = 5")
+    found = snapshot(pool, jobs=job("cms001", COMPLETED) + job("cms001", HELD) + job("ops001"))
+    assert [cap.used for cap in queue_caps(found, "MAX_JOBS_SUBMITTED")] == [3]
+    assert [cap.used_by for cap in queue_caps(found, "MAX_JOBS_PER_OWNER")] == [{"cms001": 2, "ops001": 1}]
+
+
+@pytest.mark.parametrize(("limit", "caps"), [(31, 1), (32, 0)])
+def test_a_limit_on_each_owner_is_left_out_if_the_pools_30_cpus_fill_first(pool, limit, caps):
+    found = snapshot(configure(pool, f"MAX_JOBS_PER_OWNER = {limit}"), jobs=job("cms001") * 2 + job("ops001"))
+    assert len(queue_caps(found, "MAX_JOBS_PER_OWNER")) == caps
