@@ -3,12 +3,15 @@
 import json
 import random
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
 from benchmarks.workload import NODE_KINDS
-from tests.support.recordings import Cluster, write_config
+from glue_provider.backends.slurm.commands import argv, squeue
+from tests.slurm.changes import SECRET, Site, job
+from tests.support.recordings import write_config
 
 REASONS = ["Priority"] * 6 + ["Resources", "Dependency", "AssocMaxJobsLimit", "AssocGrpJobsLimit"]
 NODES = "scontrol -a -o -d show node"
@@ -40,14 +43,16 @@ class LargeSite:
         self._shape = shape
         self._limits = limits
         self._chance = random.Random(1)
-        self.cluster = Cluster("slurm26.05-a", folder)
+        self.cluster = Site("slurm26.05-a", folder).jobs()
         self._now = int(datetime.strptime(self.cluster.manifest["recorded_at"], "%Y-%m-%dT%H:%M:%S%z").timestamp())
+        self._gids = {f"vo{number}": 100_000 + number for number in range(shape.vos)}
+        self._nodes_of = defaultdict(list)
         self._users = [self._user(number) for number in range(shape.users)]
         answers = {
             NODES: self._nodes(),
             PARTITIONS: self._partitions(),
-            ASSOCIATIONS: self._associations(),
-            "squeue": self._jobs(),
+            " ".join(argv.ASSOCIATIONS): self._associations(),
+            " ".join(squeue.command(SECRET)): self._jobs(),
             "scontrol -o show reservation": ["No reservations in the system"],
         }
         self.files = []
@@ -56,6 +61,7 @@ class LargeSite:
             self.files.append(self.cluster.path(command))
         self.cluster.edit("scontrol show config", lambda text: re.sub(r"(MaxJobCount *=) \d+", r"\1 5000000", text))
         people = {"primary_groups": {user: vo for user, vo, _ in self._users}, "members": {}}
+        people["group_names"] = {gid: vo for vo, gid in self._gids.items()}
         (self.cluster.recording / "commands.json").write_text(json.dumps({**self.cluster.manifest, "people": people}))
         self.config = write_config(folder, vos={f"vo{n}": {"groups": [f"vo{n}"]} for n in range(shape.vos)})
 
@@ -65,7 +71,7 @@ class LargeSite:
     def without_recorded_people(self):
         """A replay then asks this machine about the users, as a live run does. Gives their passwd and group files."""
         (self.cluster.recording / "commands.json").write_text(json.dumps(self.cluster.manifest))
-        gids = {f"vo{number}": 100_000 + number for number in range(self._shape.vos)}
+        gids = self._gids
         passwd, group = self.cluster.folder / "passwd", self.cluster.folder / "group"
         users = enumerate(self._users, 100_000)
         passwd.write_text("".join(f"{user}:x:{uid}:{gids[vo]}::/home/{user}:/bin/sh\n" for uid, (user, vo, _) in users))
@@ -95,6 +101,9 @@ class LargeSite:
             cpus, memory = NODE_KINDS[rack % len(NODE_KINDS)]
             used = min(cpus, 2 * self._chance.randrange(cpus))
             state = "ALLOCATED" if used == cpus else "MIXED" if used else "IDLE"
+            partitions = [f"q{(rack + step) % queues}" for step in range(max(min(queues // 4, 5), 2))]
+            for partition in partitions:
+                self._nodes_of[partition].append(name)
             yield line(
                 NodeName=name,
                 NodeAddr=name,
@@ -108,7 +117,7 @@ class LargeSite:
                 FreeMem=self._chance.randrange(memory),
                 CPULoad=f"{self._chance.uniform(0, used):.2f}",
                 State=state + "+DRAIN" * (number % 97 == 0),
-                Partitions=",".join(f"q{(rack + step) % queues}" for step in range(max(min(queues // 4, 5), 2))),
+                Partitions=",".join(partitions),
             )
 
     def _partitions(self):
@@ -117,7 +126,7 @@ class LargeSite:
             yield line(PartitionName=f"q{number}", AllowGroups="ALL", QoS="N/A", MaxTime=f"{1 + number % 7}-00:00:00")
 
     def _associations(self):
-        header = self.cluster.text(ASSOCIATIONS).partition("\n")[0]
+        header = self.cluster.text(ASSOCIATIONS).partition("\n")[0] + "|GrpWall|GrpTRESRunMins|MaxTRESPerNode"
         columns = header.replace(" ", "").split("|")
 
         def row(**cells):
@@ -144,7 +153,21 @@ class LargeSite:
             if chance.random() < 0.4:
                 state, started, reason = "RUNNING", chance.randint(submitted, self._now), "None"
             queue, cpus = f"q{chance.randrange(self._shape.queues)}", chance.choice([1, 2, 2, 4, 8])
-            yield (
-                f"{1000 + number}|{state}|{queue}|{user}|{group}|{account}|normal|{cpus}|1|{submitted}|{started}|"
-                f"{chance.randint(1, 23)}:00:00|{chance.randint(1, 10**6)}|(null)|{reason}"
+            hours, runs = chance.randint(1, 23), state == "RUNNING"
+            yield job(
+                1000 + number,
+                state,
+                queue,
+                user,
+                group=self._gids[group],
+                account=account,
+                cpus=cpus,
+                submitted=submitted,
+                started=started,
+                priority=chance.randint(1, 10**6),
+                reason=reason,
+                nodes=chance.choice(self._nodes_of[queue] or [""]) if runs else "",
+                EndTime=started + 3600 * hours if runs else "N/A",
+                TimeLimit=f"{hours}:00:00",
+                tres_alloc=f"cpu={cpus},mem={2000 * cpus}M,node=1,billing={cpus}",
             )

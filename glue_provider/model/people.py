@@ -16,6 +16,9 @@ class Names(NamedTuple):
     groups: frozenset[str] = frozenset()
     accounts: frozenset[str] = frozenset()
 
+    def all(self) -> frozenset[str]:
+        return self.users | self.groups | self.accounts
+
     def cover(self, owner: Owner) -> bool:
         return owner.user in self.users or owner.group in self.groups or owner.account in self.accounts
 

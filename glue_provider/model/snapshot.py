@@ -44,6 +44,20 @@ class Queue:
         """Of all its nodes together."""
         return Capacity(*map(sum, zip(*self.nodes.values())))
 
+    def caps_on(self, owner: Owner) -> list[Cap]:
+        """Those that bind this owner, in their order."""
+        positions = {position for name in (None, *owner) for position in self._positions_of_caps.get(name, ())}
+        return [self.caps[position] for position in sorted(positions) if self.caps[position].binds(owner)]
+
+    @cached_property
+    def _positions_of_caps(self) -> dict[Optional[str], list[int]]:
+        """By the names of their owners, since there can be one for each of thousands of groups. None is anyone."""
+        positions: dict[Optional[str], list[int]] = {}
+        for position, cap in enumerate(self.caps):
+            for name in [None] if cap.owners is None else cap.owners.all():
+                positions.setdefault(name, []).append(position)
+        return positions
+
 
 class Overtaking(Enum):
     """When a job can start before one that is ahead of it."""

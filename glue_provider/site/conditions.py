@@ -40,7 +40,7 @@ class Conditions(NamedTuple):
 
 def conditions_in(queue: Queue, owner: Owner, terms: Optional[Terms]) -> Conditions:
     terms = terms or Terms(queue.name)
-    queue_caps = [cap for cap in queue.caps if cap.binds(owner) and cap.setting not in terms.outranks]
+    queue_caps = [cap for cap in queue.caps_on(owner) if cap.setting not in terms.outranks]
     return Conditions(
         limits=terms.limits or queue.limits,
         job=terms.job or queue.job,

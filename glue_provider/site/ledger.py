@@ -72,7 +72,7 @@ class Ledger:
 
     def _owners_among(self, names: Names) -> set[Owner]:
         """With a few more, if a user has the name of one of these groups or the like."""
-        return {owner for name in frozenset().union(*names) for owner in self._owners_by_name.get(name, ())}
+        return {owner for name in names.all() for owner in self._owners_by_name.get(name, ())}
 
     @cached_property
     def _owners_by_name(self) -> dict[str, list[Owner]]:
