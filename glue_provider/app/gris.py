@@ -1,5 +1,6 @@
 """A GRIS: our own slapd, kept current."""
 
+import gc
 import ipaddress
 import time
 from collections import Counter
@@ -59,6 +60,7 @@ class Gris:
             self._served = wanted
             self._log(f"serving {counted(len(entries), 'entry', 'entries')} on {self._listen.server}")
             while True:
+                gc.collect()  # the command line makes automatic collections rare
                 time.sleep(max(due - time.monotonic(), min(interval, 1)))
                 due = time.monotonic() + interval
                 slapd.check()

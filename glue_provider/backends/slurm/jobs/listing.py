@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
-from functools import cache
+from functools import cache, lru_cache, partial
 from typing import Optional
 
 from glue_provider.backends.shared.odd_rows import OddRows, odd_row_notice
@@ -17,6 +17,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
 from glue_provider.model import JobKind, JobState, Owner
 from glue_provider.runner import Output, Runner
+from glue_provider.runner.people import People
 
 
 class SlurmJobs:
@@ -26,7 +27,7 @@ class SlurmJobs:
         self.throttles = Throttles()
         self._runner = runner
         self._gpu_partitions = frozenset(gpu_partitions)
-        self._owner = cache(self._look_up_owner)
+        self._owner = cache(partial(_owner, runner.people))
         self._unknown_states: dict[str, str] = {}  # each with a job that has it
 
     def read(self, output: Output, notices: list[Notice]) -> None:
@@ -50,7 +51,7 @@ class SlurmJobs:
         status = status_of(row.State, row.Reason, has_priority=priority > 0)
         if status is None:
             return
-        queues = tuple(dict.fromkeys(row.Partition.split(",")))
+        queues = _partitions(row.Partition)
         owner = self._owner(row.UserName, row.GroupID, row.Account)
         is_running = status.state is JobState.RUNNING
 
@@ -62,8 +63,14 @@ class SlurmJobs:
         if is_running or status.state is JobState.SUSPENDED:
             self.allocations[Allocation(tally.kind, row.NodeList, cpus)] += jobs
 
-    def _look_up_owner(self, user: str, group: str, account: str) -> Owner:
-        return Owner(user, self._runner.people.group_name(group), "" if account == "(null)" else account)
+
+def _owner(people: People, user: str, group: str, account: str) -> Owner:
+    return Owner(user, people.group_name(group), "" if account == "(null)" else account)
+
+
+@lru_cache(maxsize=1024)
+def _partitions(text: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(text.split(",")))
 
 
 def _gpus(row: SqueueRow) -> Optional[int]:

@@ -45,6 +45,7 @@ class SlurmMembers:
         self._reported_qos = reported_qos
         self._associations_of = Counter(user for (_, user, _), _ in associations.all() if user)
         self._inherited_in = cache(tree.inherited_in)
+        self._own_holder = cache(_own_holder)
         self._sorted = cache(self._sort_rules)
         self._terms_under = cache(self._work_out_terms)
 
@@ -99,10 +100,7 @@ class SlurmMembers:
             queues = frozenset({partition})
         elif len(records) > 1:
             queues = frozenset(each.partition.name for each in self._partitions).difference(records)
-        owners = Names(accounts=frozenset({account}))
-        return Holder(
-            "association", Scope.USER, (account, partition), user if is_looked_up else "", queues, None, owners
-        )
+        return self._own_holder(account, user if is_looked_up else "", partition, queues)
 
     def _sort_rules(self, rules: tuple[Rule, ...]) -> _SortedRules:
         shaping, caps = [], []
@@ -148,6 +146,11 @@ class SlurmMembers:
 
 def _settings_in(partition: str, by_partition: Mapping[str, AssociationSettings]) -> Optional[AssociationSettings]:
     return by_partition.get(partition) or by_partition.get("")
+
+
+def _own_holder(account: str, user: str, partition: str, queues: Optional[frozenset[str]]) -> Holder:
+    owners = Names(accounts=frozenset({account}))
+    return Holder("association", Scope.USER, (account, partition), user, queues, owners=owners)
 
 
 def _has_use_in_controller(limit: Setting) -> bool:
