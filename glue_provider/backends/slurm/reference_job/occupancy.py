@@ -28,6 +28,14 @@ class JobsOnNode(NamedTuple):
     obstacle: str = ""
 
 
+class _NodeKind(NamedTuple):
+    """What the nodes on one line of slurm.conf have in common."""
+
+    weight: int
+    hardware: tuple[int, ...]
+    features: frozenset[str]
+
+
 class SlurmOccupancy:
     """Where we do not see the jobs on a busy node, it supposes the worst."""
 
@@ -69,15 +77,22 @@ class SlurmOccupancy:
 
     @cached_property
     def first_choices(self) -> frozenset[str]:
-        """Slurm prefers a node that a cap already covers, but only if no other node has a lower Weight."""
-        lowest: dict[str, int] = {}
-        for _, partitions, resources in self._nodes:
-            for name in partitions:
-                lowest[name] = min(lowest.get(name, resources.weight), resources.weight)
+        """The nodes that Slurm is certain to prefer, if a cap on nodes already counts them.
+
+        It prefers such a node only to others of its own kind. So every other kind must have a higher Weight.
+        """
+        kinds_in: dict[str, set[_NodeKind]] = defaultdict(set)
+        for node in self._nodes:
+            for name in node.partitions:
+                kinds_in[name].add(_kind_of(node))
+        first_kinds = {}
+        for name, kinds in kinds_in.items():
+            lowest = min(kind.weight for kind in kinds)
+            first_kinds[name] = {kind for kind in kinds if kind.weight == lowest}
         return frozenset(
-            node.name
-            for node, partitions, resources in self._nodes
-            if all(resources.weight == lowest[name] for name in partitions)
+            node.node.name
+            for node in self._nodes
+            if all(first_kinds[name] == {_kind_of(node)} for name in node.partitions)
         )
 
     @cached_property
@@ -124,6 +139,11 @@ class SlurmOccupancy:
         for job, number in self._running.items():
             cpus[job.kind.queues[0]] += job.cpus * number
         return cpus
+
+
+def _kind_of(node: SlurmNode) -> _NodeKind:
+    own = node.resources
+    return _NodeKind(own.weight, (own.cpus, own.cpus_per_core, own.sockets, own.memory, own.gpus), node.node.properties)
 
 
 def _placement_matters(partition: Partition) -> bool:
