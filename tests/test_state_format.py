@@ -11,7 +11,7 @@ import pytest
 from glue_provider.model import UNKNOWN, UNLIMITED, Hardware, Limits, Load
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, Witnesses
 from glue_provider.site.health import Health
-from glue_provider.site.view import Host, JobCounts, Maintenance, Status
+from glue_provider.site.view import HostView, JobCounts, Maintenance, Status
 from glue_provider.site.waits.history import Forecast, History, QueueHistory, Sample, Situation
 from glue_provider.state import codec
 from glue_provider.state.contents import StoredState
@@ -66,7 +66,7 @@ HARDWARE = Hardware(
     logical_cpus=1, sockets=2, memory=3, system_memory=4, virtual_memory=5, architecture="x86_64", os_family="linux",
     gpus=6, gpu_models=(("t4", 6),),
 )  # fmt: skip
-HOST = Host(
+HOST = HostView(
     name="wn", hostname="wn.example.org", hardware=HARDWARE, cpus=1, slots=2, in_service=True, busy=False, load=LOAD,
     free_memory=3, free_gpus=4,
 )  # fmt: skip
@@ -145,7 +145,7 @@ def test_the_hosts_of_a_sample(sample, format_number, free_gpus):
         logical_cpus=24, sockets=2, memory=256000, system_memory=4096, virtual_memory=None, architecture="x86_64",
         os_family="linux", gpus=0, gpu_models=(),
     )  # fmt: skip
-    assert by_name(subclusters["24cpu-250gb"].hosts)["fat02"] == Host(
+    assert by_name(subclusters["24cpu-250gb"].hosts)["fat02"] == HostView(
         name="fat02", hostname="fat02.example.org", hardware=hardware, cpus=22, slots=22, in_service=False, busy=True,
         load=Load(last_5=2.22), free_memory=21745, free_gpus=free_gpus,
     )  # fmt: skip

@@ -16,7 +16,7 @@ from glue_provider.common.privileges import Account, acting_as, only_root_can_ch
 from glue_provider.config.loader import MAX_BYTES, parse_config
 from glue_provider.config.settings import Config
 from glue_provider.glue.catalogue import catalogue
-from glue_provider.glue.static import Target, read_targets
+from glue_provider.glue.static import StaticTarget, read_targets
 from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.live import LiveRunner
 
@@ -28,7 +28,7 @@ MAX_OUTPUT_BYTES = 64 << 20
 _QUICK_SECONDS = 30
 
 
-class Run(NamedTuple):
+class WrapperRun(NamedTuple):
     stdout: bytes
     stderr: str
     succeeded: bool
@@ -60,7 +60,7 @@ class Bdii:
             return self.gip_dir / kind
         return Path(self.settings.get(f"BDII_{kind.upper()}_DIR", DEFAULT_GIP_DIR / kind)).absolute()
 
-    def static_targets(self, config: Config, notices: list[Notice]) -> list[Target]:
+    def static_targets(self, config: Config, notices: list[Notice]) -> list[StaticTarget]:
         """The static entries that a plugin updates. Adds a notice for each unreadable file. Raises UsageError."""
         folder = Path(config.static_dir or self.folder("ldif"))
         catalogue()  # it is loaded now, since the other account may be unable to read our files
@@ -103,7 +103,7 @@ class Bdii:
         """The account under which we run a provider. None: our own, since we cannot become BDII's."""
         return self.account_for(path) or (self.account if self.can_be_user() else None)
 
-    def run_provider(self, path: Path, *arguments: str) -> Run:
+    def run_provider(self, path: Path, *arguments: str) -> WrapperRun:
         return run_as(self.provider_account(path), [str(path), *arguments], self.time_limit)
 
     def user_may_write(self, path: Path) -> bool:
@@ -133,7 +133,7 @@ def can_run_this_copy(account: Optional[Account]) -> bool:
     return run_as(account, [sys.executable, "-m", "glue_provider", "--version"], _QUICK_SECONDS).succeeded
 
 
-def run_as(account: Optional[Account], argv: Sequence[str], seconds: float) -> Run:
+def run_as(account: Optional[Account], argv: Sequence[str], seconds: float) -> WrapperRun:
     """The program gets neither our environment nor our terminal, and its time and output are limited."""
     stdout = bytearray()
     with LiveRunner({"PATH": SEARCH_PATH}, Deadline(seconds)) as runner:
@@ -143,7 +143,7 @@ def run_as(account: Optional[Account], argv: Sequence[str], seconds: float) -> R
             for chunk in output.chunks():
                 stdout += chunk
                 if len(stdout) > MAX_OUTPUT_BYTES:
-                    return Run(b"", f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB", succeeded=False)
+                    return WrapperRun(b"", f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB", succeeded=False)
         except SchedulerError as failure:
-            return Run(b"", str(failure), succeeded=False)
-    return Run(bytes(stdout), output.stderr, succeeded=output.status == 0)
+            return WrapperRun(b"", str(failure), succeeded=False)
+    return WrapperRun(bytes(stdout), output.stderr, succeeded=output.status == 0)

@@ -19,7 +19,7 @@ from glue_provider.site.health import NOT_PROBED, Health
 from glue_provider.site.view import SiteView
 
 if TYPE_CHECKING:
-    from glue_provider.glue.static import Target
+    from glue_provider.glue.static import StaticTarget
 
 
 class Publication(NamedTuple):
@@ -49,7 +49,7 @@ def provide(collector: Collector) -> Publication:
     return Publication(entries, (*_finish(run, collector), *notices), run.outcome.outage)
 
 
-def plugin_changes(collector: Collector, targets: Sequence["Target"]) -> PluginChanges:
+def plugin_changes(collector: Collector, targets: Sequence["StaticTarget"]) -> PluginChanges:
     from glue_provider.glue import plugin  # only plugin mode needs it
 
     config = plugin.extended(collector.config, targets)

@@ -17,7 +17,7 @@ _KEYS = ("groups", "accounts", "users")
 def unmatched_patterns(snapshot: Snapshot, config: Config, people: People, is_replay: bool) -> Iterator[Notice]:
     if is_replay and not snapshot.jobs:  # it names hardly anyone, and this machine need not have the site's accounts
         return
-    names = _Names(snapshot, VoMap(config.vos), people)
+    names = _ExistingNames(snapshot, VoMap(config.vos), people)
     gaps = snapshot.people_gaps
     for vo in config.vos:
         if vo.name in gaps.lost_vos | gaps.uncounted_vos:  # it has a warning already, and need not be misspelt
@@ -38,7 +38,7 @@ def unmatched_patterns(snapshot: Snapshot, config: Config, people: People, is_re
                 yield Notice("pattern-unmatched", message, suggestion(pattern, names.shown[key]) or remedy)
 
 
-class _Names:
+class _ExistingNames:
     """Those that the scheduler shows, and those of this machine's user database."""
 
     def __init__(self, snapshot: Snapshot, vos: VoMap, people: People) -> None:

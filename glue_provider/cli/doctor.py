@@ -9,7 +9,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.admin.bdii import BDII_CONF, Bdii
 from glue_provider.admin.doctor import CHECKS, examine
-from glue_provider.admin.doctor.facts import Facts, Target
+from glue_provider.admin.doctor.facts import ExaminedCluster, Facts
 from glue_provider.admin.doctor.verdicts import Severity, Verdict
 from glue_provider.cli import nagios, options
 from glue_provider.cli.console import table_width, wants_colour, write, write_json
@@ -76,20 +76,20 @@ def run(arguments: argparse.Namespace) -> int:
     return 1 if counts[Severity.FAILED] else 0
 
 
-def _targets(arguments: argparse.Namespace, bdii: Bdii) -> list[Target]:
+def _targets(arguments: argparse.Namespace, bdii: Bdii) -> list[ExaminedCluster]:
     """The configuration that the admin names, or else that of each wrapper."""
     wrappers = []
     with contextlib.suppress(UsageError):  # the check `wrapper` reports it
         wrappers = bdii.wrappers()
     is_named = arguments.config or arguments.replay or os.environ.get("GLUE_PROVIDER_CONFIG")
     if wrappers and not is_named:
-        by_config: dict[Optional[Path], Target] = {}
+        by_config: dict[Optional[Path], ExaminedCluster] = {}
         for wrapper in wrappers:
-            by_config.setdefault(wrapper.config, Target(wrapper.config, wrapper, is_named_by_wrapper=True))
+            by_config.setdefault(wrapper.config, ExaminedCluster(wrapper.config, wrapper, is_named_by_wrapper=True))
         return list(by_config.values())
     config = options.config_path(arguments)
     fitting = [wrapper for wrapper in wrappers if wrapper.uses(config)] or wrappers
-    return [Target(config, fitting[0] if fitting else None)]
+    return [ExaminedCluster(config, fitting[0] if fitting else None)]
 
 
 def _as_json(result: _Result) -> dict[str, object]:

@@ -69,7 +69,7 @@ def _as_published(survey: Survey, config: Config) -> Survey:
 
 def _write_metrics(collector: Collector) -> int:
     outcome, gateways, _ = look(collector)
-    run = metrics.Run(
+    run = metrics.MeasuredRun(
         views={gateway.ce.host: gateway.view for gateway in gateways},
         nodes=outcome.reading.snapshot.nodes if outcome.reading else None,
         notices=outcome.notices,

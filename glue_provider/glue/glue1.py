@@ -22,7 +22,7 @@ from glue_provider.ldif.dn import child_dn
 from glue_provider.ldif.entry import Entry
 from glue_provider.model import UNKNOWN, Hardware, Limit, Limits
 from glue_provider.site.gateways import GatewayView
-from glue_provider.site.view import Host, Offer, QueueView, Subcluster
+from glue_provider.site.view import HostView, Offer, QueueView, Subcluster
 
 AUTO_HOST_LIMIT = 2000  # a stock BDII's database can be full at 5,800 hosts
 
@@ -230,7 +230,7 @@ class Glue1:
             host_id = Id(host_ids[host.name])
             yield self._entry(("GlueClusterTop", "GlueHost"), "GlueHostUniqueID", host_id, parent, attributes)
 
-    def _use(self, host: Host) -> Attributes:
+    def _use(self, host: HostView) -> Attributes:
         attributes: Attributes = {}
         if host.free_memory is not None:
             memory = host.hardware.memory or host.free_memory

@@ -8,7 +8,7 @@ from glue_provider.config.settings import BDII_PORT, Ce, Config
 from glue_provider.glue.gateways import GATEWAYS, port_in_ids
 from glue_provider.glue.values import Id, name_tokens, unique_tokens
 from glue_provider.ldif.url import LdapUrl
-from glue_provider.site.view import Host, QueueView, SiteView, Subcluster
+from glue_provider.site.view import HostView, QueueView, SiteView, Subcluster
 
 # 10.0.0.1, or nothing
 _DIGITS_AND_DOTS = re.compile(r"[\d.]*")
@@ -71,7 +71,7 @@ class Naming:
         return round(total_score / total_cpus) if total_cpus else None
 
 
-def _better_name(host: Host) -> str:
+def _better_name(host: HostView) -> str:
     """The host name that the scheduler has for a node, unless the node's own name says more."""
     is_address = _DIGITS_AND_DOTS.fullmatch(host.hostname) or ":" in host.hostname
     is_less_qualified = "." in host.name and "." not in host.hostname

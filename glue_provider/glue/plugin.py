@@ -7,7 +7,7 @@ from typing import Optional
 from glue_provider.common.notices import Notice
 from glue_provider.config.settings import Config, vo_named
 from glue_provider.glue import glue1, glue2, shares
-from glue_provider.glue.static import Target
+from glue_provider.glue.static import StaticTarget
 from glue_provider.glue.values import (
     Attributes,
     ascii_text,
@@ -28,7 +28,7 @@ _CLOSED = Offer(Status.CLOSED, Limits())
 _GPU_FIELDS = ("FreeGPUs=", "MaxGPUsPerJob=")
 
 
-def extended(config: Config, targets: Sequence[Target]) -> Config:
+def extended(config: Config, targets: Sequence[StaticTarget]) -> Config:
     """A queue or a VO that has a static entry counts as configured. Such a VO is the Unix group of its name."""
     vos = list(config.vos)
     for target in targets:
@@ -38,7 +38,9 @@ def extended(config: Config, targets: Sequence[Target]) -> Config:
     return config._replace(vos=tuple(vos), queues=queues, fingerprint=f"{config.fingerprint} plugin")
 
 
-def changes(targets: Sequence[Target], gateways: Sequence[GatewayView], config: Config) -> tuple[str, list[Notice]]:
+def changes(
+    targets: Sequence[StaticTarget], gateways: Sequence[GatewayView], config: Config
+) -> tuple[str, list[Notice]]:
     """The LDIF, and notices. Without gateways all is closed, because readers would believe the static values."""
     queues = {gateway.ce.host: {queue.name: queue for queue in gateway.view.queues} for gateway in gateways}
     records: list[str] = []
@@ -80,7 +82,7 @@ def _endpoint_attributes(gateway: GatewayView) -> Attributes:
 
 
 def _queue_attributes(
-    target: Target,
+    target: StaticTarget,
     gateway: Optional[GatewayView],
     queues: Mapping[str, QueueView],
     config: Config,
@@ -146,7 +148,7 @@ def _placeholders(share: Entry) -> Iterator[str]:
             yield name
 
 
-def _steps(target: Target, attributes: Attributes) -> Iterator[tuple[str, str, list[str]]]:
+def _steps(target: StaticTarget, attributes: Attributes) -> Iterator[tuple[str, str, list[str]]]:
     # BDII drops a `replace` of an attribute that the entry lacks, and `add` would give it a second value.
     static = target.entry
     values = render(attributes, ascii_text if target.version == 1 else plain_text)

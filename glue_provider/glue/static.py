@@ -14,7 +14,7 @@ from glue_provider.ldif.entry import Entry
 from glue_provider.ldif.reader import LdifError, read_entries
 
 
-class Target(NamedTuple):
+class StaticTarget(NamedTuple):
     entry: Entry
     version: int
     queues: tuple[str, ...]  # possible names, the likeliest first
@@ -22,29 +22,29 @@ class Target(NamedTuple):
     is_endpoint: bool = False
 
 
-def read_targets(folder: Path, warn: Callable[[Notice], None]) -> list[Target]:
+def read_targets(folder: Path, warn: Callable[[Notice], None]) -> list[StaticTarget]:
     entries = dict(_static_entries(folder, warn))
     ces = {dn: entry for dn, entry in entries.items() if dn.attribute == "GlueCEUniqueID" and entry.is_a("GlueCE")}
     share_rules = _rules_by_share(entries.values())
     targets = []
     for dn, entry in entries.items():
         if dn in ces:
-            targets.append(Target(entry, version=1, queues=_queue_names(dn, entry.first("GlueCEName")), vos=()))
+            targets.append(StaticTarget(entry, version=1, queues=_queue_names(dn, entry.first("GlueCEName")), vos=()))
         elif dn.attribute == "GlueVOViewLocalID" and entry.is_a("GlueVOView"):
             ce_name = ces[dn.parent].first("GlueCEName") if dn.parent in ces else ""
             vos = (*_vo_names(entry.all("GlueCEAccessControlBaseRule")), entry.first("GlueVOViewLocalID") or dn.value)
-            targets.append(Target(entry, version=1, queues=_queue_names(dn.parent, ce_name), vos=vos))
+            targets.append(StaticTarget(entry, version=1, queues=_queue_names(dn.parent, ce_name), vos=vos))
         elif entry.is_a("GLUE2ComputingShare"):
             queue = entry.first("GLUE2ComputingShareMappingQueue")
             vos = _vo_names(share_rules[entry.first("GLUE2ShareID")])
-            targets.append(Target(entry, version=2, queues=(queue,), vos=vos))
+            targets.append(StaticTarget(entry, version=2, queues=(queue,), vos=vos))
     if not targets:
         raise UsageError(
             f"no *.ldif file in {folder} contains a CE or a share; "
             "set plugin.static_dir to the directory with your static LDIF"
         )
     endpoints = (entry for entry in entries.values() if entry.is_a("GLUE2ComputingEndpoint"))
-    return [*targets, *(Target(entry, version=2, queues=(), vos=(), is_endpoint=True) for entry in endpoints)]
+    return [*targets, *(StaticTarget(entry, version=2, queues=(), vos=(), is_endpoint=True) for entry in endpoints)]
 
 
 def _static_entries(folder: Path, warn: Callable[[Notice], None]) -> Iterator[tuple[Dn, Entry]]:

@@ -16,7 +16,7 @@ def format_line(name: str, value: str) -> str:
     return f"{name}:: {base64.b64encode(value.encode(errors='surrogateescape')).decode()}\n"
 
 
-class _Lines(dict[tuple[str, str], str]):
+class _EncodedLines(dict[tuple[str, str], str]):
     """Most lines of a large output are repeats."""
 
     def __missing__(self, pair: tuple[str, str]) -> str:
@@ -26,7 +26,7 @@ class _Lines(dict[tuple[str, str], str]):
 
 def format_entries(entries: Iterable[Entry]) -> str:
     """Each entry ends in a blank line, so that BDII can join our output to another provider's."""
-    lines = _Lines()
+    lines = _EncodedLines()
     parts = []
     for dn, attributes in entries:
         parts.append(format_line("dn", dn))

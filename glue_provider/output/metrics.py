@@ -14,7 +14,7 @@ Labels = Mapping[str, str]
 Samples = Iterable[tuple[Labels, Optional[float]]]
 
 
-class Run(NamedTuple):
+class MeasuredRun(NamedTuple):
     views: Mapping[str, SiteView]  # what each gateway publishes, by host
     nodes: Optional[Sequence[Node]]  # None in an outage
     notices: Sequence[Notice]
@@ -40,7 +40,7 @@ _OF_QUEUES: Mapping[str, tuple[str, Callable[[QueueView], Optional[int]]]] = {
 }
 
 
-def as_prometheus(run: Run) -> str:
+def as_prometheus(run: MeasuredRun) -> str:
     queues = [({"ce": host, "queue": each.name}, each) for host, view in run.views.items() for each in view.queues]
     lines = list(_of_the_run(run))
     for name, (meaning, figure) in _OF_QUEUES.items():
@@ -52,7 +52,7 @@ def as_prometheus(run: Run) -> str:
     return "".join(f"{line}\n" for line in lines)
 
 
-def _of_the_run(run: Run) -> Iterator[str]:
+def _of_the_run(run: MeasuredRun) -> Iterator[str]:
     yield from _gauge("outage", "1 if the scheduler did not answer in this run.", [({}, int(run.is_outage))])
     yield from _gauge("run_timestamp_seconds", "When these metrics were written.", [({}, round(run.now))])
     age = None if run.last_read_at is None else round(max(run.now - run.last_read_at, 0))

@@ -12,7 +12,7 @@ from glue_provider.common.text import suggestion
 from glue_provider.config import Config
 from glue_provider.model import Hardware, Node, Snapshot
 from glue_provider.site import equipment
-from glue_provider.site.view import Host, SiteView, Subcluster
+from glue_provider.site.view import HostView, SiteView, Subcluster
 
 UNSEEN = "unknown"
 _MEMORY_TOLERANCE = 0.05  # firmware and kernels keep different amounts of like memory for themselves
@@ -192,8 +192,8 @@ def _subcluster(name: str, members: Sequence[Node]) -> Subcluster:
     return Subcluster(name, hardware, tuple(sorted(map(_host, members), key=lambda host: host.name)))
 
 
-def _host(node: Node) -> Host:
-    return Host(
+def _host(node: Node) -> HostView:
+    return HostView(
         name=node.name,
         hostname=node.hostname,
         hardware=node.hardware,

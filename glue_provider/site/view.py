@@ -90,7 +90,7 @@ class QueueView:
     access: Mapping[str, Reasons] = field(default_factory=dict, compare=False)  # for each VO, admitted or not
 
 
-class Host(NamedTuple):
+class HostView(NamedTuple):
     name: str
     hostname: str  # as the scheduler has it, or empty
     hardware: Hardware
@@ -107,7 +107,7 @@ class Host(NamedTuple):
 class Subcluster:
     name: str
     hardware: Hardware  # what a job can count on at any of its hosts
-    hosts: tuple[Host, ...]
+    hosts: tuple[HostView, ...]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ The order of the fields in the classes themselves does not matter. Released file
 from glue_provider.model import Hardware, Limits, Load
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, Witnesses
 from glue_provider.site.health import Health
-from glue_provider.site.view import Host, JobCounts, Maintenance, Offer, QueueView, SiteView, Subcluster
+from glue_provider.site.view import HostView, JobCounts, Maintenance, Offer, QueueView, SiteView, Subcluster
 from glue_provider.site.waits.history import Forecast, History, QueueHistory, Sample, Situation
 from glue_provider.state.contents import StoredState
 
@@ -39,7 +39,7 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
 
 # The file has only the values, in this order.
 AS_LIST: dict[type, tuple[str, ...]] = {
-    Host: ("name", "hostname", "hardware", "cpus", "slots", "in_service", "busy", "load", "free_memory", "free_gpus"),
+    HostView: ("name", "hostname", "hardware", "cpus", "slots", "in_service", "busy", "load", "free_memory", "free_gpus"),
     Hardware: (
         "logical_cpus", "sockets", "memory", "system_memory", "virtual_memory", "architecture", "os_family", "gpus",
         "gpu_models",

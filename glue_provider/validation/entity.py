@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from glue_provider.glue.values import means_no_limit, means_unknown
-from glue_provider.validation.findings import Place, Problem
+from glue_provider.validation.findings import Location, Problem
 
 _SMALLEST_PLACEHOLDER = 99999
 
 
 class Entity(NamedTuple):
-    place: Place
+    place: Location
     classes: frozenset[str]  # with those that they derive from; none for a partial entry
     positions: Mapping[str, Sequence[int]]  # of each attribute's lines
     values: Sequence[str]
@@ -37,5 +37,5 @@ class Entity(NamedTuple):
     def problem(self, code: str, name: str, message: str) -> Problem:
         return Problem(code, message, name, self.positions[name][0])
 
-    def place_of(self, index: Optional[int]) -> Place:
-        return self.place if index is None else Place(self.place.file, self.line_numbers[index], self.place.dn)
+    def place_of(self, index: Optional[int]) -> Location:
+        return self.place if index is None else Location(self.place.file, self.line_numbers[index], self.place.dn)

@@ -76,7 +76,7 @@ class Problem(NamedTuple):
     position: Optional[int] = None  # among the entry's lines; None for the entry as a whole
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     file: str
     line: Optional[int]  # None in a server's answer
     dn: Optional[str]
@@ -92,5 +92,5 @@ class Finding(NamedTuple):
     message: str
 
     @classmethod
-    def at(cls, place: Place, problem: Problem) -> "Finding":
+    def at(cls, place: Location, problem: Problem) -> "Finding":
         return cls(problem.code, CODES[problem.code].severity, *place, problem.attribute, problem.message)

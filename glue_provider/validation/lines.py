@@ -58,7 +58,7 @@ class Line(NamedTuple):
     problems: tuple[Problem, ...]
 
 
-class Lines(dict[str, Line]):
+class LineChecks(dict[str, Line]):
     """The verdict on each line, by its text."""
 
     def __init__(self, is_wanted: Callable[[Problem], bool]) -> None:

@@ -12,7 +12,7 @@ from glue_provider.glue.values import UNDEFINED_TEXT
 from glue_provider.ldif.dn import Dn
 from glue_provider.validation import egi
 from glue_provider.validation.entity import Entity
-from glue_provider.validation.findings import Place, Problem
+from glue_provider.validation.findings import Location, Problem
 from glue_provider.validation.lines import STANDARD
 
 # Others publish the entries that are named by these.
@@ -30,8 +30,8 @@ _TOTAL_SLOTS, _FREE_SLOTS = "GLUE2ComputingManagerTotalSlots", "GLUE2ComputingSh
 _DOMAIN_KEY = "GLUE2ServiceAdminDomainForeignKey"
 
 
-class _Node(NamedTuple):
-    place: Place
+class _LinkedEntry(NamedTuple):
+    place: Location
     classes: frozenset[str]
     dn: Dn
 
@@ -40,37 +40,37 @@ class _Key(NamedTuple):
     attribute: str
     value: str
     line: Optional[int]
-    owner: _Node
+    owner: _LinkedEntry
 
 
-class _FreeSlots(NamedTuple):
-    place: Place
+class _PublishedSlots(NamedTuple):
+    place: Location
     service: Dn
     slots: int
 
 
 class Located(NamedTuple):
-    place: Place
+    place: Location
     problem: Problem
 
 
 class Links:
     def __init__(self) -> None:
-        self._nodes: dict[Dn, _Node] = {}
-        self._by_id: dict[str, list[_Node]] = {}  # GLUE 2 IDs as they are; GLUE 1 IDs as keys, in lower case
+        self._nodes: dict[Dn, _LinkedEntry] = {}
+        self._by_id: dict[str, list[_LinkedEntry]] = {}  # GLUE 2 IDs as they are; GLUE 1 IDs as keys, in lower case
         self._keys: list[_Key] = []
         self._total_slots: dict[Dn, list[Optional[int]]] = {}  # of each service's managers
-        self._free_slots: list[_FreeSlots] = []  # of shares
+        self._free_slots: list[_PublishedSlots] = []  # of shares
 
     def add(self, entity: Entity, dn: Dn, keys: Sequence[str]) -> None:
-        node = _Node(entity.place, entity.classes, dn)
+        node = _LinkedEntry(entity.place, entity.classes, dn)
         if self._nodes.setdefault(dn, node) is node:
             for identifier in _identifiers(entity, dn):
                 self._by_id.setdefault(identifier, []).append(node)
         if _TOTAL_SLOTS in entity.positions:
             self._total_slots.setdefault(dn.parent, []).append(entity.figure(_TOTAL_SLOTS))
         if _FREE_SLOTS in entity.positions and (free := entity.figure(_FREE_SLOTS)):
-            self._free_slots.append(_FreeSlots(entity.place_of(entity.positions[_FREE_SLOTS][0]), dn.parent, free))
+            self._free_slots.append(_PublishedSlots(entity.place_of(entity.positions[_FREE_SLOTS][0]), dn.parent, free))
         for name in keys:
             for index in entity.positions[name]:
                 self._keys.append(_Key(name, entity.values[index].strip(), entity.line_numbers[index], node))
@@ -89,7 +89,7 @@ class Links:
         yield from self._dangling_keys(search_bases)
         yield from self._missing_companions()
 
-    def _missing_parents(self, orphans: Sequence[_Node]) -> Iterator[Located]:
+    def _missing_parents(self, orphans: Sequence[_LinkedEntry]) -> Iterator[Located]:
         sites = {dn.rdn for dn in self._nodes if dn.attribute in _ROOT_NAMES and dn.value not in _COMMON_BRANCHES}
         for node in orphans:
             parent = node.dn.parent
@@ -116,7 +116,7 @@ class Links:
         for identifier, nodes in self._by_id.items():
             if len(nodes) == 1:
                 continue
-            first: dict[tuple[str, bool], _Node] = {}
+            first: dict[tuple[str, bool], _LinkedEntry] = {}
             for node in nodes:
                 name = node.dn.attribute
                 # A site BDII has its own entries twice: under `resource`, and in the site's branch.
@@ -126,7 +126,7 @@ class Links:
                     message = f"{excerpt(identifier, 120)} is also the ID of the entry at {where}; make it unique"
                     yield Located(node.place, Problem("duplicate-id", message, name))
 
-    def _dangling_keys(self, search_bases: Sequence[_Node]) -> Iterator[Located]:
+    def _dangling_keys(self, search_bases: Sequence[_LinkedEntry]) -> Iterator[Located]:
         # A search from one entity down leaves the rest of the site on the server.
         from_servers = (base for base in search_bases if base.place.line is None)
         incomplete_inputs = {base.place.file for base in from_servers if base.dn.attribute not in _ROOT_NAMES}

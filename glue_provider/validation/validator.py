@@ -9,8 +9,8 @@ from glue_provider.glue.catalogue import BRANCH_ATTRIBUTES, catalogue
 from glue_provider.ldif.dn import MAX_RDN_BYTES, Dn, Rdn, rdn_bytes, split_dn
 from glue_provider.ldif.reader import Block, LdifError
 from glue_provider.validation.entity import Entity
-from glue_provider.validation.findings import CODES, PROFILES, UNIGNORABLE, Finding, Place, Problem
-from glue_provider.validation.lines import STANDARD, Lines, syntax_fault
+from glue_provider.validation.findings import CODES, PROFILES, UNIGNORABLE, Finding, Location, Problem
+from glue_provider.validation.lines import STANDARD, LineChecks, syntax_fault
 from glue_provider.validation.links import Links
 from glue_provider.validation.records import Record, read_record
 from glue_provider.validation.shapes import Shape
@@ -25,12 +25,12 @@ class Validator:
         self._codes = {name for name, code in CODES.items() if code.profile in profiles and name not in ignored}
         self._codes.add(UNIGNORABLE)
         self._partial = partial
-        self._lines = Lines(self._is_wanted)
+        self._lines = LineChecks(self._is_wanted)
         self._shape = lru_cache(maxsize=10_000)(self._new_shape)
         self._links = Links()
-        self._in_this_input: dict[Dn, Place] = {}  # whole entries only
-        self._in_any_file: dict[Dn, Place] = {}
-        self._taken_for_partial: list[Place] = []
+        self._in_this_input: dict[Dn, Location] = {}  # whole entries only
+        self._in_any_file: dict[Dn, Location] = {}
+        self._taken_for_partial: list[Location] = []
         self._has_changes = False
         self._files: dict[str, int] = {}
         self._findings: list[Finding] = []
@@ -45,10 +45,10 @@ class Validator:
             for block in blocks:
                 record = read_record(block)
                 for line, problem in record.problems:
-                    self._report(Place(file, line, record.dn), problem)
+                    self._report(Location(file, line, record.dn), problem)
                 if record.dn is not None:
                     self.entries += 1
-                    self._check(record, Place(file, block.numbers[0], record.dn))
+                    self._check(record, Location(file, block.numbers[0], record.dn))
                 if len(self._findings) > MAX_FINDINGS:
                     raise LdifError(f"there are more than {MAX_FINDINGS:,} findings, so the rest was not read")
             if self._in_this_input:  # then it is no plugin's output, since a plugin prints no whole entries
@@ -59,7 +59,7 @@ class Validator:
                     "the input has no entries; BDII would delete everything that this provider published before"
                 )
         except (LdifError, DirectoryError) as error:
-            self._report(Place(file, None, None), Problem(UNIGNORABLE, str(error)))
+            self._report(Location(file, None, None), Problem(UNIGNORABLE, str(error)))
 
     def finish(self) -> list[Finding]:
         """In the order of the inputs and their lines."""
@@ -70,7 +70,7 @@ class Validator:
     def _is_wanted(self, problem: Problem) -> bool:
         return problem.code in self._codes
 
-    def _report(self, place: Place, problem: Problem) -> None:
+    def _report(self, place: Location, problem: Problem) -> None:
         if problem.code in self._codes:
             self._findings.append(Finding.at(place, problem))
 
@@ -79,7 +79,7 @@ class Validator:
         shape.problems = list(filter(self._is_wanted, shape.problems))
         return shape
 
-    def _check(self, record: Record, place: Place) -> None:
+    def _check(self, record: Record, place: Location) -> None:
         dn = self._dn(record.dn or "", place)
         rdn = dn.rdn.pairs() if dn else ()
         lines = list(map(self._lines.__getitem__, record.lines))
@@ -105,7 +105,7 @@ class Validator:
         for problem in problems:
             self._report(entity.place_of(problem.position), problem)
 
-    def _dn(self, text: str, place: Place) -> Dn:
+    def _dn(self, text: str, place: Location) -> Dn:
         """Empty if slapd would refuse it."""
         if "dn:" in text:
             message = "the DN contains `dn:`, which BDII takes for the start of a new entry; change the ID"
@@ -116,7 +116,7 @@ class Validator:
             self._report(place, Problem("bad-dn", str(error), "dn"))
             return Dn()
 
-    def _check_unique(self, dn: Dn, place: Place) -> None:
+    def _check_unique(self, dn: Dn, place: Location) -> None:
         """BDII joins its files, and uses only one of the entries. A server is not joined to anything."""
         earlier = self._in_this_input.setdefault(dn, place)
         if earlier is place and place.line and dn.attribute not in BRANCH_ATTRIBUTES:  # any file may repeat a branch

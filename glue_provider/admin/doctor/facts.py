@@ -34,7 +34,7 @@ from glue_provider.site.gateways import GatewayView
 _NO_CONFIGURATION = "the configuration cannot be read"
 
 
-class Target(NamedTuple):
+class ExaminedCluster(NamedTuple):
     """One cluster to examine."""
 
     config: Optional[Path]
@@ -53,7 +53,7 @@ class Trial(NamedTuple):
 
 
 class Facts:
-    def __init__(self, target: Target, replay: Optional[Path], bdii: Bdii) -> None:
+    def __init__(self, target: ExaminedCluster, replay: Optional[Path], bdii: Bdii) -> None:
         self.bdii = bdii
         self.wrapper = target.wrapper
         self.replay = replay.absolute() if replay else None
@@ -76,7 +76,7 @@ class Facts:
             self.account = bdii.account
         self._read_scheduler()
 
-    def _author(self, target: Target) -> Optional[Account]:
+    def _author(self, target: ExaminedCluster) -> Optional[Account]:
         if target.config is None:
             return None
         if self.bdii.controls(target.config):

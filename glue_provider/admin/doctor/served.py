@@ -24,13 +24,13 @@ _COUNTS = ("GlueCEStateRunningJobs", "GlueCEStateWaitingJobs", "GlueCEStateFreeC
 _ASKED = ("GlueCEStateStatus", _CREATED, "modifyTimestamp", *_COUNTS)
 
 
-class _Expectation(NamedTuple):
+class _ExpectedAge(NamedTuple):
     max_age: int  # in seconds
     remedy: str
 
 
-_OWN = _Expectation(600, "check that BDII (or `serve`) is running, and read its log; it updates every two minutes")
-_UPSTREAM = _Expectation(1800, "check that this BDII is running, has this host as a source, and can reach it")
+_OWN = _ExpectedAge(600, "check that BDII (or `serve`) is running, and read its log; it updates every two minutes")
+_UPSTREAM = _ExpectedAge(1800, "check that this BDII is running, has this host as a source, and can reach it")
 
 
 def published_url(facts: Facts) -> Verdict:
@@ -103,7 +103,7 @@ def _id(entry: Entry) -> str:
     return entry.parsed_dn().value.lower()
 
 
-def _compare(server: str, ours: Sequence[Entry], served: Sequence[Entry], expected: _Expectation) -> Verdict:
+def _compare(server: str, ours: Sequence[Entry], served: Sequence[Entry], expected: _ExpectedAge) -> Verdict:
     by_id = {_id(entry): entry for entry in served}
     absent = [entry.parsed_dn().value for entry in ours if _id(entry) not in by_id]
     if absent or not served:
@@ -115,7 +115,7 @@ def _compare(server: str, ours: Sequence[Entry], served: Sequence[Entry], expect
     return current if verdict.severity is Severity.OK else verdict
 
 
-def _currency(server: str, ours: Entry, served: Entry, expected: _Expectation) -> Verdict:
+def _currency(server: str, ours: Entry, served: Entry, expected: _ExpectedAge) -> Verdict:
     long_ago = time.time() - expected.max_age
     if ours.first(_CREATED) and served.first(_CREATED) < creation_time(long_ago):
         return failed(f"{server} has the state of {served.first(_CREATED)}, which is too old", expected.remedy)
