@@ -1,10 +1,12 @@
 import ast
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
 from glue_provider import api
+from glue_provider.backends import BACKENDS
 from tests.support.command import ROOT
 
 # A part may import those on the lines above its own.
@@ -37,6 +39,23 @@ def test_imports_run_one_way():
     pairs = {(own, other) for own, other in imports() if own != other}
     assert [(own, other) for own, other in pairs if LEVELS[other] >= LEVELS[own]] == []
     assert [own for own, other in pairs if other == "backends" and own in SCHEDULER_BLIND] == []
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_every_backend_has_the_same_modules(backend):
+    paths = (ROOT / "glue_provider/backends" / backend).iterdir()
+    modules = {path.stem for path in paths if path.suffix == ".py" or (path / "__init__.py").exists()}
+    assert modules | {"reservations"} == {
+        "__init__", "commands", "reader", "settings", "queues", "nodes", "jobs", "reservations", "limits",
+        "reference_job", "doubts", "health", "recording",
+    }  # fmt: skip
+
+
+def test_no_two_classes_have_one_name():
+    trees = (ast.parse(path.read_text()) for path in (ROOT / "glue_provider").rglob("*.py"))
+    classes = (node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ClassDef))
+    names = Counter(each.name.lstrip("_") for each in classes)
+    assert [name for name, number in names.items() if number > 1] == []
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,9 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
 
 # The file has only the values, in this order.
 AS_LIST: dict[type, tuple[str, ...]] = {
-    HostView: ("name", "hostname", "hardware", "cpus", "slots", "in_service", "busy", "load", "free_memory", "free_gpus"),
+    HostView: (
+        "name", "hostname", "hardware", "cpus", "slots", "in_service", "busy", "load", "free_memory", "free_gpus",
+    ),
     Hardware: (
         "logical_cpus", "sockets", "memory", "system_memory", "virtual_memory", "architecture", "os_family", "gpus",
         "gpu_models",

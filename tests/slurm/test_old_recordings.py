@@ -4,6 +4,8 @@ import pytest
 
 from glue_provider.backends.slurm.commands import argv
 from tests.slurm.changes import NOW, figures
+from tests.support.command import run
+from tests.support.recordings import RECORDINGS
 
 pytestmark = pytest.mark.usefixtures("uncapped")
 
@@ -56,3 +58,11 @@ def test_a_form_that_was_refused_gives_way_to_the_one_that_answered(site):
     before = site.entries().content()
     site.answer(" ".join(argv.QOS), "", "Unknown field", 1).answer(" ".join(argv.ASSOCIATIONS), "", "Unknown field", 1)
     assert site.entries().content() == before
+
+
+def test_both_formats_of_one_moment_give_the_same_entries():
+    def published(name):
+        result = run("ldif", "--replay", RECORDINGS[name], "-c", RECORDINGS[name] / "site.yaml")
+        return result.stderr, result.entries.content()
+
+    assert published("slurm22.05-limits-format-1") == published("slurm22.05-limits")
