@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glue_provider.backends.pbs.job_records import job_records
+from glue_provider.backends.pbs.commands.job_records import job_records
 from glue_provider.runner import Output
 from tests.pbs.server import counts, job
 from tests.support.command import run
@@ -138,7 +138,7 @@ def nearly_usual_record(draw):
 def test_one_pass_over_a_record_finds_what_reading_its_parts_finds(records):
     text = "".join([job(1), *records, job(10)])
     in_one_pass = list(job_records(Chunks(text, 9000)))
-    with mock.patch("glue_provider.backends.pbs.job_records._attributes_if_usual", return_value=None):
+    with mock.patch("glue_provider.backends.pbs.commands.job_records._attributes_if_usual", return_value=None):
         assert list(job_records(Chunks(text, 9000))) == in_one_pass
 
 

@@ -22,9 +22,9 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
 
 
 def _keeper(people: People) -> Keeper:
-    from glue_provider.backends.pbs.recording import Recording
+    from glue_provider.backends.pbs.recording import PbsKeeper
 
-    return Recording().kept
+    return PbsKeeper().kept
 
 
 BACKEND = Backend(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from glue_provider.backends.pbs import listing
+from glue_provider.backends.pbs.commands import records as listing
 from glue_provider.backends.pbs.reader import TORQUE, dialect_of
 from glue_provider.backends.shared.installation import Folder, Installation, client_version, read_settings
 from glue_provider.common.errors import SchedulerError

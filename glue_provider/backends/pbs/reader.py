@@ -5,18 +5,20 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from glue_provider.backends.base import Request
-from glue_provider.backends.pbs import job_records, listing, nodes
-from glue_provider.backends.pbs.cap_use import with_own_limits
-from glue_provider.backends.pbs.comments import Comments
-from glue_provider.backends.pbs.dialect import Dialect, JobListing, Setup
-from glue_provider.backends.pbs.forgeries import ForgeryCheck, SecondSources
-from glue_provider.backends.pbs.jobs import Jobs
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.occupancy import Occupancy
-from glue_provider.backends.pbs.openpbs import OpenPbs
-from glue_provider.backends.pbs.queues import Policy, QueueReader, is_routing, totals_of
-from glue_provider.backends.pbs.reservations import Reservations
-from glue_provider.backends.pbs.torque import Torque
+from glue_provider.backends.pbs.commands import job_records
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.jobs.comments import SchedulerComments
+from glue_provider.backends.pbs.jobs.forgeries import PbsForgeryCheck, SecondSources
+from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
+from glue_provider.backends.pbs.jobs.tallies import PbsJobs
+from glue_provider.backends.pbs.limits.caps import with_own_limits
+from glue_provider.backends.pbs.nodes import vnodes as nodes
+from glue_provider.backends.pbs.nodes.openpbs import OpenPbs
+from glue_provider.backends.pbs.queues.builder import PbsQueueBuilder, Policy, is_routing, totals_of
+from glue_provider.backends.pbs.reference_job.torque import Torque
+from glue_provider.backends.pbs.reservations import PbsReservations
+from glue_provider.backends.pbs.settings.setup import Dialect, JobListing, PbsSetup
 from glue_provider.backends.shared.members import unix_owners, users_on_access_lists
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.errors import SchedulerError
@@ -32,12 +34,12 @@ _BAD_OPTION_STATUS = 2
 
 
 class _Listed(NamedTuple):
-    jobs: Jobs
+    jobs: PbsJobs
     command: str
     notices: list[Notice]
 
 
-def dialect_of(server: Record) -> Dialect:
+def dialect_of(server: PbsRecord) -> Dialect:
     return OPENPBS if "Begun" in server["state_count"] else TORQUE
 
 
@@ -52,9 +54,9 @@ def read(runner: Runner, request: Request) -> Snapshot:
     records = queue_output.parse(_read_queues)
     vnodes = node_output.parse(nodes.read_vnodes, dialect.vnode, notices)
     scheduling = dialect.read_scheduling(runner, notices)
-    setup = Setup(server, records, vnodes, nodes.resources_offered(vnodes), scheduling)
+    setup = PbsSetup(server, records, vnodes, nodes.resources_offered(vnodes), scheduling)
     policy = Policy(setup, dialect, request)
-    booked = Reservations({} if scheduling.is_external else records, vnodes, runner.now)
+    booked = PbsReservations({} if scheduling.is_external else records, vnodes, runner.now)
     notices += booked.add(scheduling.reservations or ())
 
     try:
@@ -67,7 +69,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     jobs = listed.jobs
     jobs_hidden = _jobs_are_hidden(setup, listed, runner)
 
-    reader = QueueReader(policy, booked, jobs, jobs_hidden, runner.people, runner.now)
+    reader = PbsQueueBuilder(policy, booked, jobs, jobs_hidden, runner.people, runner.now)
     queues = tuple(reader.queue(record) for record in records.values())
     notices += [*listed.notices, *_job_notices(listed, jobs_hidden, runner), *reader.notices(queues)]
     hosts = nodes.hosts(vnodes)
@@ -89,7 +91,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     )
 
 
-def _read_server(output: Output) -> Record:
+def _read_server(output: Output) -> PbsRecord:
     servers = listing.records(output, "Server: ", required="pbs_version")
     if not servers:
         raise ValueError("it is empty")
@@ -98,33 +100,35 @@ def _read_server(output: Output) -> Record:
     return servers[0]
 
 
-def _read_queues(output: Output) -> dict[str, Record]:
+def _read_queues(output: Output) -> dict[str, PbsRecord]:
     records = listing.records(output, "Queue: ", required="state_count")
     if not records:
         raise ValueError("it lists no queue")
     return {record.name: record for record in records}
 
 
-def _read_jobs(output: Output, form: JobListing, policy: Policy, booked: Reservations, runner: Runner) -> _Listed:
+def _read_jobs(output: Output, form: JobListing, policy: Policy, booked: PbsReservations, runner: Runner) -> _Listed:
     setup, dialect = policy.setup, policy.dialect
     slots_on_nodes: Counter[str] = Counter()
     for vnode in setup.vnodes:
         slots_on_nodes.update(vnode.jobs)
     demands = {name: demand for name, demand in policy.demands.items() if not is_routing(setup.queues[name])}
-    comments = Comments({name: each for name, each in demands.items() if name not in booked.queues}, runner.now)
-    jobs = Jobs(runner, dialect, policy.needs(slots_on_nodes), comments, Occupancy(setup.vnodes, booked, dialect))
+    comments = SchedulerComments(
+        {name: each for name, each in demands.items() if name not in booked.queues}, runner.now
+    )
+    jobs = PbsJobs(runner, dialect, policy.needs(slots_on_nodes), comments, JobsOnVnodes(setup.vnodes, booked, dialect))
     records = job_records.job_records(output)
     if form.escapes_text:
         jobs.add_all(records)
         return _Listed(jobs, output.name, [])
-    check = ForgeryCheck(SecondSources(setup.server, list(setup.queues.values()), slots_on_nodes, dialect), runner)
+    check = PbsForgeryCheck(SecondSources(setup.server, list(setup.queues.values()), slots_on_nodes, dialect), runner)
     jobs.add_all(check.genuine(records))
     if not check.waiting_jobs_add_up():  # one forged comment could take away all the free slots
-        jobs.comments = Comments({}, runner.now)
+        jobs.comments = SchedulerComments({}, runner.now)
     return _Listed(jobs, output.name, list(check.notices(output.name)))
 
 
-def _jobs_are_hidden(setup: Setup, listed: _Listed, runner: Runner) -> bool:
+def _jobs_are_hidden(setup: PbsSetup, listed: _Listed, runner: Runner) -> bool:
     server, jobs = setup.server, listed.jobs
     total = sum(totals_of(server) or ())
     if not server.is_true("query_other_jobs"):
@@ -149,7 +153,7 @@ def _job_notices(listed: _Listed, jobs_hidden: bool, runner: Runner) -> Iterator
         yield Notice("odd-row", f"{counted(unknown, 'job')} left out, because {listed.command} gives an unknown state")
 
 
-def _with_gpus_in_use(host: Node, occupancy: Occupancy) -> Node:
+def _with_gpus_in_use(host: Node, occupancy: JobsOnVnodes) -> Node:
     return host._replace(used_gpus=occupancy.used.get(host.name, Counter())[GPUS])
 
 

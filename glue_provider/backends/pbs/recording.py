@@ -5,20 +5,17 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import Optional
 
-from glue_provider.backends.pbs import (
-    chunks,
-    comments,
-    job_records,
-    limits,
-    listing,
-    nodes,
-    reservations,
-    resources,
-    scheduling,
-    settings,
-    torque,
-)
-from glue_provider.backends.pbs.listing import Record
+from glue_provider.backends.pbs import doubts as settings
+from glue_provider.backends.pbs import reservations
+from glue_provider.backends.pbs.commands import job_records, resources
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.jobs import comments
+from glue_provider.backends.pbs.limits import rules as limits
+from glue_provider.backends.pbs.nodes import vnodes as nodes
+from glue_provider.backends.pbs.reference_job import openpbs as chunks
+from glue_provider.backends.pbs.reference_job import torque
+from glue_provider.backends.pbs.settings import schedulers as scheduling
 from glue_provider.common.free_text import LEFT_OUT, if_plain
 from glue_provider.runner import Output
 from glue_provider.runner.record import UnknownCommand
@@ -53,7 +50,7 @@ _READ_RESOURCES = ("arch", "host", "vnode", "qlist", "feature", "naccesspolicy")
 _IN_A_CHUNK = re.compile(r"""([\w-]+)=("[^"]*"|'[^']*'|[^:+]*)""")  # `mem=1gb` in `2:ncpus=4:mem=1gb`
 
 
-class Recording:
+class PbsKeeper:
     def __init__(self) -> None:
         self._aliases: dict[str, str] = {}  # such as text1, for each string that we do not read
         self._read_words: set[str] = set()
@@ -74,9 +71,9 @@ class Recording:
         raise UnknownCommand
 
     def _listed(self, output: Output, heading: str) -> Iterator[str]:
-        return self._records(map(Record, listing.record_texts(output, heading)), heading)
+        return self._records(map(PbsRecord, listing.record_texts(output, heading)), heading)
 
-    def _records(self, records: Iterable[Record], heading: str) -> Iterator[str]:
+    def _records(self, records: Iterable[PbsRecord], heading: str) -> Iterator[str]:
         for record in records:
             is_closed_node = not heading and "state" in record and not nodes.state_of(record).in_service
             values = ((key, self._value(key, value, is_closed_node)) for key, value in record.repeated)

@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import listing, resources
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.nodes import Vnode
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
 from glue_provider.model import Amounts, Doubt, JobKind, Reservation
@@ -20,7 +21,7 @@ _OVER = frozenset({"RESV_FINISHED", "RESV_DELETED", "RESV_UNCONFIRMED"})
 _HOUR, _DAY = 3600, 86400
 
 
-class Claim(NamedTuple):
+class VnodeClaim(NamedTuple):
     """What a reservation, or a job that the scheduler has planned for, will take."""
 
     source: str  # such as "reservation R15"
@@ -34,9 +35,9 @@ class Claim(NamedTuple):
     job: Optional[JobKind] = None  # None for a reservation
 
 
-def read_records(output: Output) -> list[Record]:
+def read_records(output: Output) -> list[PbsRecord]:
     """With every record of one ID, since all but one of them are forged."""
-    records = [Record(text) for text in listing.record_texts(output, HEADING)]
+    records = [PbsRecord(text) for text in listing.record_texts(output, HEADING)]
     if records and not any("reserve_state" in record for record in records):
         raise KeyError("reserve_state")
     return records
@@ -47,7 +48,7 @@ def names_on(vnode: Vnode) -> list[str]:
     return [listing.short_id(name) for name in vnode.record.names("resv")] if "resv" in vnode.record else []
 
 
-def is_for_a_reservation(queue: Record, on_vnodes: set[str]) -> bool:
+def is_for_a_reservation(queue: PbsRecord, on_vnodes: set[str]) -> bool:
     """Its own resources or access list tell it from a site's queue with such a name. pbs_rstat has no say."""
     if not _NAME.fullmatch(queue.name):
         return False
@@ -55,19 +56,19 @@ def is_for_a_reservation(queue: Record, on_vnodes: set[str]) -> bool:
     return queue.name in on_vnodes or has_list or "resources_available.ncpus" in queue
 
 
-class Reservations:
-    def __init__(self, queues: Mapping[str, Record], vnodes: Sequence[Vnode], now: float) -> None:
+class PbsReservations:
+    def __init__(self, queues: Mapping[str, PbsRecord], vnodes: Sequence[Vnode], now: float) -> None:
         self._now = now
         self._hosts = {vnode.name: vnode.host for vnode in vnodes}
         self._working = {vnode.name for vnode in vnodes if vnode.node.capacity.cpus}
         on_vnodes = {name for vnode in vnodes for name in names_on(vnode)}
         self.queues = {name for name, queue in queues.items() if is_for_a_reservation(queue, on_vnodes)}
         self._confirmed = self.queues | on_vnodes
-        self.records: dict[str, Record] = {}
-        self.claims: list[Claim] = []
+        self.records: dict[str, PbsRecord] = {}
+        self.claims: list[VnodeClaim] = []
         self.understood: set[str] = set()  # those whose claims we have
 
-    def add(self, records: Sequence[Record]) -> Iterator[Notice]:
+    def add(self, records: Sequence[PbsRecord]) -> Iterator[Notice]:
         left_out: dict[str, str] = {}  # by the ID of the record before it
         last = ""
         names = [listing.short_id(record.name) for record in records]
@@ -93,7 +94,7 @@ class Reservations:
                 f"look at {forger} with `pbs_rstat -f`, and ask its owner",
             )
 
-    def _could_be_real(self, name: str, record: Record) -> bool:
+    def _could_be_real(self, name: str, record: PbsRecord) -> bool:
         if not _NAME.fullmatch(name) or record.get("queue") != name or name in self.records:
             return False
         if not record.get("reserve_state", "").startswith("RESV_"):
@@ -101,13 +102,13 @@ class Reservations:
         # One that takes none of our vnodes changes no figure.
         return name in self._confirmed or self._hosts.keys().isdisjoint(_vnodes_of(record))
 
-    def _claims_of(self, name: str, record: Record) -> Iterator[Claim]:
+    def _claims_of(self, name: str, record: PbsRecord) -> Iterator[VnodeClaim]:
         start, end = (listing.timestamp(record.get(key, "")) for key in ("reserve_start", "reserve_end"))
         by_vnode = _vnodes_of(record)
         if start is None or not by_vnode or record.get("reserve_state") in _OVER:
             return
         has_begun = record.get("reserve_state") == "RESV_RUNNING" or start <= self._now
-        first = Claim(
+        first = VnodeClaim(
             source=f"reservation {name}",
             start=min(start, self._now) if has_begun else start,
             end=math.inf if end is None else max(end, self._now + 1),
@@ -133,7 +134,7 @@ class Reservations:
     def for_reports(self) -> tuple[Reservation, ...]:
         return tuple(self._reservation(name, record) for name, record in self.records.items())
 
-    def _reservation(self, name: str, record: Record) -> Reservation:
+    def _reservation(self, name: str, record: PbsRecord) -> Reservation:
         owners = record.names("Authorized_Users") + record.names("Authorized_Groups") or record.names("Reserve_Owner")
         return Reservation(
             name=name,
@@ -152,7 +153,7 @@ def _number(name: str) -> int:
     return int(match[1]) if match else 0
 
 
-def _vnodes_of(record: Record) -> dict[str, dict[str, int]]:
+def _vnodes_of(record: PbsRecord) -> dict[str, dict[str, int]]:
     return resources.by_vnode(record.get("resv_nodes", ""))
 
 

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import listing, resources
-from glue_provider.backends.pbs.comments import Comment, Comments, read_comment
-from glue_provider.backends.pbs.dialect import Dialect
-from glue_provider.backends.pbs.job_records import IMITATES, Attributes, JobRecord
-from glue_provider.backends.pbs.limits import DEFAULT_PROJECT
-from glue_provider.backends.pbs.occupancy import Occupancy
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.job_records import IMITATES, Attributes, PbsJobRecord
+from glue_provider.backends.pbs.jobs.comments import PbsComment, SchedulerComments, read_comment
+from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
+from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT
+from glue_provider.backends.pbs.settings.setup import Dialect
 from glue_provider.backends.shared import tally
 from glue_provider.model import CPUS, GPUS, JOBS, Cap, JobKind, JobState, JobTally, Obstacle, Owner, Throttle
 from glue_provider.runner import Runner
@@ -40,9 +41,9 @@ class Needs(NamedTuple):
     slots_on_nodes: Mapping[str, int]  # by short job ID
 
 
-class Jobs:
+class PbsJobs:
     def __init__(
-        self, runner: Runner, dialect: Dialect, needs: Needs, comments: Comments, occupancy: Occupancy
+        self, runner: Runner, dialect: Dialect, needs: Needs, comments: SchedulerComments, occupancy: JobsOnVnodes
     ) -> None:
         self.comments = comments
         self.occupancy = occupancy
@@ -60,7 +61,7 @@ class Jobs:
         self._queues: dict[str, tuple[str]] = {}  # likewise
         self._throttled_array = ""  # an array's tasks follow it in the listing
 
-    def add_all(self, jobs: Iterable[JobRecord]) -> None:
+    def add_all(self, jobs: Iterable[PbsJobRecord]) -> None:
         for job in jobs:
             self._add(job)
         self.tallies = self._counters.results()
@@ -73,7 +74,7 @@ class Jobs:
             if state in cap.measure.counted.states and (cap.queues is None or queue in cap.queues)
         )
 
-    def _add(self, job: JobRecord) -> None:
+    def _add(self, job: PbsJobRecord) -> None:
         attributes = job.attributes
         self.records += 1
         letter = attributes["job_state"].strip()
@@ -98,7 +99,7 @@ class Jobs:
         if self._needs.details and (priority := listing.number(attributes.get("Priority", ""))) is not None:
             counter.add_priority(priority)
 
-    def _kind(self, job: JobRecord, state: JobState) -> JobKind:
+    def _kind(self, job: PbsJobRecord, state: JobState) -> JobKind:
         attributes = job.attributes
         owner, queue = self._owner(attributes), attributes.get("queue", "")
         reason, obstacle = "", _RESOURCES
@@ -120,17 +121,17 @@ class Jobs:
             owner = self._owners[user, group, account] = Owner(user, group or self._people.primary_group(user), account)
         return owner
 
-    def _why_it_waits(self, job: JobRecord, owner: Owner) -> Comment:
+    def _why_it_waits(self, job: PbsJobRecord, owner: Owner) -> PbsComment:
         if job.attributes["job_state"] == "W":
-            return Comment("start time", Obstacle.NOT_DUE)
+            return PbsComment("start time", Obstacle.NOT_DUE)
         if "[" in job.id and job.id.partition("[")[0] == self._throttled_array:
-            return Comment("the array's own limit", Obstacle.OWN_LIMIT)
+            return PbsComment("the array's own limit", Obstacle.OWN_LIMIT)
         comment = read_comment(job.attributes.get("comment", ""))
         if IMITATES not in job.marks:
             self.comments.add(job, owner, comment)
         return comment
 
-    def _add_size(self, job: JobRecord, kind: JobKind, counter: tally.TallyBuilder) -> None:
+    def _add_size(self, job: PbsJobRecord, kind: JobKind, counter: tally.TallyBuilder) -> None:
         size = self._dialect.size_of(job.attributes)
         if kind.state is _RUNNING and "exec_host" not in job.attributes:  # its owner's text has hidden that
             size = {**size, CPUS: self._needs.slots_on_nodes.get(listing.short_id(job.id), size[CPUS])}
@@ -143,7 +144,7 @@ class Jobs:
         if self._needs.projects and (job.attributes.get("project") or DEFAULT_PROJECT) == DEFAULT_PROJECT:
             self._in_default_project[kind.queues[0], kind.state].update({JOBS: 1, **size, **others})
 
-    def _note_array(self, job: JobRecord, state: Optional[JobState]) -> None:
+    def _note_array(self, job: PbsJobRecord, state: Optional[JobState]) -> None:
         attributes = job.attributes
         array = job.id.partition("[")[0]
         limit = listing.number(

@@ -7,11 +7,12 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import listing, resources
-from glue_provider.backends.pbs.demand import Demand, Sharing
-from glue_provider.backends.pbs.job_records import JobRecord
-from glue_provider.backends.pbs.reservations import Claim
-from glue_provider.backends.pbs.resources import ResourceList
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.job_records import PbsJobRecord
+from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
+from glue_provider.backends.pbs.reservations import VnodeClaim
 from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.model import Doubt, JobKind, JobState, Obstacle, Owner
 
@@ -34,12 +35,12 @@ _USUAL_RESOURCES = [(name, f"Resource_List.{name}") for name in ("ncpus", "mem",
 _MOST_TOP_JOBS = 500
 
 
-class Comment(NamedTuple):
+class PbsComment(NamedTuple):
     reason: str  # empty if the scheduler has given none
     obstacle: Obstacle
 
 
-class _Boundary(NamedTuple):
+class _TimeBoundary(NamedTuple):
     wall_time: float  # of the shortest job that would cross it
     evidence: str
 
@@ -52,32 +53,32 @@ def schedulers_words(comment: str) -> str:
     return _PROJECT_NAME.sub(rf"\1 {LEFT_OUT} ", words) if "roject " in words else words
 
 
-def read_comment(text: str) -> Comment:
+def read_comment(text: str) -> PbsComment:
     return _comment(schedulers_words(text))
 
 
 @lru_cache(maxsize=4096)
-def _comment(words: str) -> Comment:
+def _comment(words: str) -> PbsComment:
     verdict, _, reason = words.partition(": ")
     reason = reason.rstrip(". ")[:100]
     if verdict == "Can Never Run" or _OWN_REQUEST.match(reason):
-        return Comment(reason, Obstacle.NOT_DUE)
-    return Comment(reason, Obstacle.OWN_LIMIT if _OWN_LIMIT.search(reason) else Obstacle.RESOURCES)
+        return PbsComment(reason, Obstacle.NOT_DUE)
+    return PbsComment(reason, Obstacle.OWN_LIMIT if _OWN_LIMIT.search(reason) else Obstacle.RESOURCES)
 
 
-class Comments:
-    def __init__(self, demands: Mapping[str, Demand], now: float) -> None:
+class SchedulerComments:
+    def __init__(self, demands: Mapping[str, PbsDemand], now: float) -> None:
         self._demands = demands
         self._now = now
         self._on_all_queues = ""
         self._on_queue: dict[str, str] = {}
         self._on_own_limit: dict[str, str] = {}
-        self._boundaries: dict[str, _Boundary] = {}  # by the setting behind each
-        self._top_jobs: list[tuple[float, int, Claim]] = []  # a heap, with the latest start on top
+        self._boundaries: dict[str, _TimeBoundary] = {}  # by the setting behind each
+        self._top_jobs: list[tuple[float, int, VnodeClaim]] = []  # a heap, with the latest start on top
         self._top_jobs_seen = 0
         self.a_job_waits_unplanned = False  # for resources, with no start time from the scheduler
 
-    def add(self, job: JobRecord, owner: Owner, comment: Comment) -> None:
+    def add(self, job: PbsJobRecord, owner: Owner, comment: PbsComment) -> None:
         """For a waiting job."""
         attributes = job.attributes
         if attributes.get("estimated.exec_vnode"):
@@ -95,14 +96,14 @@ class Comments:
             self._on_queue.setdefault(queue, evidence)
         elif reason.startswith(_OF_A_BOUNDARY):
             setting = next(name for start, name in _BOUNDARIES.items() if reason.startswith(start))
-            boundary = _Boundary(_wall_time(job.resource_list()), evidence)
+            boundary = _TimeBoundary(_wall_time(job.resource_list()), evidence)
             self._boundaries[setting] = min(boundary, self._boundaries.get(setting, boundary))
         else:
             found = self._on_own_limit if comment.obstacle is Obstacle.OWN_LIMIT else self._on_queue
             if queue not in found and _asks_for_no_more(job, self._demands[queue]):
                 found[queue] = f"{evidence}, and that job asks for no more than the reference job"
 
-    def blocker(self, queue: str, demand: Demand, has_limits_on_people: bool) -> str:
+    def blocker(self, queue: str, demand: PbsDemand, has_limits_on_people: bool) -> str:
         """A limit on one user or group stops everyone only if it is one that we cannot see."""
         crossed = (
             each.evidence for each in self._boundaries.values() if each.wall_time <= _wall_time(demand.resources)
@@ -110,21 +111,21 @@ class Comments:
         unseen_limit = "" if has_limits_on_people else self._on_own_limit.get(queue, "")
         return self._on_queue.get(queue) or self._on_all_queues or next(crossed, "") or unseen_limit
 
-    def doubts(self, demand: Demand) -> Iterator[Doubt]:
+    def doubts(self, demand: PbsDemand) -> Iterator[Doubt]:
         """A longer job would cross the boundary. We do not know when it is."""
         for setting, boundary in self._boundaries.items():
             if boundary.wall_time > _wall_time(demand.resources):
                 yield Doubt(boundary.evidence, setting)
 
-    def top_jobs(self) -> list[Claim]:
+    def top_jobs(self) -> list[VnodeClaim]:
         """The scheduler keeps vnodes for these jobs, and starts no other job that would delay them."""
         return [claim for _, _, claim in sorted(self._top_jobs, reverse=True)]
 
-    def _add_top_job(self, job: JobRecord, owner: Owner) -> None:
+    def _add_top_job(self, job: PbsJobRecord, owner: Owner) -> None:
         planned = listing.timestamp(job.attributes.get("estimated.start_time", ""))
         start = max(planned or 0, self._now)
         asked = job.resource_list()
-        claim = Claim(
+        claim = VnodeClaim(
             source=f"the planned run of job {job.id}",
             start=start,
             end=start + max(_wall_time(asked), 1),
@@ -144,7 +145,7 @@ def _wall_time(values: ResourceList) -> float:
     return found.amount if found else math.inf
 
 
-def _asks_for_no_more(job: JobRecord, demand: Demand) -> bool:
+def _asks_for_no_more(job: PbsJobRecord, demand: PbsDemand) -> bool:
     # Most waiting jobs fail on one of these, which saves going through all their resources.
     for name, key in _USUAL_RESOURCES:
         value = job.attributes.get(key)
@@ -155,7 +156,7 @@ def _asks_for_no_more(job: JobRecord, demand: Demand) -> bool:
         return False
     asked.pop("walltime", None)
     place = asked.pop("place", "")
-    if "group=" in place or ("excl" in place and demand.sharing not in (Sharing.OWN_VNODE, Sharing.OWN_HOST)):
+    if "group=" in place or ("excl" in place and demand.sharing not in (VnodeSharing.OWN_VNODE, VnodeSharing.OWN_HOST)):
         return False
     for name in ("nodes", "neednodes"):
         if asked.get(name) in ("1", "1:ppn=1"):

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Optional
 
-from glue_provider.backends.pbs import listing
+from glue_provider.backends.pbs.commands import records as listing
 from glue_provider.runner import Output
 
 Attributes = dict[str, str]
@@ -29,7 +29,7 @@ _MARKS = frozenset({AFTER_TEXT, AFTER_CUT, IMITATES, WHOLE, HAS_HEAD})
 
 
 @dataclass
-class JobRecord:
+class PbsJobRecord:
     id: str
     attributes: Attributes
     marks: set[str]
@@ -77,8 +77,8 @@ _USUAL_ORDER = re.compile(
 _MOST_USUAL_ATTRIBUTES = 100
 
 
-def job_records(output: Output) -> Iterator[JobRecord]:
-    reader = _Reader()
+def job_records(output: Output) -> Iterator[PbsJobRecord]:
+    reader = _JobRecordReader()
     for text in listing.record_texts(output, HEADING):
         last = reader.job
         reader.read(text)
@@ -88,9 +88,9 @@ def job_records(output: Output) -> Iterator[JobRecord]:
         yield reader.job
 
 
-class _Reader:
+class _JobRecordReader:
     def __init__(self) -> None:
-        self.job: Optional[JobRecord] = None  # the next text can still be a part of it
+        self.job: Optional[PbsJobRecord] = None  # the next text can still be a part of it
         self._in_variables = False  # the last text ended inside a job's variables
         self._has_seen_user_text = False
         self._is_after_cut = False
@@ -99,7 +99,7 @@ class _Reader:
         """The text is either the next job, or more of the last one."""
         id_line = _ID_LINE.match(text)
         if id_line and (found := _attributes_if_usual(text)) and self._is_a_job(found):
-            job = JobRecord(id_line[1], found, _recorded_marks(id_line[2]))
+            job = PbsJobRecord(id_line[1], found, _recorded_marks(id_line[2]))
             job.marks.add(HAS_HEAD)
             self._start_job(job, text, is_in_known_order=True)
             self._in_variables = False
@@ -114,7 +114,7 @@ class _Reader:
         if not is_in_known_order:
             found = dict(reversed(_WANTED.findall(text)))
         if id_line and self._is_a_job(found):
-            job = JobRecord(id_line[1], found, _recorded_marks(id_line[2]))
+            job = PbsJobRecord(id_line[1], found, _recorded_marks(id_line[2]))
             _check_head(job, text, has_repeats=len(pairs) > len(found))
             self._start_job(job, text, is_in_known_order)
             self._in_variables = bool(variables)
@@ -137,7 +137,7 @@ class _Reader:
                 return False
         return "job_state" in found
 
-    def _start_job(self, job: JobRecord, text: str, is_in_known_order: bool) -> None:
+    def _start_job(self, job: PbsJobRecord, text: str, is_in_known_order: bool) -> None:
         if self._has_seen_user_text:
             job.marks.add(AFTER_TEXT)
             if self._is_after_cut or (HAS_HEAD not in job.marks and self.job and AFTER_CUT in self.job.marks):
@@ -186,7 +186,7 @@ def _parts(text: str) -> tuple[str, str, str]:
     return text[: min(variables, arguments)], text[variables:arguments], text[arguments:]
 
 
-def _check_head(job: JobRecord, text: str, has_repeats: bool) -> None:
+def _check_head(job: PbsJobRecord, text: str, has_repeats: bool) -> None:
     """If the account or a path imitates attributes, we keep only what comes before them."""
     end_of_head = text.find(_END_OF_HEAD)
     if end_of_head >= 0:
@@ -198,7 +198,7 @@ def _check_head(job: JobRecord, text: str, has_repeats: bool) -> None:
         job.attributes = {key: job.attributes[key] for key in _BEFORE_ALL_TEXT if key in job.attributes}
 
 
-def _add_tail(job: JobRecord, variables: str, arguments: str) -> None:
+def _add_tail(job: PbsJobRecord, variables: str, arguments: str) -> None:
     """The server's last attributes follow the user's text. Of two values, we cannot tell which is the server's."""
     pairs = _WANTED_IN_VARIABLES.findall(variables) + _WANTED_IN_ARGUMENTS.findall(arguments)
     if "\n    egroup = " in variables:

@@ -20,24 +20,24 @@ _TIME = re.compile(r"(?:[0-9]{1,9}:){0,3}[0-9]{1,12}(?:\.[0-9]+)?")  # 3072:00:0
 _WORD_BYTES = 8
 
 
-class Quantity(NamedTuple):
+class PbsQuantity(NamedTuple):
     resource: str  # the model's name, which includes the unit
     amount: float
 
 
 @lru_cache(maxsize=4096)
-def quantity(resource: str, text: str) -> Optional[Quantity]:
+def quantity(resource: str, text: str) -> Optional[PbsQuantity]:
     """None for a value that is no amount: a string, a boolean, or a mistake."""
     if resource in _TIMES:
-        return Quantity(f"seconds of {resource}", seconds(text)) if _TIME.fullmatch(text) else None
+        return PbsQuantity(f"seconds of {resource}", seconds(text)) if _TIME.fullmatch(text) else None
     if resource in _SIZES and text.isdigit():
         text += "b"
     if match := _SIZE.fullmatch(text):
         number, prefix, unit = match[1], match[2].lower(), match[3].lower()
         in_bytes = int(number) * 1024 ** " kmgtp".index(prefix or " ") * (_WORD_BYTES if unit == "w" else 1)
-        return Quantity(_NAMES.get(resource, f"MB of {resource}"), in_bytes / 2**20)
+        return PbsQuantity(_NAMES.get(resource, f"MB of {resource}"), in_bytes / 2**20)
     if _NUMBER.fullmatch(text) and resource not in _SIZES:
-        return Quantity(_NAMES.get(resource, resource), float(text))
+        return PbsQuantity(_NAMES.get(resource, resource), float(text))
     return None
 
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import resources
-from glue_provider.backends.pbs.listing import Record
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.records import PbsRecord
 from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
@@ -33,13 +33,13 @@ from glue_provider.model import (
 DEFAULT_PROJECT = "_pbs_project_default"  # of every job that names none
 
 
-class Whom(NamedTuple):
+class LimitTarget(NamedTuple):
     kind: str  # o for overall, u for a user, g for a group, p for a project
     name: str
 
 
 _ALL, _EACH = "PBS_ALL", "PBS_GENERIC"
-_EVERYONE, _EACH_USER, _EACH_GROUP = Whom("o", _ALL), Whom("u", _EACH), Whom("g", _EACH)
+_EVERYONE, _EACH_USER, _EACH_GROUP = LimitTarget("o", _ALL), LimitTarget("u", _EACH), LimitTarget("g", _EACH)
 _NEW_STYLE = {
     "max_run": Counted.RUNNING,
     "max_run_res": Counted.RUNNING,
@@ -79,19 +79,19 @@ _JOB_LIMITS: dict[str, tuple[Callable[[str], int], tuple[str, ...]]] = {
 }
 
 
-class _Rule(NamedTuple):
+class _LimitValue(NamedTuple):
     limit: int
     setting: str
 
 
-class Rules:
+class LimitRules:
     """The limits that one record sets. One that cannot be read is unknown, and puts the free slots in doubt."""
 
-    def __init__(self, record: Record, is_server: bool) -> None:
+    def __init__(self, record: PbsRecord, is_server: bool) -> None:
         self.record = record
         self.holder = "server" if is_server else f"queue {record.name}"
         self._queues = None if is_server else frozenset({record.name})
-        self._rules: dict[tuple[Measure, Whom], list[_Rule]] = {}
+        self._rules: dict[tuple[Measure, LimitTarget], list[_LimitValue]] = {}
         self.resources: dict[str, str] = {}  # PBS's name for each resource that has a limit here
         self._unknown: dict[str, Sourced] = {}  # by the names of Limits
         self._unreadable: dict[str, str] = {}  # the cause, by setting
@@ -110,31 +110,31 @@ class Rules:
     def _add(self, setting: str, value: str) -> None:
         family, _, resource = setting.partition(".")
         if family in _OLD_STYLE:
-            counted, whom = _OLD_STYLE[family]
-            entries = [(whom, value)]
+            counted, target = _OLD_STYLE[family]
+            entries = [(target, value)]
         else:
             counted = _NEW_STYLE[family]
-            entries = [(Whom(kind, name), limit) for kind, name, limit in _ENTRY.findall(value)]
+            entries = [(LimitTarget(kind, name), limit) for kind, name, limit in _ENTRY.findall(value)]
             if len(entries) != max(value.count("["), 1):
                 raise ValueError(value)
-        for whom, text in entries:
-            found = resources.quantity(resource, text) if resource else resources.Quantity(JOBS, count(text))
+        for target, text in entries:
+            found = resources.quantity(resource, text) if resource else resources.PbsQuantity(JOBS, count(text))
             if found:
                 self.resources[found.resource] = resource
-                rule = _Rule(max(math.floor(found.amount), 0), setting)
-                self._rules.setdefault((Measure(counted, found.resource), whom), []).append(rule)
+                rule = _LimitValue(max(math.floor(found.amount), 0), setting)
+                self._rules.setdefault((Measure(counted, found.resource), target), []).append(rule)
             elif family != "resources_available" or resources.is_always_an_amount(resource):
                 raise ValueError(text)
 
     def _add_unreadable(self, setting: str, value: str) -> None:
         cause = self._unreadable[setting] = f"{self.holder} has {setting} = {excerpt(value)}"
-        for name, (counted, whom) in _PUBLISHED_CAPS.items():
-            if _NEW_STYLE.get(setting) is counted or _OLD_STYLE.get(setting) == (counted, whom):
+        for name, (counted, target) in _PUBLISHED_CAPS.items():
+            if _NEW_STYLE.get(setting) is counted or _OLD_STYLE.get(setting) == (counted, target):
                 self._unknown[name] = Sourced(UNKNOWN, f"{cause}, which cannot be read")
 
     @property
     def limits_people(self) -> bool:
-        return any(whom != _EVERYONE for _, whom in self._rules)
+        return any(target != _EVERYONE for _, target in self._rules)
 
     def doubts(self) -> list[Doubt]:
         return [Doubt(cause, setting) for setting, cause in self._unreadable.items()]
@@ -150,42 +150,42 @@ class Rules:
 
     def _caps(self) -> Iterator[Cap]:
         assigned = self.record.under("resources_assigned")
-        for (measure, whom), rules in self._rules.items():
+        for (measure, target), rules in self._rules.items():
             for rule in rules:
                 cap = self._cap(measure, rule)
                 if rule.setting.startswith("resources_available."):
                     yield replace(cap, used=_assigned(rule.setting.partition(".")[2], assigned))
-                elif whom.kind == "o":
+                elif target.kind == "o":
                     yield cap
-                elif whom.kind != "p":
-                    yield self._on_people(cap, whom)
+                elif target.kind != "p":
+                    yield self._on_people(cap, target)
 
     def project_caps(self) -> Iterator[Cap]:
         """Those on the default project, which the reference job is in."""
         for measure in dict.fromkeys(measure for measure, _ in self._rules):
-            own = self._rules.get((measure, Whom("p", DEFAULT_PROJECT)))
-            for rule in own or self._rules.get((measure, Whom("p", _EACH)), []):
+            own = self._rules.get((measure, LimitTarget("p", DEFAULT_PROJECT)))
+            for rule in own or self._rules.get((measure, LimitTarget("p", _EACH)), []):
                 yield replace(self._cap(measure, rule), holder=f"project {DEFAULT_PROJECT} in {self.holder}")
 
-    def _cap(self, measure: Measure, rule: _Rule) -> Cap:
+    def _cap(self, measure: Measure, rule: _LimitValue) -> Cap:
         scope = Scope.QUEUE if self._queues else Scope.SITE
         return Cap(scope, measure, rule.limit, self.holder, rule.setting, self._queues)
 
-    def _on_people(self, cap: Cap, whom: Whom) -> Cap:
+    def _on_people(self, cap: Cap, target: LimitTarget) -> Cap:
         def names(chosen: Iterable[str]) -> Names:
-            return Names(users=frozenset(chosen)) if whom.kind == "u" else Names(groups=frozenset(chosen))
+            return Names(users=frozenset(chosen)) if target.kind == "u" else Names(groups=frozenset(chosen))
 
-        cap = replace(cap, scope=Scope.USER if whom.kind == "u" else Scope.GROUP)
-        if whom.name != _EACH:
-            return replace(cap, owners=names([whom.name]), setting=f"{cap.setting} for {whom.name}")
-        named = {other.name for measure, other in self._rules if (measure, other.kind) == (cap.measure, whom.kind)}
+        cap = replace(cap, scope=Scope.USER if target.kind == "u" else Scope.GROUP)
+        if target.name != _EACH:
+            return replace(cap, owners=names([target.name]), setting=f"{cap.setting} for {target.name}")
+        named = {other.name for measure, other in self._rules if (measure, other.kind) == (cap.measure, target.kind)}
         return replace(cap, each=True, exempt=names(named - {_EACH}))
 
     def limits_on_jobs(self) -> dict[str, Sourced]:
         """The numbers of jobs that GLUE publishes, by the names of Limits."""
         found = {}
-        for name, (counted, whom) in _PUBLISHED_CAPS.items():
-            if rules := self._rules.get((Measure(counted, JOBS), whom)):
+        for name, (counted, target) in _PUBLISHED_CAPS.items():
+            if rules := self._rules.get((Measure(counted, JOBS), target)):
                 rule = min(rules)
                 found[name] = Sourced(rule.limit, f"{self.holder} {rule.setting}")
         return {**found, **self._unknown}
@@ -197,7 +197,7 @@ def _assigned(resource: str, assigned: Mapping[str, str]) -> Optional[int]:
     return math.ceil(found.amount) if found and found.amount >= 0 else None
 
 
-def limits_of(queue: Rules, server: Rules, nodes: Mapping[str, Capacity]) -> Limits:
+def limits_of(queue: LimitRules, server: LimitRules, nodes: Mapping[str, Capacity]) -> Limits:
     limits = Limits.of(queue.limits_on_jobs())
     for name, (read, settings) in _JOB_LIMITS.items():
         for setting in settings:
@@ -216,7 +216,7 @@ def limits_of(queue: Rules, server: Rules, nodes: Mapping[str, Capacity]) -> Lim
     return limits
 
 
-def _limits_on_nodes(queue: Rules, server: Rules) -> Iterator[Sourced]:
+def _limits_on_nodes(queue: LimitRules, server: LimitRules) -> Iterator[Sourced]:
     if found := _own_or_inherited("resources_max.nodect", count, queue, server):
         yield found
     for cap in (*queue.caps, *server.caps):
@@ -225,7 +225,9 @@ def _limits_on_nodes(queue: Rules, server: Rules) -> Iterator[Sourced]:
             yield Sourced(cap.limit, cap.source)
 
 
-def _own_or_inherited(setting: str, read: Callable[[str], int], queue: Rules, server: Rules) -> Optional[Sourced]:
+def _own_or_inherited(
+    setting: str, read: Callable[[str], int], queue: LimitRules, server: LimitRules
+) -> Optional[Sourced]:
     """A queue's value replaces the server's, even when it is larger."""
     rules = queue if setting in queue.record else server
     if setting not in rules.record:

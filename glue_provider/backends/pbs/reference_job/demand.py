@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import resources
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.resources import ResourceList
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.common.free_text import if_plain
 from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, GPUS, MEMORY, UNLIMITED, Amounts, Doubt, JobRequest, Limit
@@ -16,7 +16,7 @@ from glue_provider.model import CPUS, GPUS, MEMORY, UNLIMITED, Amounts, Doubt, J
 _SHAPES = frozenset({"select", "place", "nodes", "neednodes"})
 
 
-class Sharing(Enum):
+class VnodeSharing(Enum):
     """What a job asks about other jobs on its nodes. A node's own `sharing` can overrule it."""
 
     AS_THE_NODE_SAYS = 0
@@ -25,14 +25,14 @@ class Sharing(Enum):
     OWN_HOST = 3
 
 
-class Demand(NamedTuple):
+class PbsDemand(NamedTuple):
     resources: ResourceList  # the whole job's, as Resource_List would show them
     chunk: Amounts  # what each piece takes of one host
     labels: ResourceList  # the strings and booleans that a node must have
     on_gpu_hosts: bool = False  # the queue's defaults keep it to them
     pieces: int = 1
     one_piece_per_host: bool = False
-    sharing: Sharing = Sharing.AS_THE_NODE_SAYS
+    sharing: VnodeSharing = VnodeSharing.AS_THE_NODE_SAYS
     refusal: str = ""
     doubts: tuple[Doubt, ...] = ()
 
@@ -43,14 +43,14 @@ class Demand(NamedTuple):
         return int(found.amount) if found else UNLIMITED
 
 
-class Filled(NamedTuple):
+class SourcedResources(NamedTuple):
     """A job's resources, and the setting that each one came from."""
 
     values: dict[str, str]
     sources: dict[str, str]
 
     @classmethod
-    def asked(cls, job: JobRequest) -> "Filled":
+    def asked(cls, job: JobRequest) -> "SourcedResources":
         memory = None if job.memory is None else f"{job.memory}mb"
         given = {"ncpus": job.cpus, "mem": memory, "ngpus": job.gpus, "walltime": job.wall_time}
         filled = cls({}, {})
@@ -67,7 +67,7 @@ class Filled(NamedTuple):
             if resources.is_always_an_amount(resource) and not resources.quantity(resource, value):
                 yield Doubt(f"{self.sources[resource]} sets {resource} to {excerpt(value)}", resource)
 
-    def breach(self, queue: Record, server: Record) -> str:
+    def breach(self, queue: PbsRecord, server: PbsRecord) -> str:
         """The minimum or maximum that these resources break, if any. A queue's maximum replaces the server's."""
         least = queue.under("resources_min")
         most = {**server.under("resources_max"), **queue.under("resources_max")}
@@ -96,7 +96,7 @@ def _is_less(resource: str, one: str, other: str) -> bool:
     return one < other
 
 
-def smallest_job(queue: Record, demand: Demand) -> Optional[JobRequest]:
+def smallest_job(queue: PbsRecord, demand: PbsDemand) -> Optional[JobRequest]:
     """What to ask for, where a job that asks for nothing is below the queue's minimum."""
     has = resources.amounts_taken(demand.resources)
     least = resources.amounts_taken(queue.under("resources_min"))

@@ -8,15 +8,18 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import access, listing, nodes, resources
-from glue_provider.backends.pbs.access import AccessReader
-from glue_provider.backends.pbs.demand import Demand, Filled, Sharing
-from glue_provider.backends.pbs.dialect import Access, Dialect, JobListing, Setup
-from glue_provider.backends.pbs.job_records import Attributes
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.nodes import Vnode
-from glue_provider.backends.pbs.resources import ResourceList
-from glue_provider.backends.pbs.scheduling import Scheduling
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.job_records import Attributes
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.nodes import vnodes as nodes
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.queues import access
+from glue_provider.backends.pbs.queues.access import AclReader
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing
+from glue_provider.backends.pbs.settings.schedulers import PbsSchedulers
+from glue_provider.backends.pbs.settings.setup import Access, Dialect, JobListing, PbsSetup
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.backends.shared.units import count, load_average
 from glue_provider.common.nodesets import expand, range_size
@@ -63,7 +66,7 @@ class Torque(Dialect):
     forgeable_groups = ("group_list",)
     nodes_show_their_use = False
 
-    def vnode(self, record: Record) -> Vnode:
+    def vnode(self, record: PbsRecord) -> Vnode:
         jobs: Counter[str] = Counter()
         for slots, job in _SLOTS_OF_JOB.findall(record.get("jobs", "")):
             jobs[listing.short_id(job)] += _slots_in(slots)
@@ -71,12 +74,12 @@ class Torque(Dialect):
         size = {CPUS: node.capacity.slots, MEMORY: node.hardware.memory or 0, GPUS: node.hardware.gpus or 0}
         return Vnode(record.name, node, record, size, {CPUS: node.used_cpus}, jobs)
 
-    def read_scheduling(self, runner: Runner, notices: Notices) -> Scheduling:
-        return Scheduling(is_external=True)
+    def read_scheduling(self, runner: Runner, notices: Notices) -> PbsSchedulers:
+        return PbsSchedulers(is_external=True)
 
-    def demand(self, queue: Record, asked: JobRequest, setup: Setup) -> Demand:
+    def demand(self, queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
         server = setup.server
-        job = Filled.asked(asked)
+        job = SourcedResources.asked(asked)
         if "ncpus" in job.values:
             job.add({"procct": job.values["ncpus"], "nodect": "1"}, job.sources["ncpus"])
         # The server holds only what a job asks for against the limits, and then adds the defaults.
@@ -92,19 +95,21 @@ class Torque(Dialect):
                 Doubt(f"{breach} (Torque accepts such a job, but its scheduler may hold it)", "resources_default")
             )
         is_exclusive = job.values.get("naccesspolicy", "").lower() in ("singlejob", "singletask", "singleuser")
-        return Demand(
+        return PbsDemand(
             resources=job.values,
             chunk={resource: amount for resource, amount in chunk.items() if amount},
             labels={},
             on_gpu_hosts=any(each.gpus_each for each in _node_requests(job.values.get("nodes", ""))),
             pieces=wanted.nodes,
             one_piece_per_host=wanted.nodes > 1 and "procs" not in job.values,
-            sharing=Sharing.OWN_HOST if is_exclusive or server.is_true("job_exclusive_on_use") else Sharing.SHARED,
+            sharing=VnodeSharing.OWN_HOST
+            if is_exclusive or server.is_true("job_exclusive_on_use")
+            else VnodeSharing.SHARED,
             refusal=refusal,
             doubts=(*doubts, *job.doubts()),
         )
 
-    def vnodes_for(self, queue: Record, demand: Demand, setup: Setup) -> list[Vnode]:
+    def vnodes_for(self, queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
         chosen = list(setup.vnodes)
         features = ":".join([*queue.names("features_required"), demand.resources.get("feature", "")])
         for request in (demand.resources.get("neednodes", ""), demand.resources.get("nodes", ""), features):
@@ -128,7 +133,7 @@ class Torque(Dialect):
         except ValueError:
             return False
 
-    def server_access(self, setup: Setup, reader: AccessReader) -> Access:
+    def server_access(self, setup: PbsSetup, reader: AclReader) -> Access:
         """The server also trusts its nodes and the hosts in files that we cannot read."""
         server = setup.server
         trusted = [server.name, *server.names("submit_hosts")]
@@ -137,7 +142,7 @@ class Torque(Dialect):
                 return Access([], [Doubt(f"the server's acl_hosts does not name the gateway {gateway}", "acl_hosts")])
         return Access([], [])
 
-    def people_lists(self, queue: Record, server: Record, reader: AccessReader) -> list[AccessList]:
+    def people_lists(self, queue: PbsRecord, server: PbsRecord, reader: AclReader) -> list[AccessList]:
         def is_set(setting: str) -> bool:
             return (queue if setting in queue else server).is_true(setting)
 
@@ -172,7 +177,7 @@ def status_items(status: str) -> dict[str, str]:
     return dict(_STATUS_ITEM.findall(status))
 
 
-def _node(record: Record, used: int) -> Node:
+def _node(record: PbsRecord, used: int) -> Node:
     state = nodes.state_of(record)
     status = status_items(record.get("status", ""))
     slots = count(record["np"])
@@ -214,7 +219,7 @@ def _reported_size(text: str) -> Optional[int]:
         return None
 
 
-def _why_refused(queue: Record) -> str:
+def _why_refused(queue: PbsRecord) -> str:
     if types := _TYPES_OF_THE_JOB.intersection(queue.names("disallowed_types")):
         return f"queue {queue.name} has disallowed_types = {min(types)}"
     return f"queue {queue.name} has ghost_queue = True" if queue.is_true("ghost_queue") else ""
@@ -244,7 +249,7 @@ def _size_asked(nodes: str, procs: str, ncpus: str) -> Amounts:
     }
 
 
-def _nodes_wanted(job: Filled, asked: JobRequest) -> tuple[_NodeRequest, list[Doubt]]:
+def _nodes_wanted(job: SourcedResources, asked: JobRequest) -> tuple[_NodeRequest, list[Doubt]]:
     first, *others = _node_requests(job.values.get("nodes", "1")) or _node_requests("1")
     doubts = []
     if asked.cpus:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from glue_provider.backends.pbs import limits
-from glue_provider.backends.pbs.listing import Record
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.limits import rules as limits
 from glue_provider.common.free_text import if_plain
 from glue_provider.model import Doubt
 
@@ -38,7 +38,7 @@ _UNCOUNTED = frozenset({
 })  # fmt: skip
 
 
-def doubts_about(record: Record, holder: str) -> Iterator[Doubt]:
+def doubts_about(record: PbsRecord, holder: str) -> Iterator[Doubt]:
     """`holder` is what the record describes, such as "queue grid"."""
     for setting, value in record.items():
         if could_limit(setting) and value.lower() not in _harmless_values(setting):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.pbs.listing import Record
+from glue_provider.backends.pbs.commands.records import PbsRecord
 from glue_provider.model import AccessList, Names
 from glue_provider.runner.people import People
 
@@ -13,30 +13,30 @@ HostMatcher = Callable[[str, str], bool]  # takes an entry and a host's name, bo
 _ENTRIES_SHOWN = 8
 
 
-class _Entry(NamedTuple):
+class _AclEntry(NamedTuple):
     name: str
     admits: bool
 
 
-class _List(NamedTuple):
-    entries: list[_Entry]
+class _Acl(NamedTuple):
+    entries: list[_AclEntry]
     admits_others: bool
     source: str
 
     @classmethod
-    def of(cls, record: Record, setting: str) -> "_List":
+    def of(cls, record: PbsRecord, setting: str) -> "_Acl":
         words = record.names(setting)
-        entries = [_Entry(word.lstrip("+-"), not word.startswith("-")) for word in words]
+        entries = [_AclEntry(word.lstrip("+-"), not word.startswith("-")) for word in words]
         lone_signs = [entry.admits for entry in entries if not entry.name]
         shown = ",".join(words[:_ENTRIES_SHOWN]) + (",..." if len(words) > _ENTRIES_SHOWN else "")
         source = f"{setting} = {shown}" if words else f"{setting} is enabled and empty"
         return cls([entry for entry in entries if entry.name], bool(lone_signs and lone_signs[-1]), source)
 
 
-class AccessReader:
+class AclReader:
     """Reads the lists for jobs that come from the gateways. Such a job must be admitted from every one of them."""
 
-    def __init__(self, server: Record, gateways: Sequence[str], people: People, matches: HostMatcher) -> None:
+    def __init__(self, server: PbsRecord, gateways: Sequence[str], people: People, matches: HostMatcher) -> None:
         self.gateways = gateways
         self._server_host = server.get("server_host", server.name)
         self._people = people
@@ -52,10 +52,10 @@ class AccessReader:
     def is_the_server(self, host: str) -> bool:
         return self.names_host(self._server_host, host)
 
-    def refused_gateways(self, record: Record) -> list[str]:
+    def refused_gateways(self, record: PbsRecord) -> list[str]:
         if not record.is_true("acl_host_enable"):
             return []
-        hosts = _List.of(record, "acl_hosts")
+        hosts = _Acl.of(record, "acl_hosts")
 
         def is_admitted(gateway: str) -> bool:
             if not record.names("acl_hosts"):
@@ -65,18 +65,18 @@ class AccessReader:
 
         return [gateway for gateway in self.gateways if not is_admitted(gateway)]
 
-    def closed_to(self, gateway: str, record: Record) -> AccessList:
-        return AccessList(f"{_List.of(record, 'acl_hosts').source}, without the gateway {gateway}", allow=Names())
+    def closed_to(self, gateway: str, record: PbsRecord) -> AccessList:
+        return AccessList(f"{_Acl.of(record, 'acl_hosts').source}, without the gateway {gateway}", allow=Names())
 
-    def users(self, record: Record) -> AccessList:
+    def users(self, record: PbsRecord) -> AccessList:
         """An entry is `user` or `user@host`. A `*` is a wildcard in the host only."""
-        users = _List.of(record, "acl_users")
+        users = _Acl.of(record, "acl_users")
         by_user = defaultdict(list)
         for entry in users.entries:
             user, _, host = entry.name.partition("@")
-            by_user[user].append(_Entry(host, entry.admits))
+            by_user[user].append(_AclEntry(host, entry.admits))
 
-        def is_admitted(hosts: list[_Entry], gateway: str) -> bool:
+        def is_admitted(hosts: list[_AclEntry], gateway: str) -> bool:
             verdicts = (admits for host, admits in hosts if not host or not gateway or self.names_host(host, gateway))
             return next(verdicts, users.admits_others)
 
@@ -96,9 +96,9 @@ class AccessReader:
             members[self._people.primary_group(user)].add(user)
         return frozenset(group for group, own in members.items() if group and len(own) > 1 and own <= users)
 
-    def groups(self, record: Record, any_group_counts: bool) -> AccessList:
+    def groups(self, record: PbsRecord, any_group_counts: bool) -> AccessList:
         """If `any_group_counts`, a user is judged by all their Unix groups, and not only by the job's."""
-        groups = _List.of(record, "acl_groups")
+        groups = _Acl.of(record, "acl_groups")
         by_group: dict[str, bool] = {}
         by_user: dict[str, bool] = {}
         for group, admits in groups.entries:

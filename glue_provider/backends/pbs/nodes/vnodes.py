@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Optional
 
-from glue_provider.backends.pbs import listing
-from glue_provider.backends.pbs.listing import Record
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands.records import PbsRecord
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
 from glue_provider.model import Amounts, Capacity, Node, NodeState
@@ -23,7 +23,7 @@ _BEST_FIRST = list(NodeState)
 class Vnode:
     host: str
     node: Node  # this vnode's own part
-    record: Record
+    record: PbsRecord
     size: Amounts
     used: Amounts
     jobs: Mapping[str, int]  # the slots of each job here, by its short ID
@@ -33,7 +33,7 @@ class Vnode:
         return self.record.name
 
 
-def read_vnodes(output: Output, vnode_from: Callable[[Record], Vnode], notices: list[Notice]) -> list[Vnode]:
+def read_vnodes(output: Output, vnode_from: Callable[[PbsRecord], Vnode], notices: list[Notice]) -> list[Vnode]:
     try:
         records = listing.records(output, "", required="state")
     except CommandFailed:
@@ -58,7 +58,7 @@ def read_vnodes(output: Output, vnode_from: Callable[[Record], Vnode], notices: 
     return vnodes
 
 
-def state_of(record: Record) -> NodeState:
+def state_of(record: PbsRecord) -> NodeState:
     flags = set(record["state"].lower().replace(",", " ").split())
     if flags & _DOWN or not flags:
         return NodeState.DOWN
@@ -67,12 +67,12 @@ def state_of(record: Record) -> NodeState:
     return NodeState.RESERVED if flags & _RESERVED else NodeState.UP
 
 
-def takes_more_work(record: Record) -> bool:
+def takes_more_work(record: PbsRecord) -> bool:
     """`free` only means "not full"."""
     return record["state"].lower() == "free" and record.get("power_state", "Running") == "Running"
 
 
-def reason_for(record: Record, state: NodeState) -> str:
+def reason_for(record: PbsRecord, state: NodeState) -> str:
     return "" if state.in_service else record.get("comment") or record.get("note") or record["state"]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Optional
 
-from glue_provider.backends.pbs.reservations import Claim
+from glue_provider.backends.pbs.reservations import VnodeClaim
 from glue_provider.model import JOBS, Amounts, Cap, Counted, JobKind, JobState, JobTally, Obstacle, Owner, Scope
 
 
@@ -30,7 +30,7 @@ class _CapIndex:
         return [*unnamed, *self._by_user.get(owner.user, ()), *self._by_group.get(owner.group, ())]
 
 
-def with_claims(caps: Sequence[Cap], coming: Sequence[Claim], tallies: Optional[Iterable[JobTally]]) -> list[Cap]:
+def with_claims(caps: Sequence[Cap], coming: Sequence[VnodeClaim], tallies: Optional[Iterable[JobTally]]) -> list[Cap]:
     """The scheduler keeps room under a limit for the reservations and top jobs that a new job would run into.
 
     `tallies` are those of the queues that these caps cover, or None if the jobs are hidden.
@@ -47,7 +47,7 @@ def with_claims(caps: Sequence[Cap], coming: Sequence[Claim], tallies: Optional[
     return [changed.get(cap, cap) for cap in caps]
 
 
-def _planned_use(caps: Collection[Cap], coming: Iterable[Claim]) -> dict[Cap, Counter[str]]:
+def _planned_use(caps: Collection[Cap], coming: Iterable[VnodeClaim]) -> dict[Cap, Counter[str]]:
     """By share, for the caps that some claim is under."""
     index = _CapIndex(caps)
     on_reservations = [cap for cap in caps if cap.queues is None and cap.setting.startswith("resources_available.")]

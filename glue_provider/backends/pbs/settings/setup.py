@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.pbs.access import AccessReader
-from glue_provider.backends.pbs.demand import Demand
-from glue_provider.backends.pbs.job_records import Attributes
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.nodes import Vnode
-from glue_provider.backends.pbs.scheduling import Scheduling
+from glue_provider.backends.pbs.commands.job_records import Attributes
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.queues.access import AclReader
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand
+from glue_provider.backends.pbs.settings.schedulers import PbsSchedulers
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import AccessList, Amounts, Doubt, JobRequest
 from glue_provider.runner import Runner
@@ -20,14 +20,14 @@ class JobListing(NamedTuple):
     escapes_text: bool  # newlines in a user's text are never printed as they are
 
 
-class Setup(NamedTuple):
+class PbsSetup(NamedTuple):
     """What the admin has set up, as opposed to the jobs."""
 
-    server: Record
-    queues: Mapping[str, Record]
+    server: PbsRecord
+    queues: Mapping[str, PbsRecord]
     vnodes: Sequence[Vnode]
     on_vnodes: frozenset[str]  # the resources that some vnode offers
-    scheduling: Scheduling
+    scheduling: PbsSchedulers
 
 
 class Access(NamedTuple):
@@ -43,19 +43,19 @@ class Dialect(ABC):
     nodes_show_their_use: bool  # of memory and GPUs; otherwise `use_of_nodes` tells
 
     @abstractmethod
-    def vnode(self, record: Record) -> Vnode:
+    def vnode(self, record: PbsRecord) -> Vnode:
         """Raises ValueError or KeyError for a record that cannot be read."""
 
     @abstractmethod
-    def read_scheduling(self, runner: Runner, notices: Notices) -> Scheduling:
+    def read_scheduling(self, runner: Runner, notices: Notices) -> PbsSchedulers:
         """Ask about the scheduler behind the server. A failure costs a notice."""
 
     @abstractmethod
-    def demand(self, queue: Record, asked: JobRequest, setup: Setup) -> Demand:
+    def demand(self, queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
         """What a job that asks for `asked` gets in this queue."""
 
     @abstractmethod
-    def vnodes_for(self, queue: Record, demand: Demand, setup: Setup) -> list[Vnode]:
+    def vnodes_for(self, queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
         """Those that the job may use, whether or not they have room."""
 
     @abstractmethod
@@ -63,11 +63,11 @@ class Dialect(ABC):
         """Whether an entry of an access list matches a host. Both are in lower case."""
 
     @abstractmethod
-    def server_access(self, setup: Setup, reader: AccessReader) -> Access:
+    def server_access(self, setup: PbsSetup, reader: AclReader) -> Access:
         """The server's list of hosts."""
 
     @abstractmethod
-    def people_lists(self, queue: Record, server: Record, reader: AccessReader) -> list[AccessList]:
+    def people_lists(self, queue: PbsRecord, server: PbsRecord, reader: AclReader) -> list[AccessList]:
         """The queue's lists of users and groups."""
 
     @abstractmethod

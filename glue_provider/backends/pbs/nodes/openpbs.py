@@ -6,14 +6,19 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Optional
 
-from glue_provider.backends.pbs import chunks, listing, nodes, reservations, resources, scheduling
-from glue_provider.backends.pbs.access import AccessReader
-from glue_provider.backends.pbs.demand import Demand
-from glue_provider.backends.pbs.dialect import Access, Dialect, JobListing, Setup
-from glue_provider.backends.pbs.job_records import Attributes
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.nodes import Vnode
-from glue_provider.backends.pbs.scheduling import Scheduling, partition_of
+from glue_provider.backends.pbs import reservations
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.job_records import Attributes
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.nodes import vnodes as nodes
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.queues.access import AclReader
+from glue_provider.backends.pbs.reference_job import openpbs as chunks
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand
+from glue_provider.backends.pbs.settings import schedulers as scheduling
+from glue_provider.backends.pbs.settings.schedulers import PbsSchedulers, partition_of
+from glue_provider.backends.pbs.settings.setup import Access, Dialect, JobListing, PbsSetup
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import CPUS, GPUS, MEMORY, AccessList, Amounts, Capacity, Doubt, Hardware, JobRequest, Node
 from glue_provider.runner import Runner
@@ -28,7 +33,7 @@ class OpenPbs(Dialect):
     forgeable_groups = ("egroup", "group_list")
     nodes_show_their_use = True
 
-    def vnode(self, record: Record) -> Vnode:
+    def vnode(self, record: PbsRecord) -> Vnode:
         # `@other` points at a vnode that holds the resource, and where it is counted.
         own = {name: value for name, value in record.under("resources_available").items() if value[:1] != "@"}
         for name, value in own.items():
@@ -40,26 +45,26 @@ class OpenPbs(Dialect):
         host = own.get("host", record.name)
         return Vnode(host, _node(record, size, used), record, size, used, _slots_by_job(record))
 
-    def read_scheduling(self, runner: Runner, notices: Notices) -> Scheduling:
+    def read_scheduling(self, runner: Runner, notices: Notices) -> PbsSchedulers:
         booked = runner.start("pbs_rstat", "-f", optional=True)
         # Recordings from before we asked qmgr do not hold its answers. Most sites need neither of them.
         commands = {"Sched": ("qmgr", "-c", "list sched"), "Resource": ("qmgr", "-c", "list resource")}
         outputs = {kind: runner.start(*argv, optional=True) for kind, argv in commands.items() if runner.offers(*argv)}
 
-        def listed(kind: str, loss: str) -> Optional[list[Record]]:
+        def listed(kind: str, loss: str) -> Optional[list[PbsRecord]]:
             return notices.attempt(outputs[kind], loss, scheduling.read_qmgr_list, kind) if kind in outputs else None
 
         definitions = listed("Resource", "we guess from the nodes what kind each resource is")
-        return Scheduling(
+        return PbsSchedulers(
             schedulers=listed("Sched", "we do not know whether the schedulers run"),
             definitions=None if definitions is None else {each.name: each for each in definitions},
             reservations=notices.attempt(booked, "reservations are unknown", reservations.read_records),
         )
 
-    def demand(self, queue: Record, asked: JobRequest, setup: Setup) -> Demand:
+    def demand(self, queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
         return chunks.demand(queue, asked, setup)
 
-    def vnodes_for(self, queue: Record, demand: Demand, setup: Setup) -> list[Vnode]:
+    def vnodes_for(self, queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
         own = [vnode for vnode in setup.vnodes if vnode.record.get("queue") == queue.name]
         if not own and not queue.is_true("hasnodes"):
             own = [vnode for vnode in setup.vnodes if "queue" not in vnode.record]
@@ -80,7 +85,7 @@ class OpenPbs(Dialect):
         """Only a first `*` is a wildcard, as in `*.example.org`."""
         return host.endswith(entry[1:]) if entry.startswith("*") else entry == host
 
-    def server_access(self, setup: Setup, reader: AccessReader) -> Access:
+    def server_access(self, setup: PbsSetup, reader: AclReader) -> Access:
         server = setup.server
         refused = [gateway for gateway in reader.refused_gateways(server) if not reader.is_the_server(gateway)]
         if server.is_true("acl_host_moms_enable"):
@@ -92,7 +97,7 @@ class OpenPbs(Dialect):
             )
         return Access([reader.closed_to(gateway, server) for gateway in refused], [])
 
-    def people_lists(self, queue: Record, server: Record, reader: AccessReader) -> list[AccessList]:
+    def people_lists(self, queue: PbsRecord, server: PbsRecord, reader: AclReader) -> list[AccessList]:
         lists = [reader.users(queue)] if queue.is_true("acl_user_enable") else []
         if queue.is_true("acl_group_enable"):
             lists.append(reader.groups(queue, any_group_counts=True))
@@ -112,7 +117,7 @@ def _size(ncpus: str, ngpus: str) -> Amounts:
     return {CPUS: 1 if cpus is None else max(cpus, 0), GPUS: max(gpus or 0, 0)}
 
 
-def _node(record: Record, size: Amounts, used: Amounts) -> Node:
+def _node(record: PbsRecord, size: Amounts, used: Amounts) -> Node:
     state = nodes.state_of(record)
     cpus, used_cpus = size.get(CPUS, 0), used.get(CPUS, 0)
     is_held_whole = used_cpus > 0 and record.get("sharing", "").startswith("force_excl")
@@ -138,6 +143,6 @@ def _node(record: Record, size: Amounts, used: Amounts) -> Node:
     )
 
 
-def _slots_by_job(record: Record) -> Mapping[str, int]:
+def _slots_by_job(record: PbsRecord) -> Mapping[str, int]:
     """From `jobs = 13.server/0, 13.server/1, 9[2].server/2`."""
     return Counter(_JOB_IN_SLOT.findall(record.get("jobs", "")))

@@ -9,10 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs import listing
-from glue_provider.backends.pbs.dialect import Dialect
-from glue_provider.backends.pbs.job_records import AFTER_CUT, AFTER_TEXT, HAS_HEAD, IMITATES, WHOLE, JobRecord
-from glue_provider.backends.pbs.listing import Record
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands.job_records import (
+    AFTER_CUT,
+    AFTER_TEXT,
+    HAS_HEAD,
+    IMITATES,
+    WHOLE,
+    PbsJobRecord,
+)
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.settings.setup import Dialect
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
 from glue_provider.runner import Runner
@@ -25,47 +32,47 @@ _JOBS_NAMED = 5
 _RACE_SECONDS = 120  # the commands do not see the server at the same moment
 
 
-class _Counter(NamedTuple):
+class _StateCounter(NamedTuple):
     queue: str
     name: str
 
 
-class _Suspect(NamedTuple):
-    job: JobRecord
+class _SuspectJob(NamedTuple):
+    job: PbsJobRecord
     inside: str  # the job whose text it would be part of
 
 
 class SecondSources(NamedTuple):
-    server: Record
-    queues: Sequence[Record]
+    server: PbsRecord
+    queues: Sequence[PbsRecord]
     slots_on_nodes: Mapping[str, int]  # by short job ID
     dialect: Dialect
 
 
-class ForgeryCheck:
+class PbsForgeryCheck:
     """For listings that print a user's newlines as they are."""
 
     def __init__(self, sources: SecondSources, runner: Runner) -> None:
         self._sources = sources
         self._runner = runner
         self._next_number = listing.number(sources.server.get("next_job_number", ""))
-        self._room: Counter[_Counter] = Counter()  # the server's count, less the records that we believe
+        self._room: Counter[_StateCounter] = Counter()  # the server's count, less the records that we believe
         for queue in sources.queues:
             counts = listing.state_counts(queue)
             for name, states in _SUMS.items():
-                self._room[_Counter(queue.name, name)] = sum(counts.get(state, 0) for state in states)
-        self._set_aside: dict[_Counter, list[_Suspect]] = defaultdict(list)
-        self._out_of_order: dict[_Counter, str] = {}
+                self._room[_StateCounter(queue.name, name)] = sum(counts.get(state, 0) for state in states)
+        self._set_aside: dict[_StateCounter, list[_SuspectJob]] = defaultdict(list)
+        self._out_of_order: dict[_StateCounter, str] = {}
         self._unmatched = dict(sources.slots_on_nodes)
         self._has_seen_whole_records = False
-        self._before_any_text: Counter[_Counter] = Counter()  # records that cannot be forged
+        self._before_any_text: Counter[_StateCounter] = Counter()  # records that cannot be forged
         self._left_out = 0
         self._forgers: dict[str, None] = {}
         self._imitators: dict[str, None] = {}
 
-    def genuine(self, jobs: Iterable[JobRecord]) -> Iterator[JobRecord]:
+    def genuine(self, jobs: Iterable[PbsJobRecord]) -> Iterator[PbsJobRecord]:
         """Those in doubt come last, when we know whether the server has counted them."""
-        last: Optional[JobRecord] = None  # the last one that we believed
+        last: Optional[PbsJobRecord] = None  # the last one that we believed
         before_last = ""
         for job in jobs:
             self._check_own_text(job)
@@ -73,7 +80,7 @@ class ForgeryCheck:
             self._has_seen_whole_records |= WHOLE in job.marks
             if last and self._signs_of_forgery(job):
                 if counter:
-                    yield from self._put_aside(counter, _Suspect(job, last.id))
+                    yield from self._put_aside(counter, _SuspectJob(job, last.id))
                 elif "[" in job.id and job.attributes["job_state"] in _COUNTERS:
                     yield from self._if_its_array_is_known(job, last)
                 continue
@@ -109,13 +116,13 @@ class ForgeryCheck:
             message = f"the text of job {', '.join(imitators)} seems to imitate lines of {command}"
             yield Notice("forged-record", f"{message}, so the job counts can be a little off", remedy)
 
-    def _counter_of(self, job: JobRecord) -> Optional[_Counter]:
+    def _counter_of(self, job: PbsJobRecord) -> Optional[_StateCounter]:
         name = _COUNTERS.get(job.attributes["job_state"])
         if name is None or not self._sources.dialect.is_counted_by_server(job.id, has_started=name == "Running"):
             return None
-        return _Counter(job.attributes.get("queue", ""), name)
+        return _StateCounter(job.attributes.get("queue", ""), name)
 
-    def _signs_of_forgery(self, job: JobRecord) -> int:
+    def _signs_of_forgery(self, job: PbsJobRecord) -> int:
         """How many there are."""
         if AFTER_TEXT not in job.marks and AFTER_CUT not in job.marks:
             return 0
@@ -127,13 +134,13 @@ class ForgeryCheck:
             signs += [runs_nowhere, has_unused_number]
         return signs.count(True)
 
-    def _has_just_changed(self, job: JobRecord) -> bool:
+    def _has_just_changed(self, job: PbsJobRecord) -> bool:
         """Whether it came or started while our commands ran. The server and the nodes may not have had it yet."""
         attributes = job.attributes
         time = listing.timestamp(attributes.get("stime") or attributes.get("start_time") or attributes.get("qtime", ""))
         return time is not None and -1 <= time - self._runner.now <= _RACE_SECONDS
 
-    def _put_aside(self, counter: _Counter, suspect: _Suspect) -> Iterator[JobRecord]:
+    def _put_aside(self, counter: _StateCounter, suspect: _SuspectJob) -> Iterator[PbsJobRecord]:
         if counter not in self._room:  # there is no such queue
             self._leave_out([suspect])
             return
@@ -141,7 +148,7 @@ class ForgeryCheck:
         if len(self._set_aside[counter]) == _MOST_SET_ASIDE:
             yield from self._settle(counter)
 
-    def _settle(self, counter: _Counter) -> Iterator[JobRecord]:
+    def _settle(self, counter: _StateCounter) -> Iterator[PbsJobRecord]:
         suspects = self._set_aside.pop(counter)
         others = []
         for suspect in suspects:
@@ -160,23 +167,23 @@ class ForgeryCheck:
         yield from (each.job for each in believed)
         self._leave_out(others[len(believed) :])
 
-    def _takes_its_place_on_nodes(self, job: JobRecord) -> bool:
+    def _takes_its_place_on_nodes(self, job: PbsJobRecord) -> bool:
         """Whether the nodes list this job, and no other record has had its ID."""
         return job.attributes["job_state"] == "R" and self._unmatched.pop(listing.short_id(job.id), None) is not None
 
-    def _if_its_array_is_known(self, task: JobRecord, last: JobRecord) -> Iterator[JobRecord]:
+    def _if_its_array_is_known(self, task: PbsJobRecord, last: PbsJobRecord) -> Iterator[PbsJobRecord]:
         """The server does not count this task, but it lists it after its array or another of its tasks."""
         if _number(task.id) == _number(last.id):
             yield task
         else:
-            self._leave_out([_Suspect(task, last.id)])
+            self._leave_out([_SuspectJob(task, last.id)])
 
-    def _leave_out(self, suspects: Sequence[_Suspect]) -> None:
+    def _leave_out(self, suspects: Sequence[_SuspectJob]) -> None:
         self._left_out += len(suspects)
         for suspect in suspects:
             _remember(suspect.inside, self._forgers)
 
-    def _check_order(self, job: JobRecord, last: JobRecord, before_last: str) -> None:
+    def _check_order(self, job: PbsJobRecord, last: PbsJobRecord, before_last: str) -> None:
         """Jobs are listed by rising number, unless one was moved. Either of the two can be the forged one."""
         if _number(job.id) > _number(last.id) or ("[" in job.id and job.id != last.id):
             return
@@ -188,7 +195,7 @@ class ForgeryCheck:
         if counter in self._room and counter is not None:
             self._out_of_order[counter] = forger
 
-    def _check_own_text(self, job: JobRecord) -> None:
+    def _check_own_text(self, job: PbsJobRecord) -> None:
         """A group must be one of the owner's, where a user's text could have named it."""
         if HAS_HEAD in job.marks:
             people = self._runner.people

@@ -3,18 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from glue_provider.backends.pbs import listing, resources
-from glue_provider.backends.pbs.dialect import Dialect
-from glue_provider.backends.pbs.job_records import JobRecord
-from glue_provider.backends.pbs.nodes import Vnode
-from glue_provider.backends.pbs.reservations import Reservations
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.job_records import PbsJobRecord
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.reservations import PbsReservations
+from glue_provider.backends.pbs.settings.setup import Dialect
 from glue_provider.model import Owner
 
 
-class Occupancy:
+class JobsOnVnodes:
     """Its size follows the number of vnodes and of their slots, and not the number of jobs."""
 
-    def __init__(self, vnodes: Sequence[Vnode], reservations: Reservations, dialect: Dialect) -> None:
+    def __init__(self, vnodes: Sequence[Vnode], reservations: PbsReservations, dialect: Dialect) -> None:
         self.users: dict[str, Counter[str]] = defaultdict(Counter)  # jobs, on vnodes that limit them
         self.groups: dict[str, Counter[str]] = defaultdict(Counter)
         self.used: dict[str, Counter[str]] = defaultdict(Counter)  # where the vnodes do not show their use
@@ -31,7 +32,7 @@ class Occupancy:
                 for job in vnode.jobs:
                     self._limiting[job].append(vnode.name)
 
-    def add(self, job: JobRecord, owner: Owner, is_running: bool) -> None:
+    def add(self, job: PbsJobRecord, owner: Owner, is_running: bool) -> None:
         if self._limiting:
             for name in self._limiting.get(listing.short_id(job.id), ()):
                 self.users[name][owner.user] += 1
@@ -46,7 +47,7 @@ class Occupancy:
         if self._starts and job.attributes.get("queue") not in self._reservation_queues:
             self._add_end(job)
 
-    def _add_end(self, job: JobRecord) -> None:
+    def _add_end(self, job: PbsJobRecord) -> None:
         exec_vnode = job.attributes.get("exec_vnode", "")
         if self._starts.keys().isdisjoint(resources.vnodes_in(exec_vnode)):
             return

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from glue_provider.backends.pbs import resources
-from glue_provider.backends.pbs.demand import Demand, Filled, Sharing
-from glue_provider.backends.pbs.dialect import Setup
-from glue_provider.backends.pbs.listing import Record, number
-from glue_provider.backends.pbs.resources import ResourceList
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.records import PbsRecord, number
+from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing
+from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, Doubt, JobRequest
 
@@ -26,16 +26,16 @@ _HARMLESS_ATTRIBUTES = ("umask=", "sandbox=", "stagein=", "stageout=", "block=")
 _SIMPLE_NODES = re.compile(r"([1-9][0-9]{0,5})(?::ppn=([1-9][0-9]{0,5}))?(#excl|#shared)?")  # 2:ppn=4#excl
 
 
-class _Shape(NamedTuple):
+class _Chunks(NamedTuple):
     chunks: int
     chunk: dict[str, str]
     place: list[str]  # such as scatter and excl
     doubts: list[Doubt]
 
 
-def demand(queue: Record, asked: JobRequest, setup: Setup) -> Demand:
+def demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
     server = setup.server
-    job = Filled.asked(asked)
+    job = SourcedResources.asked(asked)
     doubts = list(_add_qsub_arguments(job, server))
     asks_for_a_size = not _SIZE_OF_A_CHUNK.isdisjoint(job.values)
     job.add(queue.under("resources_default"), f"queue {queue.name}'s resources_default")
@@ -57,7 +57,7 @@ def demand(queue: Record, asked: JobRequest, setup: Setup) -> Demand:
     amounts = resources.amounts_taken({name: value for name, value in checked.items() if name not in labels})
     amounts[CPUS] = max(amounts.get(CPUS, 1), 1)
     doubts += [*shape.doubts, *job.doubts(), *_placement_doubts(shape, pieces, labels, queue, setup)]
-    return Demand(
+    return PbsDemand(
         resources=job.values,
         chunk={resource: amount * times for resource, amount in amounts.items() if amount},
         labels=labels,
@@ -82,7 +82,7 @@ def has_harmless_attributes(value: str) -> bool:
     return all(each.startswith(_HARMLESS_ATTRIBUTES) for each in value.split(","))
 
 
-def _add_qsub_arguments(job: Filled, server: Record) -> Iterator[Doubt]:
+def _add_qsub_arguments(job: SourcedResources, server: PbsRecord) -> Iterator[Doubt]:
     setting = "default_qsub_arguments"
     try:
         options = qsub_options(server.get(setting, ""))
@@ -97,7 +97,7 @@ def _add_qsub_arguments(job: Filled, server: Record) -> Iterator[Doubt]:
             yield Doubt(f"the server's {setting} has the option -{option}", setting)
 
 
-def _shape(job: Filled, queue: Record, setup: Setup) -> _Shape:
+def _shape(job: SourcedResources, queue: PbsRecord, setup: PbsSetup) -> _Chunks:
     place = job.values.get("place", "").split(":")
     defaults = {**setup.server.under("default_chunk"), **queue.under("default_chunk")}
     default_count = number(defaults.pop("nchunk", "")) or 1
@@ -118,10 +118,10 @@ def _shape(job: Filled, queue: Record, setup: Setup) -> _Shape:
     else:
         # The server ignores a default place for a job without a select statement, but gateways often send one.
         place = [word for word in place if word not in ("shared", "share")]
-    return _Shape(max(count, 1), {**defaults, **chunk}, place, doubts)
+    return _Chunks(max(count, 1), {**defaults, **chunk}, place, doubts)
 
 
-def _add_up(job: Filled, shape: _Shape) -> None:
+def _add_up(job: SourcedResources, shape: _Chunks) -> None:
     """The job's own figures become the sums over its chunks."""
     for name, value in {**shape.chunk, "nodect": "1"}.items():
         found = resources.quantity(name, value)
@@ -136,7 +136,7 @@ def _add_up(job: Filled, shape: _Shape) -> None:
             job.values[name] = value if shape.chunks == 1 else f"{found.amount * shape.chunks:.15g}"
 
 
-def _gives_gpus(queue: Record, server: Record) -> bool:
+def _gives_gpus(queue: PbsRecord, server: PbsRecord) -> bool:
     """Whether jobs get a GPU by default. A maximum, or the configuration, does not change a queue's hosts."""
     for family in ("resources_default", "default_chunk"):
         if default := queue.get(f"{family}.ngpus") or server.get(f"{family}.ngpus"):
@@ -144,18 +144,18 @@ def _gives_gpus(queue: Record, server: Record) -> bool:
     return False
 
 
-def _is_of_vnodes(resource: str, setup: Setup) -> bool:
+def _is_of_vnodes(resource: str, setup: PbsSetup) -> bool:
     if resource in _ALWAYS_CHECKED or resource in _CHECKED_IF_OFFERED:
         return True
     definition = (setup.scheduling.definitions or {}).get(resource)
     return resource in setup.on_vnodes if definition is None else "h" in definition.get("flag", "")
 
 
-def _is_checked(resource: str, setup: Setup) -> bool:
+def _is_checked(resource: str, setup: PbsSetup) -> bool:
     return resource not in _CHECKED_IF_OFFERED or resource in setup.on_vnodes
 
 
-def _is_a_label(resource: str, value: str, setup: Setup) -> bool:
+def _is_a_label(resource: str, value: str, setup: PbsSetup) -> bool:
     definition = (setup.scheduling.definitions or {}).get(resource)
     if definition is not None:
         return definition.get("type", "string") in ("string", "string_array", "boolean")
@@ -164,15 +164,17 @@ def _is_a_label(resource: str, value: str, setup: Setup) -> bool:
     return resource.lower() == "qlist" or resources.quantity(resource, value) is None
 
 
-def _sharing(place: list[str]) -> Sharing:
+def _sharing(place: list[str]) -> VnodeSharing:
     if "exclhost" in place:
-        return Sharing.OWN_HOST
+        return VnodeSharing.OWN_HOST
     if "excl" in place:
-        return Sharing.OWN_VNODE
-    return Sharing.SHARED if "shared" in place else Sharing.AS_THE_NODE_SAYS
+        return VnodeSharing.OWN_VNODE
+    return VnodeSharing.SHARED if "shared" in place else VnodeSharing.AS_THE_NODE_SAYS
 
 
-def _placement_doubts(shape: _Shape, pieces: int, labels: ResourceList, queue: Record, setup: Setup) -> Iterator[Doubt]:
+def _placement_doubts(
+    shape: _Chunks, pieces: int, labels: ResourceList, queue: PbsRecord, setup: PbsSetup
+) -> Iterator[Doubt]:
     for resource in ("aoe", "eoe"):
         if resource in labels:
             yield Doubt(f"jobs in {queue.name} ask for {resource}, so their nodes may need provisioning", resource)

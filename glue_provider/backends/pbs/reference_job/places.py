@@ -5,11 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.pbs import listing, nodes, reservations, resources, settings
-from glue_provider.backends.pbs.demand import Demand, Sharing
-from glue_provider.backends.pbs.nodes import Vnode
-from glue_provider.backends.pbs.occupancy import Occupancy
-from glue_provider.backends.pbs.reservations import Claim
+from glue_provider.backends.pbs import doubts as settings
+from glue_provider.backends.pbs import reservations
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
+from glue_provider.backends.pbs.nodes import vnodes as nodes
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
+from glue_provider.backends.pbs.reservations import VnodeClaim
 from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, JOBS, Amounts, Booking, Cap, Counted, Doubt, Measure, NodeState, Place, Scope
 
@@ -17,23 +21,23 @@ _WHOLE = "whole nodes"  # for a job that shares its node with no other
 _HOSTS = "separate hosts"  # for the pieces of a job that must not share a host
 _RUN_LIMITS = {"max_running": Scope.SITE, "max_user_run": Scope.USER, "max_group_run": Scope.GROUP}
 # What a vnode does by itself, and whether a job's own wish can change that
-_SHARING: Mapping[str, tuple[Sharing, bool]] = {
-    "default_shared": (Sharing.SHARED, True),
-    "default_excl": (Sharing.OWN_VNODE, True),
-    "default_exclhost": (Sharing.OWN_HOST, True),
-    "ignore_excl": (Sharing.SHARED, False),
-    "force_excl": (Sharing.OWN_VNODE, False),
-    "force_exclhost": (Sharing.OWN_HOST, False),
+_SHARING: Mapping[str, tuple[VnodeSharing, bool]] = {
+    "default_shared": (VnodeSharing.SHARED, True),
+    "default_excl": (VnodeSharing.OWN_VNODE, True),
+    "default_exclhost": (VnodeSharing.OWN_HOST, True),
+    "ignore_excl": (VnodeSharing.SHARED, False),
+    "force_excl": (VnodeSharing.OWN_VNODE, False),
+    "force_exclhost": (VnodeSharing.OWN_HOST, False),
 }
 
 
-class Placement:
+class VnodePlaces:
     def __init__(
         self,
         vnodes: Sequence[Vnode],
-        claims: Sequence[Claim],
+        claims: Sequence[VnodeClaim],
         known_reservations: set[str],
-        occupancy: Optional[Occupancy],
+        occupancy: Optional[JobsOnVnodes],
         nodes_show_their_use: bool,
     ) -> None:
         """`occupancy` is None if the jobs are hidden from us."""
@@ -41,7 +45,7 @@ class Placement:
         self._known_reservations = known_reservations
         self._occupancy = occupancy
         self._use_is_hidden = occupancy is None and not nodes_show_their_use
-        self._claims: dict[str, list[Claim]] = defaultdict(list)
+        self._claims: dict[str, list[VnodeClaim]] = defaultdict(list)
         for claim in claims:
             for name in self._vnodes_taken_by(claim, vnodes):
                 self._claims[name].append(claim)
@@ -52,7 +56,7 @@ class Placement:
         self._last_job: object = None
         self._on_hosts: dict[tuple[Vnode, ...], list[tuple[Place, object]]] = {}
 
-    def places(self, vnodes: Sequence[Vnode], demand: Demand, takes: Amounts) -> list[Place]:
+    def places(self, vnodes: Sequence[Vnode], demand: PbsDemand, takes: Amounts) -> list[Place]:
         """`takes` is what one piece takes, of its node and of the caps."""
         job = (*demand.chunk.items(), *takes.items(), demand.pieces, demand.one_piece_per_host, demand.sharing)
         key = (*vnodes, job)
@@ -70,7 +74,7 @@ class Placement:
             self._places[key] = places
         return self._places[key]
 
-    def _places_on_host(self, parts: list[Vnode], demand: Demand, takes: Amounts) -> list[tuple[Place, object]]:
+    def _places_on_host(self, parts: list[Vnode], demand: PbsDemand, takes: Amounts) -> list[tuple[Place, object]]:
         """Each with its likeness."""
         key = tuple(parts)
         if key not in self._on_hosts:
@@ -78,16 +82,16 @@ class Placement:
             self._on_hosts[key] = [(place, _likeness(place)) for place in places]
         return self._on_hosts[key]
 
-    def _units(self, parts: list[Vnode], demand: Demand) -> list[list[Vnode]]:
+    def _units(self, parts: list[Vnode], demand: PbsDemand) -> list[list[Vnode]]:
         """The scheduler splits a chunk over the vnodes of a host, so they count together unless one has rules."""
         if len(parts) == 1:
             return [parts]
         sharings = {_sharing(vnode, demand) for vnode in parts}
         working = [vnode for vnode in parts if vnode.size.get(CPUS)]
         needs_several = not any(self._is_large_enough(vnode, demand.chunk) for vnode in working)
-        if needs_several or Sharing.OWN_HOST in sharings or demand.one_piece_per_host:
+        if needs_several or VnodeSharing.OWN_HOST in sharings or demand.one_piece_per_host:
             return [parts]
-        has_rules = Sharing.OWN_VNODE in sharings or any(
+        has_rules = VnodeSharing.OWN_VNODE in sharings or any(
             vnode.name in self._claims
             or vnode in self._own_doubts
             or vnode.name in self._pools
@@ -100,7 +104,7 @@ class Placement:
         pooled = self._pools.get(vnode.name, {})
         return all(resource in pooled or vnode.size.get(resource, 0) >= amount for resource, amount in chunk.items())
 
-    def _place(self, unit: list[Vnode], demand: Demand, takes: Amounts) -> Place:
+    def _place(self, unit: list[Vnode], demand: PbsDemand, takes: Amounts) -> Place:
         usable = [vnode for vnode in unit if not self._obstacle(vnode, demand)]
         if not any(vnode.size.get(CPUS) for vnode in usable):
             obstacles = filter(None, (self._obstacle(vnode, demand) for vnode in reversed(unit)))
@@ -124,8 +128,8 @@ class Placement:
                 left[resource] += amount
 
         sharings = {_sharing(vnode, demand) for vnode in usable}
-        neighbours = self._hosts[unit[0].host] if Sharing.OWN_HOST in sharings else usable
-        is_exclusive = sharings != {Sharing.SHARED}
+        neighbours = self._hosts[unit[0].host] if VnodeSharing.OWN_HOST in sharings else usable
+        is_exclusive = sharings != {VnodeSharing.SHARED}
         if is_exclusive:
             is_idle = not any(vnode.jobs or self._used(vnode).get(CPUS) for vnode in neighbours)
             takes, size[_WHOLE], left[_WHOLE] = {**takes, _WHOLE: 1}, 1, 1 if is_idle else 0
@@ -145,7 +149,7 @@ class Placement:
             doubts=tuple(doubts),
         )
 
-    def _obstacle(self, vnode: Vnode, demand: Demand) -> str:
+    def _obstacle(self, vnode: Vnode, demand: PbsDemand) -> str:
         state = vnode.node.state
         if state is NodeState.RESERVED and any(claim.is_assigned for claim in self._claims.get(vnode.name, ())):
             return ""  # its booking keeps jobs away, and says until when
@@ -189,7 +193,7 @@ class Placement:
                     takes = Counter(claim.by_vnode[vnode.name]) - Counter(freed if is_only_claim else None)
                 yield Booking(claim.source, claim.start, claim.end, takes, is_fixed=claim.job is None)
 
-    def _vnodes_taken_by(self, claim: Claim, vnodes: Sequence[Vnode]) -> set[str]:
+    def _vnodes_taken_by(self, claim: VnodeClaim, vnodes: Sequence[Vnode]) -> set[str]:
         if "exclhost" not in claim.place:
             return set(claim.by_vnode)
         hosts = {vnode.host for vnode in vnodes if vnode.name in claim.by_vnode}
@@ -243,14 +247,14 @@ class Placement:
                 yield Doubt(f"a node is in reservation {name}, whose times `pbs_rstat -f` did not give", "resv")
 
 
-def _sharing(vnode: Vnode, demand: Demand) -> Sharing:
+def _sharing(vnode: Vnode, demand: PbsDemand) -> VnodeSharing:
     own, can_change = _SHARING.get(vnode.record.get("sharing", ""), _SHARING["default_shared"])
-    if own is Sharing.OWN_VNODE and demand.sharing is Sharing.OWN_HOST:
-        return Sharing.OWN_HOST
-    return demand.sharing if can_change and demand.sharing is not Sharing.AS_THE_NODE_SAYS else own
+    if own is VnodeSharing.OWN_VNODE and demand.sharing is VnodeSharing.OWN_HOST:
+        return VnodeSharing.OWN_HOST
+    return demand.sharing if can_change and demand.sharing is not VnodeSharing.AS_THE_NODE_SAYS else own
 
 
-def _takes_whole(claim: Claim, vnode: Vnode) -> bool:
+def _takes_whole(claim: VnodeClaim, vnode: Vnode) -> bool:
     sharing = vnode.record.get("sharing", "")
     if vnode.name not in claim.by_vnode or (claim.is_assigned and vnode.node.state is NodeState.RESERVED):
         return True

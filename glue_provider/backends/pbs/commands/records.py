@@ -22,7 +22,7 @@ _LONGEST_RECORD = 8 << 20  # the middle of a longer one is dropped
 _OVERLAP = 4096
 
 
-class Record(dict[str, str]):
+class PbsRecord(dict[str, str]):
     """A record's attributes. `repeated` has every value, for limits that take a line each."""
 
     def __init__(self, text: str) -> None:
@@ -78,9 +78,9 @@ def _unwrapped(text: str) -> str:
     return text.replace("\n\t", "") if "\t" in text else text
 
 
-def records(output: Output, heading: str, required: str) -> list[Record]:
+def records(output: Output, heading: str, required: str) -> list[PbsRecord]:
     """If no record has the `required` attribute, this is the output of some other command."""
-    found = [Record(text) for text in record_texts(output, heading)]
+    found = [PbsRecord(text) for text in record_texts(output, heading)]
     if found and not any(required in record for record in found):
         raise KeyError(required)
     return list({record.name: record for record in found}.values())
@@ -103,7 +103,7 @@ def _midnight(month_and_day: str, year: str) -> Optional[int]:
     return calendar.timegm((int(year), _MONTHS.index(month) + 1, int(day), 0, 0, 0)) if month in _MONTHS else None
 
 
-def state_counts(record: Record) -> dict[str, int]:
+def state_counts(record: PbsRecord) -> dict[str, int]:
     """From `Transit:0 Queued:3 Held:-1 ...`. The counters can drift, even below zero."""
     pairs = re.findall(r"(\w+):(-?[0-9]{1,12})", record.get("state_count", ""))
     return {state: max(int(number), 0) for state, number in pairs}

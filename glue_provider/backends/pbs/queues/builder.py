@@ -7,18 +7,23 @@ from dataclasses import replace
 from typing import Optional
 
 from glue_provider.backends.base import Request
-from glue_provider.backends.pbs import cap_use, limits, listing, nodes, resources, settings
-from glue_provider.backends.pbs.access import AccessReader
-from glue_provider.backends.pbs.comments import DEDICATED_PREFIX
-from glue_provider.backends.pbs.demand import Demand, smallest_job
-from glue_provider.backends.pbs.dialect import Dialect, Setup
-from glue_provider.backends.pbs.jobs import Jobs, Needs
-from glue_provider.backends.pbs.limits import Rules
-from glue_provider.backends.pbs.listing import Record
-from glue_provider.backends.pbs.nodes import Vnode
-from glue_provider.backends.pbs.placement import Placement
-from glue_provider.backends.pbs.reservations import Claim, Reservations
-from glue_provider.backends.pbs.scheduling import DEFAULT_PARTITION, partition_of
+from glue_provider.backends.pbs import doubts as settings
+from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.jobs.comments import DEDICATED_PREFIX
+from glue_provider.backends.pbs.jobs.tallies import Needs, PbsJobs
+from glue_provider.backends.pbs.limits import caps as cap_use
+from glue_provider.backends.pbs.limits import rules as limits
+from glue_provider.backends.pbs.limits.rules import LimitRules
+from glue_provider.backends.pbs.nodes import vnodes as nodes
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.queues.access import AclReader
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, smallest_job
+from glue_provider.backends.pbs.reference_job.places import VnodePlaces
+from glue_provider.backends.pbs.reservations import PbsReservations, VnodeClaim
+from glue_provider.backends.pbs.settings.schedulers import DEFAULT_PARTITION, partition_of
+from glue_provider.backends.pbs.settings.setup import Dialect, PbsSetup
 from glue_provider.common.notices import Notice
 from glue_provider.model import (
     CPUS,
@@ -41,11 +46,11 @@ from glue_provider.runner.people import People
 _PRIME_PREFIXES = {"p_": "primetime_prefix", "np_": "nonprimetime_prefix"}
 
 
-def is_routing(queue: Record) -> bool:
+def is_routing(queue: PbsRecord) -> bool:
     return queue.get("queue_type", "").lower().startswith("r")  # a new queue has no type yet
 
 
-def totals_of(record: Record) -> Optional[JobTotals]:
+def totals_of(record: PbsRecord) -> Optional[JobTotals]:
     counts = listing.state_counts(record)
     if not counts.keys() >= {"Running", "Exiting", "Queued", "Waiting", "Held"}:
         return None
@@ -55,12 +60,12 @@ def totals_of(record: Record) -> Optional[JobTotals]:
 class Policy:
     """What the settings say, before any job is read."""
 
-    def __init__(self, setup: Setup, dialect: Dialect, request: Request) -> None:
+    def __init__(self, setup: PbsSetup, dialect: Dialect, request: Request) -> None:
         self.setup = setup
         self.dialect = dialect
         self.request = request
-        self.server_rules = Rules(setup.server, is_server=True)
-        self.rules = {name: Rules(queue, is_server=False) for name, queue in setup.queues.items()}
+        self.server_rules = LimitRules(setup.server, is_server=True)
+        self.rules = {name: LimitRules(queue, is_server=False) for name, queue in setup.queues.items()}
         self.demands = {
             name: dialect.demand(queue, request.job_in(name), setup) for name, queue in setup.queues.items()
         }
@@ -78,9 +83,9 @@ class Policy:
         return Needs(self.capped_resources, self.limits_projects, bool(self.request.details), slots_on_nodes)
 
 
-class QueueReader:
+class PbsQueueBuilder:
     def __init__(
-        self, policy: Policy, booked: Reservations, jobs: Jobs, jobs_hidden: bool, people: People, now: float
+        self, policy: Policy, booked: PbsReservations, jobs: PbsJobs, jobs_hidden: bool, people: People, now: float
     ) -> None:
         self._policy = policy
         self._setup = setup = policy.setup
@@ -93,10 +98,10 @@ class QueueReader:
         self._now = now
         self._claims = [*booked.claims, *jobs.comments.top_jobs()]
         occupancy = None if jobs_hidden else jobs.occupancy
-        self._placement = Placement(
+        self._placement = VnodePlaces(
             setup.vnodes, self._claims, booked.understood, occupancy, dialect.nodes_show_their_use
         )
-        self._access = AccessReader(setup.server, policy.request.submit_hosts, people, dialect.names_host)
+        self._access = AclReader(setup.server, policy.request.submit_hosts, people, dialect.names_host)
         self._server_access = dialect.server_access(setup, self._access)
         self._server_users = [self._access.users(setup.server)] if setup.server.is_true("acl_user_enable") else []
         self._server_caps = list(self._caps_of(policy.server_rules))
@@ -107,7 +112,7 @@ class QueueReader:
         self._vnodes: dict[object, list[Vnode]] = {}
         self._jobs_by_request: dict[tuple[str, JobRequest], ReferenceJob] = {}
 
-    def queue(self, record: Record) -> Queue:
+    def queue(self, record: PbsRecord) -> Queue:
         name, policy = record.name, self._policy
         demand = policy.demands[name]
         stopped_by = self._setup.scheduling.why_stopped(record, self._setup.server)
@@ -158,10 +163,10 @@ class QueueReader:
                 "if PBS knows the gateway by another name, add 'acl_hosts' to queues.overrides.QUEUE.harmless_settings",
             )
 
-    def _is_harmless(self, setting: str, queue: Record) -> bool:
+    def _is_harmless(self, setting: str, queue: PbsRecord) -> bool:
         return setting in self._policy.request.queues.override(queue.name).harmless_settings
 
-    def _destinations(self, record: Record) -> tuple[str, ...]:
+    def _destinations(self, record: PbsRecord) -> tuple[str, ...]:
         """One on another server keeps its `@server`."""
         if not is_routing(record):
             return ()
@@ -171,14 +176,14 @@ class QueueReader:
             found.append(destination if server and not self._access.is_the_server(server.partition(":")[0]) else queue)
         return tuple(found)
 
-    def _reached_from(self, record: Record) -> list[Record]:
+    def _reached_from(self, record: PbsRecord) -> list[PbsRecord]:
         queues = self._setup.queues
         reached = [record.name]
         for name in reached:
             reached += [each for each in self._destinations(queues[name]) if each in queues and each not in reached]
         return [queues[name] for name in reached[1:]]
 
-    def _vnodes_of(self, record: Record, demand: Demand) -> list[Vnode]:
+    def _vnodes_of(self, record: PbsRecord, demand: PbsDemand) -> list[Vnode]:
         if is_routing(record):
             return []
         if record.name in self._booked.queues:
@@ -189,7 +194,7 @@ class QueueReader:
             self._vnodes[key] = self._dialect.vnodes_for(record, demand, self._setup)
         return self._vnodes[key]
 
-    def _reference_job(self, record: Record, asked: JobRequest) -> ReferenceJob:
+    def _reference_job(self, record: PbsRecord, asked: JobRequest) -> ReferenceJob:
         """A job loses the defaults of a routing queue when it leaves, so only `asked` comes with it."""
         key = (record.name, asked)
         if key not in self._jobs_by_request:
@@ -210,7 +215,7 @@ class QueueReader:
             )
         return self._jobs_by_request[key]
 
-    def _blocker(self, record: Record, demand: Demand) -> str:
+    def _blocker(self, record: PbsRecord, demand: PbsDemand) -> str:
         if is_routing(record):
             return ""
         if record.name in self._booked.queues:
@@ -225,11 +230,11 @@ class QueueReader:
                     return f"the job gets a value of {name} that is not in resources_available.{name} of {rules.holder}"
         return self._jobs.comments.blocker(record.name, demand, any(rules.limits_people for rules in levels))
 
-    def _waits_for_dedicated_time(self, record: Record) -> bool:
+    def _waits_for_dedicated_time(self, record: PbsRecord) -> bool:
         has_such_a_name = record.name.startswith(DEDICATED_PREFIX) and not self._setup.scheduling.is_external
         return has_such_a_name and not is_routing(record) and not self._is_harmless("dedicated_prefix", record)
 
-    def _caps_of(self, rules: Rules) -> Iterator[Cap]:
+    def _caps_of(self, rules: LimitRules) -> Iterator[Cap]:
         for cap in rules.caps:
             if cap.setting == "max_queuable" and cap.queues and not self._jobs_hidden:
                 yield replace(cap, used=self._jobs.counted_by_server[rules.record.name])
@@ -238,7 +243,7 @@ class QueueReader:
         for cap in rules.project_caps():
             yield cap if self._jobs_hidden else replace(cap, used=self._jobs.used_by_default_project(cap))
 
-    def _caps(self, record: Record, demand: Demand) -> list[Cap]:
+    def _caps(self, record: PbsRecord, demand: PbsDemand) -> list[Cap]:
         own = list(self._caps_of(self._policy.rules[record.name]))
         if not is_routing(record):
             coming = [each for each in self._claims if not each.is_assigned and each.start < self._end_of(demand)]
@@ -255,17 +260,17 @@ class QueueReader:
             *(cap_use.for_routed_job(cap, job) for cap in self._server_caps),
         ]
 
-    def _server_caps_with(self, coming: Sequence[Claim]) -> list[Cap]:
+    def _server_caps_with(self, coming: Sequence[VnodeClaim]) -> list[Cap]:
         """`coming` has the claims that start first, so queues with the same number of them have the same ones."""
         if len(coming) not in self._server_caps_by_claims:
             tallies = None if self._jobs_hidden else self._jobs.tallies
             self._server_caps_by_claims[len(coming)] = cap_use.with_claims(self._server_caps, coming, tallies)
         return self._server_caps_by_claims[len(coming)]
 
-    def _end_of(self, demand: Demand) -> float:
+    def _end_of(self, demand: PbsDemand) -> float:
         return self._now + demand.wall_time if isinstance(demand.wall_time, int) else math.inf
 
-    def _doubts(self, record: Record, demand: Demand) -> Iterator[Doubt]:
+    def _doubts(self, record: PbsRecord, demand: PbsDemand) -> Iterator[Doubt]:
         setup = self._setup
         for rules in (self._policy.rules[record.name], self._policy.server_rules):
             yield from rules.doubts()
@@ -295,12 +300,12 @@ class QueueReader:
                 "a job waits, and with backfill_depth = 0 strict ordering would let none pass", "backfill_depth"
             )
 
-    def _lists_of_hosts(self, record: Record) -> list[AccessList]:
+    def _lists_of_hosts(self, record: PbsRecord) -> list[AccessList]:
         if self._is_harmless("acl_hosts", record):
             return []
         own = [self._access.closed_to(gateway, record) for gateway in self._access.refused_gateways(record)]
         return [*self._server_access.lists, *own]
 
-    def _access_lists(self, record: Record) -> list[AccessList]:
+    def _access_lists(self, record: PbsRecord) -> list[AccessList]:
         people = self._dialect.people_lists(record, self._setup.server, self._access)
         return [*self._lists_of_hosts(record), *self._server_users, *people]

@@ -1,0 +1,9 @@
+"""`qstat -f`.
+
+listing    reading it, and noticing that it hides jobs
+forgeries  leaving out the records that a user's text imitates
+tallies    adding jobs up
+sizes      what one job has or asks for
+comments   what the scheduler says about waiting jobs
+on_vnodes  what running jobs tell about their vnodes
+"""

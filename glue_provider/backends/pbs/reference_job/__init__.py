@@ -1,0 +1,8 @@
+"""The job by which a queue is judged.
+
+demand   what it asks for, once the server has filled in the defaults
+openpbs  OpenPBS's defaults, and the vnodes that the job may use
+torque   the same for Torque
+places   vnodes as places for it
+builder  the job in the model's terms
+"""
