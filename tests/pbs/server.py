@@ -51,9 +51,11 @@ class Server:
         return self
 
     def with_schedulers(self, text):
-        self.cluster.answer("qmgr", "")
-        self.cluster.manifest["commands"][-1]["argv"] = ["qmgr", "-c", "list sched"]
-        self.cluster.answer("qmgr", text)
+        for question, answer in (("list sched", text), ("list resource", "")):
+            command = f"qmgr -c {question}"
+            if not any(" ".join(each["argv"]) == command for each in self.cluster.manifest["commands"]):
+                self.cluster.manifest["commands"].append({"argv": ["qmgr", "-c", question]})
+            self.cluster.answer(command, answer)
         return self
 
     def slots(self, queue, vo="cms", **override):

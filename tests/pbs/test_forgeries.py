@@ -50,7 +50,7 @@ def test_a_job_that_torque_has_not_counted_is_left_out_and_its_forger_named(torq
 @pytest.mark.parametrize("case", ["running", "waiting", "many"])
 def test_so_is_one_in_the_variables_of_an_older_pbs_pro(openpbs, case):
     expected = job_counts(openpbs.entries())
-    openpbs.cluster.answer(openpbs.job_command, "", "qstat: invalid option", 2)
+    openpbs.set("pbs_version = 14.1.2")
     result = add_text(openpbs, "qstat -f -t", "Variable_List", FORGERIES[case]).run("ldif")
     assert (result.status, job_counts(result.entries)) == (0, expected)
     assert "job 2.pbs.example.org" in result.stderr

@@ -23,7 +23,7 @@ def test_each_state_letter_counts_where_it_belongs(either, letters, expected):
 def test_a_job_in_an_unknown_state_is_left_out_with_a_warning(either):
     result = either.add_jobs(job(90, "Z")).run("ldif")
     assert (result.status, counts(result.entries.ces["gpu"])) == (0, (1, 0))
-    assert "1 job left out" in result.stderr
+    assert "cannot read 1 job" in result.stderr
 
 
 @pytest.mark.parametrize("parent", "BQH")

@@ -99,20 +99,52 @@ def test_unknown_attributes_are_ignored(either):
     ("name", "product", "version"),
     [("openpbs-a", "pbs", "23.06.06"), ("torque-a", "torque", "6.1.3"), ("torque-a-2.5", "torque", "2.5.13")],
 )
-def test_the_dialect_comes_from_the_servers_counters_though_they_wrap(server, name, product, version):
+def test_the_product_comes_from_the_servers_counters_though_they_wrap(server, name, product, version):
     ce = server(name).ce("short")
     assert (ce["LRMSType"], ce["LRMSVersion"]) == (product, version)
 
 
-@pytest.mark.parametrize("name", ["openpbs-a", "openpbs-a-release", "torque-manager", "torque-a-2.5"])
-def test_a_qstat_that_refuses_unwrapped_lines_gives_the_same_through_wrapped_ones(server, name):
+@pytest.mark.parametrize(
+    ("version", "command"),
+    [
+        ("PBSPro_13.1.0.160576", "qstat -f -t"),
+        ("14.1.2", "qstat -f -t"),
+        ("18.1.1", "qstat -f -w -t"),
+        ("2022.1.7.20241004133957", "qstat -f -w -t"),
+    ],
+)
+def test_the_release_decides_how_jobs_are_listed(openpbs, version, command):
+    expected = openpbs.ce("short")["StateWaitingJobs"]
+    assert openpbs.set(f"pbs_version = {version}").ce("short")["StateWaitingJobs"] == expected
+    openpbs.cluster.answer(command, "", "End of File\n", 255)
+    assert_outage(openpbs, command)
+
+
+def test_a_qstat_that_refuses_our_options_is_an_outage_and_is_not_asked_again(either, tmp_path):
+    either.cluster.answer(either.job_command, "", "qstat: invalid option\n", 2)
+    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": either.cluster.as_programs()}))
+    assert (result.status, result.stdout, f"`{either.job_command}`" in result.stderr) == (1, "", True)
+
+
+@pytest.mark.parametrize("name", ["torque-manager", "torque-a-2.5"])
+def test_an_old_recording_of_torque_can_have_the_wrapped_listing(server, name):
     old = server(name)
     expected = old.entries().content()
     old.cluster.answer(old.job_command, "", "qstat: invalid option\nusage: qstat\n", 2)
     assert old.entries().content() == expected
 
 
-def test_a_live_run_finds_pbs_and_runs_only_its_dialects_commands(either, tmp_path):
+def test_a_raw_listing_in_an_old_recording_is_never_taken_for_an_escaped_one(openpbs):
+    openpbs.cluster.answer(openpbs.job_command, "", "qstat: invalid option\n", 2)
+    assert_outage(openpbs, openpbs.job_command)
+
+
+def test_an_old_recording_that_asked_qmgr_something_else_gives_no_warning(openpbs):
+    openpbs.cluster.answer("qmgr -c print server", "set server scheduling = True\n")
+    assert openpbs.run("ldif").stderr == ""
+
+
+def test_a_live_run_finds_pbs_and_runs_only_its_products_commands(either, tmp_path):
     note = f'echo "${{0##*/}} $*" >> {tmp_path}/log'
     programs = either.cluster.as_programs(qstat=note, pbsnodes=note, pbs_rstat=note)
     result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs}))

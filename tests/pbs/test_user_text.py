@@ -1,7 +1,6 @@
 """What users can put into `qstat -f`, and what `record` keeps of it."""
 
 import json
-from unittest import mock
 
 import pytest
 from hypothesis import given
@@ -115,31 +114,6 @@ def test_variables_without_an_owners_line_change_nothing_however_the_output_arri
         (each.id, each.attributes["job_state"], each.attributes["queue"]) for each in job_records(Chunks(text, size))
     ]
     assert found == [("1.s", "Q", "gpu"), ("2.s", "H", "gpu")]
-
-
-SERVERS_LINES = [
-    "Job_Owner = u@ce", "job_state = Q", "queue = gpu", "Error_Path = e", "qtime = 5", "Rerunable = True",
-    "Resource_List.mem = 1gb", "Variable_List = A=1", "euser = u", "egroup = cms", "comment = c", "etime = 6",
-    "submit_args = -q gpu", "start_time = 7", "submit_host = ce",
-]  # fmt: skip
-
-
-@st.composite
-def nearly_usual_record(draw):
-    """Up to two lines are dropped, and up to two are put in anywhere."""
-    dropped = draw(st.sets(st.sampled_from(SERVERS_LINES), max_size=2))
-    lines = [line for line in SERVERS_LINES if line not in dropped]
-    for line in draw(st.lists(st.sampled_from([*SERVERS_LINES, "egroup = a,b", "x = \\"]), max_size=2)):
-        lines.insert(draw(st.integers(0, len(lines))), line)
-    return "Job Id: 9.s\n" + "".join(f"    {line}\n" for line in lines) + "\n"
-
-
-@given(st.lists(nearly_usual_record(), min_size=1, max_size=3))
-def test_one_pass_over_a_record_finds_what_reading_its_parts_finds(records):
-    text = "".join([job(1), *records, job(10)])
-    in_one_pass = list(job_records(Chunks(text, 9000)))
-    with mock.patch("glue_provider.backends.pbs.commands.job_records._attributes_if_usual", return_value=None):
-        assert list(job_records(Chunks(text, 9000))) == in_one_pass
 
 
 def test_record_keeps_no_variables_or_arguments_and_replays_the_same(either, tmp_path):

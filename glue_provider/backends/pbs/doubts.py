@@ -1,18 +1,22 @@
-"""Settings that we do not count. Those that could hold a job back put the free slots in doubt."""
+"""What could hold a job back, but cannot be counted, puts the free slots in doubt."""
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 
-from glue_provider.backends.pbs.commands.records import PbsRecord
-from glue_provider.backends.pbs.limits import rules as limits
-from glue_provider.common.free_text import if_plain
+from glue_provider.backends.pbs.commands.records import PbsRecord, number
+from glue_provider.backends.pbs.jobs.tallies import PbsJobs
+from glue_provider.backends.pbs.limits.rules import LIMIT_SETTINGS, VNODE_RUN_LIMITS, PbsLimits
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.queues.states import is_routing
+from glue_provider.backends.pbs.reference_job.demand import SHARING_OF_VNODES, PbsDemand
+from glue_provider.backends.pbs.reservations import PbsReservations, reservations_on
+from glue_provider.backends.pbs.settings.schedulers import DEFAULT_PARTITION, partition_of
+from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.backends.shared.doubts import SettingNames, doubt_about
+from glue_provider.common.text import excerpt
 from glue_provider.model import Doubt
 
-# The families of settings that limit jobs. A setting outside them is taken not to, unless it is in _UNCOUNTED.
-_COULD_LIMIT = re.compile(r"(?:max|min|acl|queued|require|resources|route)_|.*(?:limit|quota|threshold)")
-
-COUNTED = limits.SETTINGS | {
+COUNTED_SETTINGS = LIMIT_SETTINGS | {
     "resources_assigned", "resources_default", "resources_max", "resources_min", "route_destinations",
     "acl_host_enable", "acl_hosts", "acl_host_moms_enable", "acl_user_enable", "acl_users", "acl_group_enable",
     "acl_groups", "acl_group_sloppy", "acl_logic_or",
@@ -36,23 +40,83 @@ _UNCOUNTED = frozenset({
     "require_cred_enable", "acl_krb_realm_enable", "acl_krb_submit_realms", "alt_router", "job_sort_formula_threshold",
     "req_information_default", "required_login_property", "acl", "TTL",
 })  # fmt: skip
+_PRIME_PREFIXES = {"p_": "primetime_prefix", "np_": "nonprimetime_prefix"}
+
+_KINDS_OF_SETTING = (
+    SettingNames(re.compile(rf"(?:{'|'.join(_UNCOUNTED)})(?:\.|$)"), known=(), switched_off=("", "false", "0")),
+    # For a setting that we have never seen, 0 can be a limit.
+    SettingNames(
+        re.compile(r"(?:max|min|acl|queued|require|resources|route)_|[^.]*(?:limit|quota|threshold)"),
+        known=_UNCOUNTED,
+        switched_off=("false",),
+    ),
+)
 
 
-def doubts_about(record: PbsRecord, holder: str) -> Iterator[Doubt]:
-    """`holder` is what the record describes, such as "queue grid"."""
-    for setting, value in record.items():
-        if could_limit(setting) and value.lower() not in _harmless_values(setting):
-            yield Doubt(f"{holder} has {setting} = {if_plain(value)}", setting)
-
-
-@lru_cache(maxsize=1024)
 def could_limit(setting: str) -> bool:
+    """For a setting that we do not count."""
+    return not _is_known(setting) and any(kind.could_limit(setting) for kind in _KINDS_OF_SETTING)
+
+
+def queue_doubts(
+    queue: PbsRecord,
+    demand: PbsDemand,
+    setup: PbsSetup,
+    limits: PbsLimits,
+    reservations: PbsReservations,
+    jobs: PbsJobs,
+    now: float,
+) -> Iterator[Doubt]:
+    for rules in limits.on_queue(queue.name):
+        holder = "the server" if rules is limits.server else rules.holder
+        yield from (doubt_about(holder, setting, value) for setting, value in rules.unreadable.items())
+        yield from _of_unknown_settings(holder, rules.record)
+    if is_routing(queue):
+        return
+    yield from demand.doubts
+    yield from jobs.comments.doubts(demand)
+    yield from (each.doubt for each in reservations.claims if each.doubt and each.start < demand.end_if_started(now))
+    if not setup.product.is_torque:
+        yield from _of_the_scheduler(queue, setup, jobs)
+
+
+def vnode_doubts(vnode: Vnode, reservations: PbsReservations) -> Iterator[Doubt]:
+    record = vnode.record
+    yield from _of_unknown_settings("a node", record)
+    for setting in VNODE_RUN_LIMITS:
+        if setting in record and number(record[setting]) is None:
+            yield doubt_about("a node", setting, excerpt(record[setting]))
+    if record.get("ntype", "PBS").lower() not in ("pbs", "cluster"):
+        yield doubt_about("a node", "ntype", excerpt(record["ntype"]))
+    if record.get("sharing", "default_shared") not in SHARING_OF_VNODES:
+        yield doubt_about("a node", "sharing", excerpt(record["sharing"]))
+    for name in reservations_on(vnode):
+        if name not in reservations.understood:
+            yield Doubt(f"a node is in reservation {name}, whose times `pbs_rstat -f` did not give", "resv")
+
+
+def _of_the_scheduler(queue: PbsRecord, setup: PbsSetup, jobs: PbsJobs) -> Iterator[Doubt]:
+    if scheduler := setup.schedulers.scheduler_of(queue):
+        yield from _of_unknown_settings(f"scheduler {scheduler.name}", scheduler)
+    elif partition_of(queue) != DEFAULT_PARTITION and setup.schedulers.listed is None:
+        yield Doubt(f"we do not know whether a scheduler serves partition {partition_of(queue)}", "partition")
+    for prefix, setting in _PRIME_PREFIXES.items():
+        if queue.name.startswith(prefix):
+            yield Doubt(f"queue {queue.name} starts jobs only at certain hours, by its prefix {prefix}", setting)
+    if jobs.hidden and setup.has_waiting_jobs:
+        yield Doubt("the scheduler may be keeping nodes for a waiting job that is hidden from us")
+    depth = queue.get("backfill_depth", setup.server.get("backfill_depth"))
+    if depth == "0" and jobs.comments.a_job_waits_unplanned:
+        yield Doubt("a job waits, and with backfill_depth = 0 strict ordering would let none pass", "backfill_depth")
+
+
+def _of_unknown_settings(holder: str, record: PbsRecord) -> Iterator[Doubt]:
+    settings = {setting: value for setting, value in record.items() if not _is_known(setting)}
+    for kind in _KINDS_OF_SETTING:
+        yield from kind.doubts(holder, settings)
+
+
+def _is_known(setting: str) -> bool:
+    """`max_run_res.ncpus` is known by its family, `max_run_res`."""
     family = setting.partition(".")[0]
-    if family in COUNTED or family in _HARMLESS:
-        return False
-    return family in _UNCOUNTED or _COULD_LIMIT.match(family) is not None
-
-
-def _harmless_values(setting: str) -> tuple[str, ...]:
-    """For a setting that we have never seen, 0 can be a limit."""
-    return ("", "false", "0") if setting in _UNCOUNTED else ("false",)
+    return family in COUNTED_SETTINGS or family in _HARMLESS

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from glue_provider.backends.pbs.commands import records as listing
-from glue_provider.backends.pbs.reader import TORQUE, dialect_of
+from glue_provider.backends.pbs.commands import programs
+from glue_provider.backends.pbs.commands.records import read_records
+from glue_provider.backends.pbs.settings.product import product_of
 from glue_provider.backends.shared.installation import Folder, Installation, client_version, read_settings
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import QUEUE_NODES_HIDDEN, Notice
@@ -25,11 +26,11 @@ def inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
     for home in [settings["PBS_MOM_HOME"]] if "PBS_MOM_HOME" in settings else homes:
         folders += [Folder(f"{home}/mom_priv/jobs", scripts=("*.SC",), runs_scripts=True), Folder(f"{home}/spool")]
     try:
-        servers = runner.start("qstat", "-Bf", optional=True).parse(listing.records, "Server: ", "state_count")
-        queues = runner.start("qstat", "-Qf", optional=True).text()
+        servers = runner.start(*programs.SERVER, optional=True).parse(read_records, "Server: ", "state_count")
+        queues = runner.start(*programs.QUEUES, optional=True).text()
     except SchedulerError:
         servers, queues = [], ""
-    hides_nodes = any(dialect_of(server) is TORQUE for server in servers) and "neednodes" not in queues
+    hides_nodes = any(product_of(server).is_torque for server in servers) and "neednodes" not in queues
     return Installation(
         client_version(runner, "qstat", "--version"),
         tuple(folders),

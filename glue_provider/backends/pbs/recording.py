@@ -5,24 +5,23 @@ import shlex
 from collections.abc import Iterable, Iterator
 from typing import Optional
 
-from glue_provider.backends.pbs import doubts as settings
-from glue_provider.backends.pbs import reservations
-from glue_provider.backends.pbs.commands import job_records, resources
-from glue_provider.backends.pbs.commands import records as listing
-from glue_provider.backends.pbs.commands.records import PbsRecord
-from glue_provider.backends.pbs.jobs import comments
-from glue_provider.backends.pbs.limits import rules as limits
-from glue_provider.backends.pbs.nodes import vnodes as nodes
-from glue_provider.backends.pbs.reference_job import openpbs as chunks
-from glue_provider.backends.pbs.reference_job import torque
-from glue_provider.backends.pbs.settings import schedulers as scheduling
+from glue_provider.backends.pbs.commands import programs, resources
+from glue_provider.backends.pbs.commands.job_records import JOB_HEADING, job_records
+from glue_provider.backends.pbs.commands.records import PbsRecord, read_qmgr_list, record_texts
+from glue_provider.backends.pbs.doubts import COUNTED_SETTINGS, could_limit
+from glue_provider.backends.pbs.jobs.comments import schedulers_words
+from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT
+from glue_provider.backends.pbs.nodes.torque import GPU_MODEL, status_items
+from glue_provider.backends.pbs.nodes.vnodes import state_of
+from glue_provider.backends.pbs.reference_job.openpbs import has_harmless_attributes, qsub_options
+from glue_provider.backends.pbs.reservations import RESERVATION_HEADING
 from glue_provider.common.free_text import LEFT_OUT, if_plain
 from glue_provider.runner import Output
 from glue_provider.runner.record import UnknownCommand
 
-_HEADINGS = {("qstat", "-Bf"): "Server: ", ("qstat", "-Qf"): "Queue: "}
-_QMGR_KINDS = {"list sched": "Sched", "list resource": "Resource"}
-_READ = settings.COUNTED | {
+_HEADINGS = {programs.SERVER: "Server: ", programs.QUEUES: "Queue: ", programs.RESERVATIONS: RESERVATION_HEADING}
+_QMGR_KINDS: dict[tuple[str, ...], str] = {programs.SCHEDULERS: "Sched", programs.RESOURCE_DEFINITIONS: "Resource"}
+_READ = COUNTED_SETTINGS | {
     # The server
     "pbs_version", "server_host", "scheduling", "query_other_jobs", "next_job_number", "submit_hosts",
     "job_exclusive_on_use", "node_group_enable",
@@ -56,26 +55,22 @@ class PbsKeeper:
         self._read_words: set[str] = set()
 
     def kept(self, output: Output) -> Iterator[str]:
-        program = output.argv[0]
         if output.argv in _HEADINGS:
             return self._listed(output, _HEADINGS[output.argv])
-        if program == "pbsnodes":
+        if output.argv[0] == "pbsnodes":
             return self._listed(output, "")
-        if program == "pbs_rstat":
-            return self._listed(output, reservations.HEADING)
-        if program == "qmgr" and output.argv[-1] in _QMGR_KINDS:
-            kind = _QMGR_KINDS[output.argv[-1]]
-            return self._records(scheduling.read_qmgr_list(output, kind), f"{kind} ")
+        if kind := _QMGR_KINDS.get(output.argv):
+            return self._records(read_qmgr_list(output, kind), f"{kind} ")
         if output.argv[:2] == ("qstat", "-f"):
             return self._jobs(output)
         raise UnknownCommand
 
     def _listed(self, output: Output, heading: str) -> Iterator[str]:
-        return self._records(map(PbsRecord, listing.record_texts(output, heading)), heading)
+        return self._records(map(PbsRecord, record_texts(output, heading)), heading)
 
     def _records(self, records: Iterable[PbsRecord], heading: str) -> Iterator[str]:
         for record in records:
-            is_closed_node = not heading and "state" in record and not nodes.state_of(record).in_service
+            is_closed_node = not heading and "state" in record and not state_of(record).in_service
             values = ((key, self._value(key, value, is_closed_node)) for key, value in record.repeated)
             yield _text(heading + record.name, ((key, value) for key, value in values if value is not None))
 
@@ -86,34 +81,34 @@ class PbsKeeper:
             return self._resource(resource, value, is_from_user=family == "Resource_List")
         if family in _READ:
             return value
-        if settings.could_limit(key):
+        if could_limit(key):
             return if_plain(value)
         if key in ("comment", "note") and is_closed_node:
             return value  # reports show why a node is out of service
         if key == "default_qsub_arguments":
             return self._qsub_arguments(value)
         if key == "status":
-            return ",".join(f"{name}={item}" for name, item in torque.status_items(value).items())
+            return ",".join(f"{name}={item}" for name, item in status_items(value).items())
         if key == "gpu_status":
-            return ";".join(match[0] for match in torque.GPU_MODEL.finditer(value))
+            return ";".join(match[0] for match in GPU_MODEL.finditer(value))
         return None
 
     def _jobs(self, output: Output) -> Iterator[str]:
         """`job_records` has only the attributes that we read."""
-        for job in job_records.job_records(output):
+        for job in job_records(output):
             attributes = dict(job.attributes)
             for resource, value in job.resource_list().items():
                 attributes[f"Resource_List.{resource}"] = self._resource(resource, value, is_from_user=True)
             if "comment" in attributes:
-                attributes["comment"] = comments.schedulers_words(attributes["comment"])
-            if attributes.get("project", "") not in ("", limits.DEFAULT_PROJECT):
+                attributes["comment"] = schedulers_words(attributes["comment"])
+            if attributes.get("project", "") not in ("", DEFAULT_PROJECT):
                 attributes["project"] = LEFT_OUT
             marks = f" ({' '.join(sorted(job.marks))})" if job.marks else ""
-            yield _text(f"{job_records.HEADING}{job.id}{marks}", attributes.items())
+            yield _text(f"{JOB_HEADING}{job.id}{marks}", attributes.items())
 
     def _qsub_arguments(self, text: str) -> str:
         try:
-            options = chunks.qsub_options(text)
+            options = qsub_options(text)
         except ValueError:
             return f'"{LEFT_OUT}'  # as unreadable as the original
         words = []
@@ -121,7 +116,7 @@ class PbsKeeper:
             pairs = [each.partition("=")[::2] for each in value.split(",")]
             if option == "l":
                 words += ["-l", ",".join(f"{name}={self._resource(name, amount)}" for name, amount in pairs)]
-            elif option == "W" and chunks.has_harmless_attributes(value):
+            elif option == "W" and has_harmless_attributes(value):
                 words += ["-W", ",".join(f"{name}={LEFT_OUT}" for name, _ in pairs)]
             else:
                 words += [f"-{option}", LEFT_OUT]

@@ -10,10 +10,9 @@ A record has this order, and a user's text can be in the attributes with a star:
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Optional
 
-from glue_provider.backends.pbs.commands import records as listing
+from glue_provider.backends.pbs.commands.records import record_texts
 from glue_provider.runner import Output
 
 Attributes = dict[str, str]
@@ -24,7 +23,7 @@ AFTER_TEXT = "after-user-text"  # an earlier record has a user's text, of which 
 AFTER_CUT = "after-cut-record"  # an earlier record ends in a user's text, and no complete one has come since
 IMITATES = "imitates-attributes"  # its own text does
 WHOLE = "whole"  # it has a user's text, and the server's last attributes follow that
-HAS_HEAD = "has-head"  # it has its first attributes as a server prints them; old recordings do not
+HAS_HEAD = "has-head"  # it has its first attributes as a server prints them
 _MARKS = frozenset({AFTER_TEXT, AFTER_CUT, IMITATES, WHOLE, HAS_HEAD})
 
 
@@ -39,7 +38,7 @@ class PbsJobRecord:
         return {key.removeprefix(prefix): value for key, value in self.attributes.items() if key.startswith(prefix)}
 
 
-HEADING = "Job Id: "
+JOB_HEADING = "Job Id: "
 # 7[2].server.example.org, or 7-2.server on Torque 2; then any marks
 _ID_LINE = re.compile(r"(\d{1,20}(?:\[\d*\]|-\d+)?(?:[.@]\S{1,500})?)(?: \(([a-z -]*)\))? *(?:\n|$)")
 _BEFORE_ALL_TEXT = ("Job_Owner", "job_state", "queue")
@@ -49,10 +48,8 @@ _HEAD = r"Job_Owner|job_state|queue|Account_Name|group_list|Hold_Types|Priority|
 _BODY = r"Resource_List\.[\w-]{1,80}|stime|egroup"
 _LAST = r"start_time|project|max_run_subjobs|array_state_count|job_array_request|estimated\.(?:start_time|exec_vnode)"
 _TAIL = rf"etime|comment|{_LAST}"  # the first two come before the arguments
-_LANDMARKS = ("Rerunable", "Variable_List", "submit_args", "Submit_arguments")  # we need only their places
 
 _WANTED = re.compile(rf"\n    ({_HEAD}|{_BODY}|{_TAIL}) = (.*)")  # `    job_state = R`
-_WANTED_OR_LANDMARK = re.compile(rf"\n    ({_HEAD}|{_BODY}|{_TAIL}|{'|'.join(_LANDMARKS)}) = (.*)")  # likewise
 _WANTED_AFTER_HEAD = re.compile(rf"\n    (?:{_BODY}|{_TAIL}) = ")  # `    Resource_List.ncpus = `
 _WANTED_IN_VARIABLES = re.compile(rf"\n    ({_TAIL}) = (.*)")  # `    etime = Fri Dec 25 16:08:35 2026`
 _WANTED_IN_ARGUMENTS = re.compile(rf"\n    ({_LAST}) = (.*)")  # `    project = _pbs_project_default`
@@ -67,19 +64,11 @@ _GROUP = re.compile(r"\n    euser = \S+\n    (egroup) = ([^\s,]+)(?=\n    \w|\n*
 _AFTER_VARIABLES = re.compile(
     r"\n    (?:project|etime|euser|comment|fault_tolerant|[Ss]ubmit_\w+) = "
 )  # `    euser = `
-# `Job_Owner job_state Rerunable Resource_List.mem Variable_List etime submit_args project `: names in a server's order.
-# The variables must be followed by a name that shows where they end.
-_USUAL_ORDER = re.compile(
-    rf"(?:(?:{_HEAD}) )*Rerunable (?:(?:{_HEAD}|{_BODY}|{_TAIL}) )*"
-    rf"(?:Variable_List (?=.*\b(?:egroup|etime|comment|project|submit_args) )(?:(?:egroup|{_TAIL}) )*)?"
-    rf"(?:(?:submit_args|Submit_arguments) (?:(?:{_LAST}) )*)?"
-)
-_MOST_USUAL_ATTRIBUTES = 100
 
 
 def job_records(output: Output) -> Iterator[PbsJobRecord]:
     reader = _JobRecordReader()
-    for text in listing.record_texts(output, HEADING):
+    for text in record_texts(output, JOB_HEADING):
         last = reader.job
         reader.read(text)
         if last and last is not reader.job:
@@ -98,15 +87,6 @@ class _JobRecordReader:
     def read(self, text: str) -> None:
         """The text is either the next job, or more of the last one."""
         id_line = _ID_LINE.match(text)
-        if id_line and (found := _attributes_if_usual(text)) and self._is_a_job(found):
-            job = PbsJobRecord(id_line[1], found, _recorded_marks(id_line[2]))
-            job.marks.add(HAS_HEAD)
-            self._start_job(job, text, is_in_known_order=True)
-            self._in_variables = False
-        else:
-            self._read_part_by_part(id_line, text)
-
-    def _read_part_by_part(self, id_line: Optional[re.Match[str]], text: str) -> None:
         early, variables, arguments = _parts(text)
         pairs = _WANTED.findall(early)
         found = dict(reversed(pairs))
@@ -150,26 +130,6 @@ class _JobRecordReader:
         self.job = job
 
 
-def _attributes_if_usual(text: str) -> Optional[Attributes]:
-    """Nearly every record has each attribute once, and in its place. One pass then gives what the parts would give."""
-    if _END_OF_HEAD not in text or ("\\" in text and "\\\n" in text):
-        return None
-    pairs = _WANTED_OR_LANDMARK.findall(text)
-    found = dict(pairs)
-    if len(found) < len(pairs) or len(found) > _MOST_USUAL_ATTRIBUTES or not _is_usual_order(" ".join(found)):
-        return None
-    if "egroup" in found and not _GROUP.search(text):
-        return None
-    for name in _LANDMARKS:
-        found.pop(name, None)
-    return found
-
-
-@lru_cache(maxsize=1024)
-def _is_usual_order(names: str) -> bool:
-    return _USUAL_ORDER.fullmatch(f"{names} ") is not None
-
-
 def _recorded_marks(words: Optional[str]) -> set[str]:
     return set(_MARKS.intersection(words.split())) if words else set()
 
@@ -179,7 +139,7 @@ def _parts(text: str) -> tuple[str, str, str]:
     variables = text.find(_VARIABLES)
     if variables < 0:
         variables = len(text)
-    elif "\\" in text and text.find("\\\n", variables) >= 0:
+    elif text.find("\\\n", variables) >= 0:
         # Torque puts a backslash before a newline, and doubles its own.
         text = text[:variables] + text[variables:].replace("\\\\", "").replace("\\\n", "")
     arguments = match.start() if (match := _ARGUMENTS.search(text)) else len(text)
@@ -201,8 +161,7 @@ def _check_head(job: PbsJobRecord, text: str, has_repeats: bool) -> None:
 def _add_tail(job: PbsJobRecord, variables: str, arguments: str) -> None:
     """The server's last attributes follow the user's text. Of two values, we cannot tell which is the server's."""
     pairs = _WANTED_IN_VARIABLES.findall(variables) + _WANTED_IN_ARGUMENTS.findall(arguments)
-    if "\n    egroup = " in variables:
-        pairs += _GROUP.findall(variables)
+    pairs += _GROUP.findall(variables)
     for key, value in pairs:
         if key in job.attributes:
             job.marks.add(IMITATES)

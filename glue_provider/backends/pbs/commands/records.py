@@ -8,7 +8,6 @@ import io
 import re
 import sys
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Optional
 
 from glue_provider.common.text import excerpt
@@ -16,7 +15,7 @@ from glue_provider.runner import Output
 
 _ATTRIBUTE = re.compile(r"\n *([^\s=]+) = ?(.*)")  # `    max_run = [o:PBS_ALL=20]`
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_DATE = re.compile(r"\w+ (\w+ +\d\d?) (\d\d):(\d\d):(\d\d) (2\d\d\d)", re.ASCII)  # Sat Dec 26 07:16:34 2026
+_DATE = re.compile(r"\w+ (\w+) +(\d\d?) (\d\d):(\d\d):(\d\d) (2\d\d\d)", re.ASCII)  # Sat Dec 26 07:16:34 2026
 _NUMBER = re.compile(r"-?[0-9]{1,12}")
 _LONGEST_RECORD = 8 << 20  # the middle of a longer one is dropped
 _OVERLAP = 4096
@@ -41,8 +40,7 @@ class PbsRecord(dict[str, str]):
 
     def names(self, key: str) -> list[str]:
         """The items of a comma-separated list, which can take several lines."""
-        repeats = key in self and len(self) < len(self.repeated)
-        values = [value for name, value in self.repeated if name == key] if repeats else [self.get(key, "")]
+        values = [value for name, value in self.repeated if name == key]
         return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
@@ -74,11 +72,10 @@ def record_texts(output: Output, heading: str) -> Iterator[str]:
 
 
 def _unwrapped(text: str) -> str:
-    """Most records have no tab, and one character is much quicker to look for than two."""
-    return text.replace("\n\t", "") if "\t" in text else text
+    return text.replace("\n\t", "")
 
 
-def records(output: Output, heading: str, required: str) -> list[PbsRecord]:
+def read_records(output: Output, heading: str, required: str) -> list[PbsRecord]:
     """If no record has the `required` attribute, this is the output of some other command."""
     found = [PbsRecord(text) for text in record_texts(output, heading)]
     if found and not any(required in record for record in found):
@@ -86,27 +83,23 @@ def records(output: Output, heading: str, required: str) -> list[PbsRecord]:
     return list({record.name: record for record in found}.values())
 
 
-@lru_cache(maxsize=1024)
+def read_qmgr_list(output: Output, kind: str) -> list[PbsRecord]:
+    """Each record starts with a line such as `Sched default` or `Resource ngpus`."""
+    before, *texts = re.split(rf"^{kind} ", output.text().replace("\n\t", ""), flags=re.MULTILINE)
+    if any(line.strip() and not line.startswith("#") for line in before.split("\n")):
+        raise ValueError("it starts with something other than a record")
+    return [PbsRecord(text) for text in texts]
+
+
 def timestamp(text: str) -> Optional[float]:
     """Dates carry no zone; the commands run in UTC. Old versions print seconds since 1970."""
     match = _DATE.fullmatch(text)
     if not match:
         return number(text)
-    day, hour, minute, second, year = match.groups()
-    midnight = _midnight(day, year)
-    return None if midnight is None else midnight + int(hour) * 3600 + int(minute) * 60 + int(second)
-
-
-@lru_cache(maxsize=1024)
-def _midnight(month_and_day: str, year: str) -> Optional[int]:
-    month, day = month_and_day.split()
-    return calendar.timegm((int(year), _MONTHS.index(month) + 1, int(day), 0, 0, 0)) if month in _MONTHS else None
-
-
-def state_counts(record: PbsRecord) -> dict[str, int]:
-    """From `Transit:0 Queued:3 Held:-1 ...`. The counters can drift, even below zero."""
-    pairs = re.findall(r"(\w+):(-?[0-9]{1,12})", record.get("state_count", ""))
-    return {state: max(int(number), 0) for state, number in pairs}
+    month, day, hour, minute, second, year = match.groups()
+    if month not in _MONTHS:
+        return None
+    return calendar.timegm((int(year), _MONTHS.index(month) + 1, int(day), int(hour), int(minute), int(second)))
 
 
 def short_id(job: str) -> str:
@@ -119,7 +112,6 @@ def first_name(names: str) -> str:
     return names.partition(",")[0].partition("@")[0]
 
 
-@lru_cache(maxsize=1024)
 def number(text: str) -> Optional[int]:
     """For figures that we can do without."""
     return int(text) if text and _NUMBER.fullmatch(text) else None

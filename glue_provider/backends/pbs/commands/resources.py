@@ -80,11 +80,6 @@ def settings_in(chunk: str) -> dict[str, str]:
     return {resource: value.strip("\"'") for resource, equals, value in pairs if equals}
 
 
-def vnodes_in(exec_vnode: str) -> list[str]:
-    """The names in `(wn01:ncpus=2)+(wn02:ncpus=4)`."""
-    return [part.lstrip("()").partition(":")[0] for part in exec_vnode.split("+")]
-
-
 def by_vnode(exec_vnode: str) -> dict[str, dict[str, int]]:
     """What `(wn01:ncpus=2)+(gpu01[0]:ncpus=4+gpu01[1]:mem=1gb)` takes of each vnode."""
     taken: dict[str, dict[str, int]] = {}

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs.commands import records as listing
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.job_records import PbsJobRecord
+from glue_provider.backends.pbs.commands.records import timestamp
 from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
 from glue_provider.backends.pbs.reservations import VnodeClaim
 from glue_provider.common.free_text import LEFT_OUT
-from glue_provider.model import Doubt, JobKind, JobState, Obstacle, Owner
+from glue_provider.model import CPUS, GPUS, Doubt, JobKind, JobState, JobTally, Obstacle, Owner
 
 DEDICATED_PREFIX = "ded"
 # "User has reached queue short running job limit", "would exceed group cms's limit on resource ncpus in complex"
@@ -31,7 +31,6 @@ _BOUNDARIES = {"Job would cross dedicated time": "dedicated_time", "Job will cro
 _OF_A_BOUNDARY = tuple(_BOUNDARIES)
 _OF_THE_QUEUE = ("Dedicated time conflict", "Job will run in")  # ... primetime only
 _KNOWN_FROM_SETTINGS = ("Queue not started", "Queue not an execution", "Node has reached", "Number of concurrently")
-_USUAL_RESOURCES = [(name, f"Resource_List.{name}") for name in ("ncpus", "mem", "walltime")]
 _MOST_TOP_JOBS = 500
 
 
@@ -49,8 +48,7 @@ def schedulers_words(comment: str) -> str:
     """Of `Not Running: Insufficient amount of resource: ncpus (R: 10 A: 9 T: 10)`, all but what the job asked for."""
     if not comment.startswith(("Not Running: ", "Can Never Run: ")):
         return ""
-    words = comment[:300].partition(" (")[0]
-    return _PROJECT_NAME.sub(rf"\1 {LEFT_OUT} ", words) if "roject " in words else words
+    return _PROJECT_NAME.sub(rf"\1 {LEFT_OUT} ", comment[:300].partition(" (")[0])
 
 
 def read_comment(text: str) -> PbsComment:
@@ -122,17 +120,19 @@ class SchedulerComments:
         return [claim for _, _, claim in sorted(self._top_jobs, reverse=True)]
 
     def _add_top_job(self, job: PbsJobRecord, owner: Owner) -> None:
-        planned = listing.timestamp(job.attributes.get("estimated.start_time", ""))
+        planned = timestamp(job.attributes.get("estimated.start_time", ""))
         start = max(planned or 0, self._now)
         asked = job.resource_list()
+        total = resources.amounts_taken(asked)
+        kind = JobKind((job.attributes.get("queue", ""),), owner, JobState.RUNNING)
         claim = VnodeClaim(
             source=f"the planned run of job {job.id}",
             start=start,
             end=start + max(_wall_time(asked), 1),
             by_vnode=resources.by_vnode(job.attributes["estimated.exec_vnode"]),
-            total=resources.amounts_taken(asked),
+            total=total,
             place=asked.get("place", ""),
-            job=JobKind((job.attributes.get("queue", ""),), owner, JobState.WAITING),
+            job=JobTally(kind, 1, total.get(CPUS, 0), total.get(GPUS, 0), others=total),
         )
         self._top_jobs_seen += 1
         heapq.heappush(self._top_jobs, (-start, -self._top_jobs_seen, claim))
@@ -146,11 +146,6 @@ def _wall_time(values: ResourceList) -> float:
 
 
 def _asks_for_no_more(job: PbsJobRecord, demand: PbsDemand) -> bool:
-    # Most waiting jobs fail on one of these, which saves going through all their resources.
-    for name, key in _USUAL_RESOURCES:
-        value = job.attributes.get(key)
-        if value and name in demand.resources and not _is_within(name, value, demand.resources[name]):
-            return False
     asked = job.resource_list()
     if not asked or _wall_time(asked) > _wall_time(demand.resources):
         return False
@@ -171,7 +166,6 @@ def _asks_for_no_more(job: PbsJobRecord, demand: PbsDemand) -> bool:
     return all(_is_within(name, value, known.get(name)) for name, value in pairs)
 
 
-@lru_cache(maxsize=4096)
 def _is_within(resource: str, value: str, reference: Optional[str]) -> bool:
     if reference is None or value == reference:
         return value == reference

@@ -5,11 +5,9 @@ look out of order, so that alone leaves nothing out. It only names the job in a 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs.commands import records as listing
 from glue_provider.backends.pbs.commands.job_records import (
     AFTER_CUT,
     AFTER_TEXT,
@@ -18,8 +16,9 @@ from glue_provider.backends.pbs.commands.job_records import (
     WHOLE,
     PbsJobRecord,
 )
-from glue_provider.backends.pbs.commands.records import PbsRecord
-from glue_provider.backends.pbs.settings.setup import Dialect
+from glue_provider.backends.pbs.commands.records import first_name, number, short_id, timestamp
+from glue_provider.backends.pbs.queues.states import is_counted_by_server, state_counts
+from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
 from glue_provider.runner import Runner
@@ -42,28 +41,22 @@ class _SuspectJob(NamedTuple):
     inside: str  # the job whose text it would be part of
 
 
-class SecondSources(NamedTuple):
-    server: PbsRecord
-    queues: Sequence[PbsRecord]
-    slots_on_nodes: Mapping[str, int]  # by short job ID
-    dialect: Dialect
-
-
 class PbsForgeryCheck:
     """For listings that print a user's newlines as they are."""
 
-    def __init__(self, sources: SecondSources, runner: Runner) -> None:
-        self._sources = sources
+    def __init__(self, setup: PbsSetup, runner: Runner) -> None:
+        self._product = setup.product
+        self._slots_on_nodes = setup.slots_by_job
         self._runner = runner
-        self._next_number = listing.number(sources.server.get("next_job_number", ""))
+        self._next_number = number(setup.server.get("next_job_number", ""))
         self._room: Counter[_StateCounter] = Counter()  # the server's count, less the records that we believe
-        for queue in sources.queues:
-            counts = listing.state_counts(queue)
+        for queue in setup.queues.values():
+            counts = state_counts(queue)
             for name, states in _SUMS.items():
                 self._room[_StateCounter(queue.name, name)] = sum(counts.get(state, 0) for state in states)
         self._set_aside: dict[_StateCounter, list[_SuspectJob]] = defaultdict(list)
         self._out_of_order: dict[_StateCounter, str] = {}
-        self._unmatched = dict(sources.slots_on_nodes)
+        self._unmatched = dict(setup.slots_by_job)
         self._has_seen_whole_records = False
         self._before_any_text: Counter[_StateCounter] = Counter()  # records that cannot be forged
         self._left_out = 0
@@ -118,7 +111,7 @@ class PbsForgeryCheck:
 
     def _counter_of(self, job: PbsJobRecord) -> Optional[_StateCounter]:
         name = _COUNTERS.get(job.attributes["job_state"])
-        if name is None or not self._sources.dialect.is_counted_by_server(job.id, has_started=name == "Running"):
+        if name is None or not is_counted_by_server(job.id, name == "Running", self._product):
             return None
         return _StateCounter(job.attributes.get("queue", ""), name)
 
@@ -127,8 +120,8 @@ class PbsForgeryCheck:
         if AFTER_TEXT not in job.marks and AFTER_CUT not in job.marks:
             return 0
         is_running = job.attributes["job_state"] == "R"
-        runs_nowhere = is_running and listing.short_id(job.id) not in self._sources.slots_on_nodes
-        has_unused_number = self._next_number is not None and _number(job.id) >= self._next_number
+        runs_nowhere = is_running and short_id(job.id) not in self._slots_on_nodes
+        has_unused_number = self._next_number is not None and _job_number(job.id) >= self._next_number
         signs = [AFTER_CUT in job.marks]
         if (runs_nowhere or has_unused_number) and not self._has_just_changed(job):
             signs += [runs_nowhere, has_unused_number]
@@ -137,7 +130,7 @@ class PbsForgeryCheck:
     def _has_just_changed(self, job: PbsJobRecord) -> bool:
         """Whether it came or started while our commands ran. The server and the nodes may not have had it yet."""
         attributes = job.attributes
-        time = listing.timestamp(attributes.get("stime") or attributes.get("start_time") or attributes.get("qtime", ""))
+        time = timestamp(attributes.get("stime") or attributes.get("start_time") or attributes.get("qtime", ""))
         return time is not None and -1 <= time - self._runner.now <= _RACE_SECONDS
 
     def _put_aside(self, counter: _StateCounter, suspect: _SuspectJob) -> Iterator[PbsJobRecord]:
@@ -169,11 +162,11 @@ class PbsForgeryCheck:
 
     def _takes_its_place_on_nodes(self, job: PbsJobRecord) -> bool:
         """Whether the nodes list this job, and no other record has had its ID."""
-        return job.attributes["job_state"] == "R" and self._unmatched.pop(listing.short_id(job.id), None) is not None
+        return job.attributes["job_state"] == "R" and self._unmatched.pop(short_id(job.id), None) is not None
 
     def _if_its_array_is_known(self, task: PbsJobRecord, last: PbsJobRecord) -> Iterator[PbsJobRecord]:
         """The server does not count this task, but it lists it after its array or another of its tasks."""
-        if _number(task.id) == _number(last.id):
+        if _job_number(task.id) == _job_number(last.id):
             yield task
         else:
             self._leave_out([_SuspectJob(task, last.id)])
@@ -185,9 +178,9 @@ class PbsForgeryCheck:
 
     def _check_order(self, job: PbsJobRecord, last: PbsJobRecord, before_last: str) -> None:
         """Jobs are listed by rising number, unless one was moved. Either of the two can be the forged one."""
-        if _number(job.id) > _number(last.id) or ("[" in job.id and job.id != last.id):
+        if _job_number(job.id) > _job_number(last.id) or ("[" in job.id and job.id != last.id):
             return
-        if before_last and _number(before_last) < _number(job.id) and job.id != last.id:
+        if before_last and _job_number(before_last) < _job_number(job.id) and job.id != last.id:
             odd_one, forger = last, before_last
         else:
             odd_one, forger = job, last.id
@@ -199,9 +192,9 @@ class PbsForgeryCheck:
         """A group must be one of the owner's, where a user's text could have named it."""
         if HAS_HEAD in job.marks:
             people = self._runner.people
-            user = listing.first_name(job.attributes.get("Job_Owner", ""))
-            for key in self._sources.dialect.forgeable_groups:
-                group = listing.first_name(job.attributes.get(key, ""))
+            user = first_name(job.attributes.get("Job_Owner", ""))
+            for key in ("group_list",) if self._product.is_torque else ("egroup", "group_list"):
+                group = first_name(job.attributes.get(key, ""))
                 if group and people.primary_group(user) not in ("", group) and user not in people.members(group):
                     del job.attributes[key]
                     job.marks.add(IMITATES)
@@ -215,6 +208,5 @@ def _remember(job: str, jobs: dict[str, None]) -> None:
         jobs[job] = None
 
 
-@lru_cache(maxsize=16)  # each job is compared with its neighbours
-def _number(job: str) -> int:
+def _job_number(job: str) -> int:
     return int(job[: len(job) - len(job.lstrip("0123456789"))])

@@ -5,30 +5,19 @@ Limits on all jobs together come in an old style (`max_running = 20`) and a new 
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.backends.shared.odd_rows import odd_row_notice
 from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
-from glue_provider.model import (
-    JOBS,
-    NODES,
-    UNKNOWN,
-    Cap,
-    Capacity,
-    Counted,
-    Doubt,
-    Limits,
-    Measure,
-    Names,
-    Scope,
-    Sourced,
-)
+from glue_provider.model import CPUS, GPUS, JOBS, UNKNOWN, Cap, Counted, Measure, Names, Owner, Scope, Sourced
 
 DEFAULT_PROJECT = "_pbs_project_default"  # of every job that names none
 
@@ -58,7 +47,8 @@ _OLD_STYLE = {
     "max_group_run": (Counted.RUNNING, _EACH_GROUP),
     "max_group_res": (Counted.RUNNING, _EACH_GROUP),
 }
-SETTINGS = frozenset({*_NEW_STYLE, *_OLD_STYLE})
+LIMIT_SETTINGS = frozenset({*_NEW_STYLE, *_OLD_STYLE})
+VNODE_RUN_LIMITS = {"max_running": Scope.SITE, "max_user_run": Scope.USER, "max_group_run": Scope.GROUP}
 _ENTRY = re.compile(r"\[ *([ougp]) *: *\"?([^=\]\"]+?)\"? *= *\"?([^\]\" ]+)\"? *\]")  # [g:atlas=4gb]
 
 _PUBLISHED_CAPS = {
@@ -66,16 +56,6 @@ _PUBLISHED_CAPS = {
     "total_jobs": (Counted.TOTAL, _EVERYONE),
     "waiting_jobs": (Counted.QUEUED, _EVERYONE),
     "user_running_jobs": (Counted.RUNNING, _EACH_USER),
-}
-# A limit on each process (pcput, pmem, pvmem) ends a job of one process just as a limit on the job does.
-_JOB_LIMITS: dict[str, tuple[Callable[[str], int], tuple[str, ...]]] = {
-    "wall_time": (resources.seconds, ("resources_max.walltime",)),
-    "default_wall_time": (resources.seconds, ("resources_default.walltime",)),
-    "cpu_time": (resources.seconds, ("resources_max.cput", "resources_max.pcput")),
-    "default_cpu_time": (resources.seconds, ("resources_default.cput", "resources_default.pcput")),
-    "job_slots": (count, ("resources_max.procct", "resources_max.ncpus")),
-    "memory": (resources.size, ("resources_max.mem", "resources_max.pmem")),
-    "virtual_memory": (resources.size, ("resources_max.vmem", "resources_max.pvmem")),
 }
 
 
@@ -94,10 +74,10 @@ class LimitRules:
         self._rules: dict[tuple[Measure, LimitTarget], list[_LimitValue]] = {}
         self.resources: dict[str, str] = {}  # PBS's name for each resource that has a limit here
         self._unknown: dict[str, Sourced] = {}  # by the names of Limits
-        self._unreadable: dict[str, str] = {}  # the cause, by setting
+        self.unreadable: dict[str, str] = {}  # the values, by setting
         for setting, value in record.repeated:
             family = setting.partition(".")[0]
-            if family in SETTINGS:
+            if family in LIMIT_SETTINGS:
                 try:
                     self._add(setting, value)
                 except ValueError:
@@ -127,38 +107,54 @@ class LimitRules:
                 raise ValueError(text)
 
     def _add_unreadable(self, setting: str, value: str) -> None:
-        cause = self._unreadable[setting] = f"{self.holder} has {setting} = {excerpt(value)}"
+        self.unreadable[setting] = excerpt(value)
         for name, (counted, target) in _PUBLISHED_CAPS.items():
             if _NEW_STYLE.get(setting) is counted or _OLD_STYLE.get(setting) == (counted, target):
-                self._unknown[name] = Sourced(UNKNOWN, f"{cause}, which cannot be read")
+                self._unknown[name] = Sourced(UNKNOWN, self._cannot_be_read(setting))
+
+    def _cannot_be_read(self, setting: str) -> str:
+        return f"{self.holder} has {setting} = {self.unreadable[setting]}, which cannot be read"
 
     @property
     def limits_people(self) -> bool:
         return any(target != _EVERYONE for _, target in self._rules)
 
-    def doubts(self) -> list[Doubt]:
-        return [Doubt(cause, setting) for setting, cause in self._unreadable.items()]
-
     def notices(self) -> list[Notice]:
-        remedy = "the limit is published as unknown; you can set it in queues.overrides"
-        return [Notice("odd-row", f"{cause}, which cannot be read", remedy) for cause in self._unreadable.values()]
+        result = "so that limit is unknown unless you set it in queues.overrides"
+        return [odd_row_notice(f"{self._cannot_be_read(setting)}, {result}") for setting in self.unreadable]
 
     @cached_property
-    def caps(self) -> list[Cap]:
-        """All but those on projects."""
-        return list(self._caps())
+    def unnamed_caps(self) -> list[Cap]:
+        """Those on all jobs together, on each user and on each group."""
+        return [cap for caps in self._caps.values() for cap in caps if cap.owners is None]
 
-    def _caps(self) -> Iterator[Cap]:
+    def names_with_caps(self, kind: str) -> list[str]:
+        """The users (`u`) or the groups (`g`) that have a limit of their own."""
+        return [target.name for target in self._caps if target.kind == kind and target.name != _EACH]
+
+    def caps_naming(self, kind: str, name: str) -> Sequence[Cap]:
+        return self._caps.get(LimitTarget(kind, name), ())
+
+    def caps_on(self, owner: Owner) -> list[Cap]:
+        """All but those on projects."""
+        named = [*self.caps_naming("u", owner.user), *self.caps_naming("g", owner.group)]
+        return [cap for cap in (*self.unnamed_caps, *named) if cap.binds(owner)]
+
+    @cached_property
+    def _caps(self) -> dict[LimitTarget, list[Cap]]:
+        """All but those on projects."""
         assigned = self.record.under("resources_assigned")
+        caps: dict[LimitTarget, list[Cap]] = {}
         for (measure, target), rules in self._rules.items():
             for rule in rules:
                 cap = self._cap(measure, rule)
                 if rule.setting.startswith("resources_available."):
-                    yield replace(cap, used=_assigned(rule.setting.partition(".")[2], assigned))
-                elif target.kind == "o":
-                    yield cap
+                    cap = replace(cap, used=_assigned(rule.setting.partition(".")[2], assigned))
+                if target.kind == "o":
+                    caps.setdefault(_EVERYONE, []).append(cap)
                 elif target.kind != "p":
-                    yield self._on_people(cap, target)
+                    caps.setdefault(target, []).append(self._on_people(cap, target))
+        return caps
 
     def project_caps(self) -> Iterator[Cap]:
         """Those on the default project, which the reference job is in."""
@@ -191,49 +187,27 @@ class LimitRules:
         return {**found, **self._unknown}
 
 
+class PbsLimits:
+    """The rules of the server and of all its queues."""
+
+    def __init__(self, setup: PbsSetup) -> None:
+        self.server = LimitRules(setup.server, is_server=True)
+        self.queues = {name: LimitRules(queue, is_server=False) for name, queue in setup.queues.items()}
+        self.all = (self.server, *self.queues.values())
+        self.limits_projects = any(cap for rules in self.all for cap in rules.project_caps())
+        # PBS's name for each, besides those that every tally has
+        self.capped_resources = {
+            resource: name
+            for rules in self.all
+            for resource, name in rules.resources.items()
+            if resource not in (JOBS, CPUS, GPUS)
+        }
+
+    def on_queue(self, name: str) -> tuple[LimitRules, LimitRules]:
+        return self.queues[name], self.server
+
+
 def _assigned(resource: str, assigned: Mapping[str, str]) -> Optional[int]:
     """The server's own count includes running reservations. Below zero it has drifted, and the jobs must tell."""
     found = resources.quantity(resource, assigned.get(resource, ""))
     return math.ceil(found.amount) if found and found.amount >= 0 else None
-
-
-def limits_of(queue: LimitRules, server: LimitRules, nodes: Mapping[str, Capacity]) -> Limits:
-    limits = Limits.of(queue.limits_on_jobs())
-    for name, (read, settings) in _JOB_LIMITS.items():
-        for setting in settings:
-            if found := _own_or_inherited(setting, read, queue, server):
-                limits = limits.tightened({name: found})
-    # The server's limit on a user covers all queues together, and so each of them.
-    if on_each_user := server.limits_on_jobs().get("user_running_jobs"):
-        limits = limits.tightened({"user_running_jobs": on_each_user})
-    for most_nodes, source in _limits_on_nodes(queue, server):
-        largest = sorted((capacity.slots for capacity in nodes.values()), reverse=True)
-        if most_nodes is UNKNOWN:
-            limits = limits.tightened({"job_slots": (UNKNOWN, source)})
-        elif isinstance(most_nodes, int) and any(largest):
-            slots = sum(largest[:most_nodes])
-            limits = limits.tightened({"job_slots": (slots, f"{source} = {most_nodes}, on the largest nodes")})
-    return limits
-
-
-def _limits_on_nodes(queue: LimitRules, server: LimitRules) -> Iterator[Sourced]:
-    if found := _own_or_inherited("resources_max.nodect", count, queue, server):
-        yield found
-    for cap in (*queue.caps, *server.caps):
-        is_inescapable = cap.owners is None and not any(cap.exempt)
-        if cap.measure.resource == NODES and is_inescapable and cap.setting != "resources_available.nodect":
-            yield Sourced(cap.limit, cap.source)
-
-
-def _own_or_inherited(
-    setting: str, read: Callable[[str], int], queue: LimitRules, server: LimitRules
-) -> Optional[Sourced]:
-    """A queue's value replaces the server's, even when it is larger."""
-    rules = queue if setting in queue.record else server
-    if setting not in rules.record:
-        return None
-    value = rules.record[setting]
-    try:
-        return Sourced(read(value), f"{rules.holder} {setting}")
-    except ValueError:
-        return Sourced(UNKNOWN, f"{rules.holder} has {setting} = {excerpt(value)}, which cannot be read")

@@ -1,6 +1,7 @@
 """Queues.
 
 states   a queue's type, and the server's counts of its jobs
-access   access lists
+acls     reading one access list
+access   the access lists that apply to each queue
 builder  each queue in the model's terms
 """

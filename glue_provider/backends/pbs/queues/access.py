@@ -1,127 +1,72 @@
-"""Access lists. The first entry that matches decides, and a lone `+` admits everyone whom no entry matches."""
+"""The access lists that apply to each queue: the server's and its own."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
+from glue_provider.backends.base import Request
 from glue_provider.backends.pbs.commands.records import PbsRecord
-from glue_provider.model import AccessList, Names
+from glue_provider.backends.pbs.queues.acls import AclReader, either
+from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.common.notices import Notice
+from glue_provider.model import AccessList, Doubt
 from glue_provider.runner.people import People
 
-HostMatcher = Callable[[str, str], bool]  # takes an entry and a host's name, both in lower case
 
-_ENTRIES_SHOWN = 8
+class PbsAccess:
+    def __init__(self, setup: PbsSetup, request: Request, people: People) -> None:
+        self._setup = setup
+        self._request = request
+        self.reader = reader = AclReader(setup.server, request.submit_hosts, people, setup.product)
+        hosts_of_server = _hosts_of_torque_server if setup.product.is_torque else _hosts_of_openpbs_server
+        self._server_hosts, self.doubts = hosts_of_server(setup, reader)
+        self._server_users = [reader.users(setup.server)] if setup.server.is_true("acl_user_enable") else []
 
+    def lists_of(self, queue: PbsRecord) -> tuple[AccessList, ...]:
+        return (*self._lists_of_hosts(queue), *self._server_users, *self._lists_of_people(queue))
 
-class _AclEntry(NamedTuple):
-    name: str
-    admits: bool
+    def notices(self) -> Iterator[Notice]:
+        entrances = [queue for queue in self._setup.queues.values() if not queue.is_true("from_route_only")]
+        if entrances and all(map(self._lists_of_hosts, entrances)):
+            yield Notice(
+                "gateway-refused",
+                f"acl_hosts lets no queue accept jobs from {', '.join(self.reader.gateways)}, so no VO is admitted",
+                "if PBS knows the gateway by another name, add 'acl_hosts' to queues.overrides.QUEUE.harmless_settings",
+            )
 
-
-class _Acl(NamedTuple):
-    entries: list[_AclEntry]
-    admits_others: bool
-    source: str
-
-    @classmethod
-    def of(cls, record: PbsRecord, setting: str) -> "_Acl":
-        words = record.names(setting)
-        entries = [_AclEntry(word.lstrip("+-"), not word.startswith("-")) for word in words]
-        lone_signs = [entry.admits for entry in entries if not entry.name]
-        shown = ",".join(words[:_ENTRIES_SHOWN]) + (",..." if len(words) > _ENTRIES_SHOWN else "")
-        source = f"{setting} = {shown}" if words else f"{setting} is enabled and empty"
-        return cls([entry for entry in entries if entry.name], bool(lone_signs and lone_signs[-1]), source)
-
-
-class AclReader:
-    """Reads the lists for jobs that come from the gateways. Such a job must be admitted from every one of them."""
-
-    def __init__(self, server: PbsRecord, gateways: Sequence[str], people: People, matches: HostMatcher) -> None:
-        self.gateways = gateways
-        self._server_host = server.get("server_host", server.name)
-        self._people = people
-        self._matches = matches
-
-    def names_host(self, entry: str, host: str) -> bool:
-        """The server can know a host by its short name, and the configuration by its full one, or the reverse."""
-        entry, host = entry.lower(), host.lower()
-        if self._matches(entry, host) or self._matches(entry, host.partition(".")[0]):
-            return True
-        return "." not in host and entry.partition(".")[0] == host
-
-    def is_the_server(self, host: str) -> bool:
-        return self.names_host(self._server_host, host)
-
-    def refused_gateways(self, record: PbsRecord) -> list[str]:
-        if not record.is_true("acl_host_enable"):
+    def _lists_of_hosts(self, queue: PbsRecord) -> list[AccessList]:
+        """Only those that refuse a gateway."""
+        if "acl_hosts" in self._request.queues.override(queue.name).harmless_settings:
             return []
-        hosts = _Acl.of(record, "acl_hosts")
+        own = [self.reader.closed_to(gateway, queue) for gateway in self.reader.refused_gateways(queue)]
+        return [*self._server_hosts, *own]
 
-        def is_admitted(gateway: str) -> bool:
-            if not record.names("acl_hosts"):
-                return self.is_the_server(gateway)
-            verdicts = (entry.admits for entry in hosts.entries if self.names_host(entry.name, gateway))
-            return next(verdicts, hosts.admits_others)
+    def _lists_of_people(self, queue: PbsRecord) -> list[AccessList]:
+        is_torque = self._setup.product.is_torque
 
-        return [gateway for gateway in self.gateways if not is_admitted(gateway)]
+        def is_set(setting: str) -> bool:
+            return (queue if setting in queue else self._setup.server).is_true(setting)
 
-    def closed_to(self, gateway: str, record: PbsRecord) -> AccessList:
-        return AccessList(f"{_Acl.of(record, 'acl_hosts').source}, without the gateway {gateway}", allow=Names())
-
-    def users(self, record: PbsRecord) -> AccessList:
-        """An entry is `user` or `user@host`. A `*` is a wildcard in the host only."""
-        users = _Acl.of(record, "acl_users")
-        by_user = defaultdict(list)
-        for entry in users.entries:
-            user, _, host = entry.name.partition("@")
-            by_user[user].append(_AclEntry(host, entry.admits))
-
-        def is_admitted(hosts: list[_AclEntry], gateway: str) -> bool:
-            verdicts = (admits for host, admits in hosts if not host or not gateway or self.names_host(host, gateway))
-            return next(verdicts, users.admits_others)
-
-        gateways = self.gateways or [""]
-        admitted = {user for user, hosts in by_user.items() if all(is_admitted(hosts, each) for each in gateways)}
-        if not users.admits_others:
-            return AccessList(users.source, allow=Names(users=frozenset(admitted - {"*"})))
-        refused = frozenset(by_user.keys() - admitted)
-        return AccessList(users.source, deny=Names(users=refused, groups=self._whole_groups_among(refused)))
-
-    def _whole_groups_among(self, users: frozenset[str]) -> frozenset[str]:
-        """One user is not taken for a whole group: the user database may be unwilling to list the others."""
-        if len(users) < 2:
-            return frozenset()
-        members = defaultdict(set)
-        for user in self._people.everyone():
-            members[self._people.primary_group(user)].add(user)
-        return frozenset(group for group, own in members.items() if group and len(own) > 1 and own <= users)
-
-    def groups(self, record: PbsRecord, any_group_counts: bool) -> AccessList:
-        """If `any_group_counts`, a user is judged by all their Unix groups, and not only by the job's."""
-        groups = _Acl.of(record, "acl_groups")
-        by_group: dict[str, bool] = {}
-        by_user: dict[str, bool] = {}
-        for group, admits in groups.entries:
-            by_group.setdefault(group, admits)
-            if any_group_counts:
-                for user in self._people.members(group):
-                    by_user.setdefault(user, by_group.get(self._people.primary_group(user), admits))
-        refused = Names(users=_with_verdict(False, by_user.items()))
-        if groups.admits_others:
-            refused = refused._replace(groups=_with_verdict(False, by_group.items()))
-            return AccessList(groups.source, deny=refused, denies_whole_groups=True)
-        admitted = Names(_with_verdict(True, by_user.items()), _with_verdict(True, by_group.items()))
-        return AccessList(groups.source, admitted, refused, denies_whole_groups=True)
+        lists = [self.reader.users(queue)] if queue.is_true("acl_user_enable") else []
+        if queue.is_true("acl_group_enable"):
+            lists.append(self.reader.groups(queue, any_group_counts=not is_torque or is_set("acl_group_sloppy")))
+        return [either(*lists)] if is_torque and len(lists) == 2 and is_set("acl_logic_or") else lists
 
 
-def _with_verdict(wanted: bool, verdicts: Iterable[tuple[str, bool]]) -> frozenset[str]:
-    return frozenset(name for name, admits in verdicts if admits == wanted)
+def _hosts_of_openpbs_server(setup: PbsSetup, reader: AclReader) -> tuple[list[AccessList], list[Doubt]]:
+    server = setup.server
+    refused = [gateway for gateway in reader.refused_gateways(server) if not reader.is_the_server(gateway)]
+    if server.is_true("acl_host_moms_enable"):
+        hosts = {vnode.host for vnode in setup.vnodes}
+        refused = [gateway for gateway in refused if not any(reader.names_host(each, gateway) for each in hosts)]
+    if refused and any("/" in entry for entry in server.names("acl_hosts")):
+        return [], [Doubt(f"the server's acl_hosts has subnets, and does not name {refused[0]}", "acl_hosts")]
+    return [reader.closed_to(gateway, server) for gateway in refused], []
 
 
-def either(users: AccessList, groups: AccessList) -> AccessList:
-    """Torque's `acl_logic_or`. If one list admits everyone but a few, that list decides."""
-    source = f"{users.source} or {groups.source}"
-    if users.allow is not None and groups.allow is not None:
-        return AccessList(source, Names(users.allow.users | groups.allow.users, groups.allow.groups))
-    wider = users if users.allow is None else groups
-    return wider._replace(source=source)
+def _hosts_of_torque_server(setup: PbsSetup, reader: AclReader) -> tuple[list[AccessList], list[Doubt]]:
+    """The server also trusts its nodes and the hosts in files that we cannot read."""
+    server = setup.server
+    trusted = [server.name, *server.names("submit_hosts")]
+    for gateway in reader.refused_gateways(server):
+        if not any(reader.names_host(entry, gateway) for entry in trusted):
+            return [], [Doubt(f"the server's acl_hosts does not name the gateway {gateway}", "acl_hosts")]
+    return [], []

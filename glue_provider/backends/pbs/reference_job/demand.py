@@ -1,7 +1,7 @@
 """What a new job would ask for in one queue, once the server has filled in its defaults."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple, Optional
 
@@ -25,6 +25,17 @@ class VnodeSharing(Enum):
     OWN_HOST = 3
 
 
+# What a vnode does by itself, and whether a job's own wish can change that
+SHARING_OF_VNODES: Mapping[str, tuple[VnodeSharing, bool]] = {
+    "default_shared": (VnodeSharing.SHARED, True),
+    "default_excl": (VnodeSharing.OWN_VNODE, True),
+    "default_exclhost": (VnodeSharing.OWN_HOST, True),
+    "ignore_excl": (VnodeSharing.SHARED, False),
+    "force_excl": (VnodeSharing.OWN_VNODE, False),
+    "force_exclhost": (VnodeSharing.OWN_HOST, False),
+}
+
+
 class PbsDemand(NamedTuple):
     resources: ResourceList  # the whole job's, as Resource_List would show them
     chunk: Amounts  # what each piece takes of one host
@@ -41,6 +52,9 @@ class PbsDemand(NamedTuple):
         text = self.resources.get("walltime") or self.resources.get("max_walltime", "")
         found = resources.quantity("walltime", text)
         return int(found.amount) if found else UNLIMITED
+
+    def end_if_started(self, now: float) -> float:
+        return now + self.wall_time if isinstance(self.wall_time, int) else math.inf
 
 
 class SourcedResources(NamedTuple):

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord, number
 from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing
+from glue_provider.backends.pbs.settings.schedulers import partition_of
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.text import excerpt
-from glue_provider.model import CPUS, Doubt, JobRequest
+from glue_provider.model import CPUS, GPUS, Doubt, JobRequest
 
 # PBS's own resources of vnodes. The scheduler checks the second kind only at sites that ask it to.
 _ALWAYS_CHECKED = frozenset({"ncpus", "mem", "ngpus", "arch", "host", "vnode", "aoe", "eoe"})
@@ -27,13 +29,13 @@ _SIMPLE_NODES = re.compile(r"([1-9][0-9]{0,5})(?::ppn=([1-9][0-9]{0,5}))?(#excl|
 
 
 class _Chunks(NamedTuple):
-    chunks: int
+    number: int
     chunk: dict[str, str]
     place: list[str]  # such as scatter and excl
     doubts: list[Doubt]
 
 
-def demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
+def openpbs_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
     server = setup.server
     job = SourcedResources.asked(asked)
     doubts = list(_add_qsub_arguments(job, server))
@@ -48,26 +50,44 @@ def demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
         job.values.pop("select", None)
         job.values.pop("nodes", None)
 
-    shape = _shape(job, queue, setup)
-    _add_up(job, shape)
+    chunks = _chunks(job, queue, setup)
+    _add_up(job, chunks)
     # With `pack`, all the chunks share one host, and so are like one large chunk.
-    times, pieces = (shape.chunks, 1) if "pack" in shape.place else (1, shape.chunks)
-    checked = {name: value for name, value in shape.chunk.items() if _is_checked(name, setup)}
+    times, pieces = (chunks.number, 1) if "pack" in chunks.place else (1, chunks.number)
+    checked = {name: value for name, value in chunks.chunk.items() if _is_checked(name, setup)}
     labels = {name: value for name, value in checked.items() if _is_a_label(name, value, setup)}
     amounts = resources.amounts_taken({name: value for name, value in checked.items() if name not in labels})
     amounts[CPUS] = max(amounts.get(CPUS, 1), 1)
-    doubts += [*shape.doubts, *job.doubts(), *_placement_doubts(shape, pieces, labels, queue, setup)]
+    doubts += [*chunks.doubts, *job.doubts(), *_placement_doubts(chunks, pieces, labels, queue, setup)]
     return PbsDemand(
         resources=job.values,
         chunk={resource: amount * times for resource, amount in amounts.items() if amount},
         labels=labels,
         on_gpu_hosts=_gives_gpus(queue, server),
         pieces=pieces,
-        one_piece_per_host=pieces > 1 and not {"scatter", "vscatter"}.isdisjoint(shape.place),
-        sharing=_sharing(shape.place),
+        one_piece_per_host=pieces > 1 and not {"scatter", "vscatter"}.isdisjoint(chunks.place),
+        sharing=_sharing(chunks.place),
         refusal=job.breach(queue, server),
         doubts=tuple(doubts),
     )
+
+
+def openpbs_vnodes(queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
+    own = [vnode for vnode in setup.vnodes if vnode.record.get("queue") == queue.name]
+    if not own and not queue.is_true("hasnodes"):
+        own = [vnode for vnode in setup.vnodes if "queue" not in vnode.record]
+    partition = partition_of(queue)
+    for resource, wanted in demand.labels.items():
+        key = f"resources_available.{resource}"
+        own = [vnode for vnode in own if resources.provides(vnode.record.get(key, ""), wanted)]
+    own = [vnode for vnode in own if partition_of(vnode.record) == partition]
+    if demand.on_gpu_hosts:
+        with_gpus = {vnode.host for vnode in setup.vnodes if vnode.size.get(GPUS)}
+        own = [vnode for vnode in own if vnode.host in with_gpus]
+    # A parent without CPUs matches any queue that asks for nothing, and does not add its host to the queue.
+    serving = {vnode.host for vnode in own if vnode.size.get(CPUS)}
+    working = {vnode.host for vnode in setup.vnodes if vnode.size.get(CPUS)}
+    return [vnode for vnode in own if vnode.host in serving or vnode.host not in working]
 
 
 def qsub_options(text: str) -> list[tuple[str, str]]:
@@ -97,7 +117,7 @@ def _add_qsub_arguments(job: SourcedResources, server: PbsRecord) -> Iterator[Do
             yield Doubt(f"the server's {setting} has the option -{option}", setting)
 
 
-def _shape(job: SourcedResources, queue: PbsRecord, setup: PbsSetup) -> _Chunks:
+def _chunks(job: SourcedResources, queue: PbsRecord, setup: PbsSetup) -> _Chunks:
     place = job.values.get("place", "").split(":")
     defaults = {**setup.server.under("default_chunk"), **queue.under("default_chunk")}
     default_count = number(defaults.pop("nchunk", "")) or 1
@@ -121,19 +141,19 @@ def _shape(job: SourcedResources, queue: PbsRecord, setup: PbsSetup) -> _Chunks:
     return _Chunks(max(count, 1), {**defaults, **chunk}, place, doubts)
 
 
-def _add_up(job: SourcedResources, shape: _Chunks) -> None:
+def _add_up(job: SourcedResources, chunks: _Chunks) -> None:
     """The job's own figures become the sums over its chunks."""
-    for name, value in {**shape.chunk, "nodect": "1"}.items():
+    for name, value in {**chunks.chunk, "nodect": "1"}.items():
         found = resources.quantity(name, value)
-        if job.values.get(name) != value or shape.chunks > 1:
+        if job.values.get(name) != value or chunks.number > 1:
             job.sources[name] = "its chunks"
         if found is None:
             if resources.is_always_an_amount(name):
                 job.values[name] = value
-        elif shape.chunks > 1 and not value.replace(".", "").isdigit():
-            job.values[name] = f"{round(found.amount * shape.chunks * 1024)}kb"
+        elif chunks.number > 1 and not value.replace(".", "").isdigit():
+            job.values[name] = f"{round(found.amount * chunks.number * 1024)}kb"
         else:
-            job.values[name] = value if shape.chunks == 1 else f"{found.amount * shape.chunks:.15g}"
+            job.values[name] = value if chunks.number == 1 else f"{found.amount * chunks.number:.15g}"
 
 
 def _gives_gpus(queue: PbsRecord, server: PbsRecord) -> bool:
@@ -147,16 +167,16 @@ def _gives_gpus(queue: PbsRecord, server: PbsRecord) -> bool:
 def _is_of_vnodes(resource: str, setup: PbsSetup) -> bool:
     if resource in _ALWAYS_CHECKED or resource in _CHECKED_IF_OFFERED:
         return True
-    definition = (setup.scheduling.definitions or {}).get(resource)
-    return resource in setup.on_vnodes if definition is None else "h" in definition.get("flag", "")
+    definition = setup.schedulers.definitions.get(resource)
+    return resource in setup.vnode_resources if definition is None else "h" in definition.get("flag", "")
 
 
 def _is_checked(resource: str, setup: PbsSetup) -> bool:
-    return resource not in _CHECKED_IF_OFFERED or resource in setup.on_vnodes
+    return resource not in _CHECKED_IF_OFFERED or resource in setup.vnode_resources
 
 
 def _is_a_label(resource: str, value: str, setup: PbsSetup) -> bool:
-    definition = (setup.scheduling.definitions or {}).get(resource)
+    definition = setup.schedulers.definitions.get(resource)
     if definition is not None:
         return definition.get("type", "string") in ("string", "string_array", "boolean")
     if resources.is_always_an_amount(resource):
@@ -173,15 +193,15 @@ def _sharing(place: list[str]) -> VnodeSharing:
 
 
 def _placement_doubts(
-    shape: _Chunks, pieces: int, labels: ResourceList, queue: PbsRecord, setup: PbsSetup
+    chunks: _Chunks, pieces: int, labels: ResourceList, queue: PbsRecord, setup: PbsSetup
 ) -> Iterator[Doubt]:
     for resource in ("aoe", "eoe"):
         if resource in labels:
             yield Doubt(f"jobs in {queue.name} ask for {resource}, so their nodes may need provisioning", resource)
-    if any(word.startswith("group=") for word in shape.place):
-        yield Doubt(f"jobs in {queue.name} get place = {':'.join(shape.place)}", "place")
+    if any(word.startswith("group=") for word in chunks.place):
+        yield Doubt(f"jobs in {queue.name} get place = {':'.join(chunks.place)}", "place")
     # Placement sets cannot keep one chunk from a node, unless the scheduler uses no nodes outside them.
     if setup.server.is_true("node_group_enable") and ("node_group_key" in queue or "node_group_key" in setup.server):
-        scheduler = setup.scheduling.scheduler_of(queue)
+        scheduler = setup.schedulers.scheduler_of(queue)
         if pieces > 1 or (scheduler is not None and scheduler.is_true("only_explicit_psets")):
             yield Doubt(f"jobs in {queue.name} must fit into a placement set", "node_group_key")

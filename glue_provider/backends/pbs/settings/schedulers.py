@@ -1,26 +1,23 @@
-"""What OpenPBS tells of its schedulers, its resources' definitions and its reservations."""
+"""What OpenPBS tells of its schedulers, and of the site's own resources."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.commands.programs import PbsOptionalOutputs
+from glue_provider.backends.pbs.commands.records import PbsRecord, read_qmgr_list
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.runner import Output
 
 DEFAULT_PARTITION = "pbs-default"
 
 
 class PbsSchedulers(NamedTuple):
-    """None stands for what is not known, or what the dialect does not have."""
-
-    schedulers: Optional[Sequence[PbsRecord]] = None
-    definitions: Optional[Mapping[str, PbsRecord]] = None  # of the site's own resources
-    reservations: Optional[Sequence[PbsRecord]] = None
-    is_external: bool = False  # Maui or Moab, to which the names of queues mean nothing
+    listed: Optional[Sequence[PbsRecord]]  # None: not known, as on Torque
+    definitions: Mapping[str, PbsRecord]  # of the site's own resources, as far as they are known
 
     def scheduler_of(self, queue: PbsRecord) -> Optional[PbsRecord]:
         partition = partition_of(queue)
-        for scheduler in self.schedulers or ():
+        for scheduler in self.listed or ():
             served = [DEFAULT_PARTITION] if scheduler.name == "default" else scheduler.names("partition")
             if partition in served:
                 return scheduler
@@ -33,7 +30,7 @@ class PbsSchedulers(NamedTuple):
             return "the server has scheduling = False"
         scheduler = self.scheduler_of(queue)
         if scheduler is None:
-            is_unserved = self.schedulers is not None and partition != DEFAULT_PARTITION
+            is_unserved = self.listed is not None and partition != DEFAULT_PARTITION
             return f"no scheduler serves partition {partition}" if is_unserved else ""
         if scheduler.get("state") == "down":
             return f"scheduler {scheduler.name} is down"
@@ -46,9 +43,14 @@ def partition_of(record: PbsRecord) -> str:
     return record.get("partition", DEFAULT_PARTITION)
 
 
-def read_qmgr_list(output: Output, kind: str) -> list[PbsRecord]:
-    """Each record starts with a line such as `Sched default` or `Resource ngpus`."""
-    before, *texts = re.split(rf"^{kind} ", output.text().replace("\n\t", ""), flags=re.MULTILINE)
-    if any(line.strip() and not line.startswith("#") for line in before.split("\n")):
-        raise ValueError("it starts with something other than a record")
-    return [PbsRecord(text) for text in texts]
+def read_schedulers(outputs: PbsOptionalOutputs, notices: Notices) -> PbsSchedulers:
+    """A failure costs a notice."""
+
+    def listed(output: Optional[Output], kind: str, loss: str) -> Optional[list[PbsRecord]]:
+        return None if output is None else notices.attempt(output, loss, read_qmgr_list, kind)
+
+    definitions = listed(outputs.resource_definitions, "Resource", "we guess from the nodes what kind each resource is")
+    return PbsSchedulers(
+        listed=listed(outputs.schedulers, "Sched", "we do not know whether the schedulers run"),
+        definitions={each.name: each for each in definitions or ()},
+    )

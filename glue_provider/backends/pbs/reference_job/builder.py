@@ -1,0 +1,93 @@
+"""The reference job of each queue, in the model's terms."""
+
+import math
+from functools import cache
+
+from glue_provider.backends.base import Request
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.jobs.comments import DEDICATED_PREFIX
+from glue_provider.backends.pbs.jobs.tallies import PbsJobs
+from glue_provider.backends.pbs.limits.rules import PbsLimits
+from glue_provider.backends.pbs.nodes.vnodes import Vnode
+from glue_provider.backends.pbs.queues.states import is_routing
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, smallest_job
+from glue_provider.backends.pbs.reference_job.openpbs import openpbs_demand, openpbs_vnodes
+from glue_provider.backends.pbs.reference_job.places import JobPiece, VnodePlaces
+from glue_provider.backends.pbs.reference_job.torque import torque_demand, torque_vnodes
+from glue_provider.backends.pbs.reservations import PbsReservations
+from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.model import JobRequest, ReferenceJob
+
+
+def demand_in(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
+    """What a job that asks for `asked` gets in this queue."""
+    return (torque_demand if setup.product.is_torque else openpbs_demand)(queue, asked, setup)
+
+
+class PbsReferenceJobs:
+    def __init__(
+        self, setup: PbsSetup, limits: PbsLimits, reservations: PbsReservations, jobs: PbsJobs, request: Request
+    ) -> None:
+        self._setup = setup
+        self._limits = limits
+        self._reservations = reservations
+        self._comments = jobs.comments
+        self._request = request
+        self._places = cache(VnodePlaces(setup, reservations, jobs).places)  # queues often have the same nodes and job
+
+    def vnodes_for(self, queue: PbsRecord, demand: PbsDemand) -> list[Vnode]:
+        """Those that the job may use, whether or not they have room."""
+        if is_routing(queue):
+            return []
+        if queue.name in self._reservations.queues:
+            names = self._reservations.vnodes_of(queue.name)
+            return [vnode for vnode in self._setup.vnodes if vnode.name in names]
+        return (torque_vnodes if self._setup.product.is_torque else openpbs_vnodes)(queue, demand, self._setup)
+
+    def job_in(self, queue: PbsRecord, asked: JobRequest) -> ReferenceJob:
+        """A job loses the defaults of a routing queue when it leaves, so only `asked` comes with it."""
+        demand = demand_in(queue, asked, self._setup)
+        return ReferenceJob(
+            places=self._places(tuple(self.vnodes_for(queue, demand)), self._piece_of(demand)),
+            wall_time=demand.wall_time,
+            pieces=demand.pieces,
+            origin="as configured, with the queue's defaults" if any(asked) else "by the queue's defaults",
+            refusal=demand.refusal,
+            blocker=self._blocker(queue, demand),
+            smallest=smallest_job(queue, demand),
+        )
+
+    def waits_for_dedicated_time(self, queue: PbsRecord) -> bool:
+        has_such_a_name = queue.name.startswith(DEDICATED_PREFIX) and not self._setup.product.is_torque
+        is_harmless = "dedicated_prefix" in self._request.queues.override(queue.name).harmless_settings
+        return has_such_a_name and not is_routing(queue) and not is_harmless
+
+    def _piece_of(self, demand: PbsDemand) -> JobPiece:
+        """Each piece takes its share of what the job as a whole takes of the caps."""
+        whole = resources.amounts_taken(demand.resources)
+        takes = dict(demand.chunk)
+        for resource in sorted(self._limits.capped_resources.keys() & whole.keys()):
+            takes[resource] = max(math.ceil(whole[resource] / demand.pieces), takes.get(resource, 0))
+        return JobPiece(
+            of_host=tuple(demand.chunk.items()),
+            of_host_and_caps=tuple(takes.items()),
+            is_one_of_several=demand.pieces > 1,
+            needs_own_host=demand.one_piece_per_host,
+            sharing=demand.sharing,
+        )
+
+    def _blocker(self, queue: PbsRecord, demand: PbsDemand) -> str:
+        if is_routing(queue):
+            return ""
+        if queue.name in self._reservations.queues:
+            return "the queue belongs to a reservation"
+        if self.waits_for_dedicated_time(queue):
+            return f"a queue whose name starts with '{DEDICATED_PREFIX}' starts jobs only in dedicated time"
+        levels = self._limits.on_queue(queue.name)
+        for rules in levels:
+            for name, available in rules.record.under("resources_available").items():
+                wanted = demand.resources.get(name)
+                if wanted and not resources.quantity(name, wanted) and not resources.provides(available, wanted):
+                    return f"the job gets a value of {name} that is not in resources_available.{name} of {rules.holder}"
+        return self._comments.blocker(queue.name, demand, any(rules.limits_people for rules in levels))
