@@ -22,7 +22,7 @@ _OVERLAP = 4096
 
 
 class PbsRecord(dict[str, str]):
-    """A record's attributes. `repeated` has every value, for limits that take a line each."""
+    """A record's attributes. Of a repeated one it has the first value, and `repeated` has them all."""
 
     def __init__(self, text: str) -> None:
         self.name = text.partition("\n")[0].strip()
@@ -36,7 +36,7 @@ class PbsRecord(dict[str, str]):
     def under(self, family: str) -> dict[str, str]:
         """For example, `resources_max` gives {"walltime": "02:00:00"}."""
         prefix = f"{family}."
-        return {key.removeprefix(prefix): value for key, value in self.repeated if key.startswith(prefix)}
+        return {key.removeprefix(prefix): value for key, value in reversed(self.items()) if key.startswith(prefix)}
 
     def names(self, key: str) -> list[str]:
         """The items of a comma-separated list, which can take several lines."""
