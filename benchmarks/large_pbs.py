@@ -1,11 +1,13 @@
 """Recordings of an OpenPBS and a Torque site of real shape. A job has all the attributes that a real server prints."""
 
 import itertools
+import json
 import re
 import time
 from collections import Counter
 
 from benchmarks.workload import Site
+from tests.support.recordings import write_config
 
 LETTERS = {"running": "R", "waiting": "Q", "held": "H"}
 SERVER = "pbs.example.org"
@@ -27,14 +29,25 @@ def _record(heading, attributes, indent=4):
 
 
 class _PbsSite(Site):
-    def __init__(self, folder, shape):
+    def __init__(self, folder, shape, groups=None):
+        """Without `groups`, each VO is one group."""
         super().__init__(self.recording, folder, shape)
+        vos = {vo: {"groups": [f"{vo}g*" if groups else vo]} for vo in self.groups}
+        write_config(folder, vos=vos, batch={"timeout": 600})  # a busy machine must not end the benchmark
+        if groups:
+            self._divide_users_into(groups)
         self._counts = {queue: Counter() for queue in self.queues}
         self.write(self.job_command, self._job_records(self.recorded(self.job_command, "Job Id: 3.")))
         self.write(self.node_command, (_record(node.name, self.node(node), indent=5) for node in self.nodes))
         self.write("qstat -Qf", itertools.starmap(self._queue_record, enumerate(self.queues)))
         server = {**self.recorded("qstat -Bf", "Server: "), **self._states(sum(self._counts.values(), Counter()))}
         self.write("qstat -Bf", [_record(f"Server: {SERVER}", {**server, **self.server()})])
+
+    def _divide_users_into(self, groups):
+        self.groups = [f"vo{number % self.shape.vos}g{number}" for number in range(groups)]
+        self.users = [user._replace(group=self.groups[number % groups]) for number, user in enumerate(self.users)]
+        self.cluster.manifest["people"] = {"primary_groups": {user.name: user.group for user in self.users}}
+        (self.cluster.recording / "commands.json").write_text(json.dumps(self.cluster.manifest))
 
     def recorded(self, command, start):
         """The attributes of the first record that starts so."""
@@ -90,8 +103,8 @@ class OpenPbsSite(_PbsSite):
 
     recording, job_command, node_command, last_state = "openpbs-a", "qstat -f -w -t", "pbsnodes -av", "Begun"
 
-    def __init__(self, folder, shape):
-        super().__init__(folder, shape)
+    def __init__(self, folder, shape, groups=None):
+        super().__init__(folder, shape, groups)
         self.write("pbs_rstat -f", map(self._reservation, RESERVED_RACKS))
 
     def _reservation(self, number):
@@ -164,6 +177,46 @@ class OpenPbsSite(_PbsSite):
             "comment": "" if job.state == "held" else comment,
             "Submit_arguments": f"-q {job.queue} -l select={job.pieces}:{chunk} job{job.number}.sh",
         }
+
+
+class UserLimitsOnServer(OpenPbsSite):
+    """Every queue has all the nodes, and a limit on each user. The first waiting jobs are top jobs."""
+
+    def queue(self, name):
+        return {"max_run": "[u:PBS_GENERIC=20]"}
+
+
+class UserLimitsOnQueues(UserLimitsOnServer):
+    """Each user's own limit is in one of the queues instead."""
+
+    def server(self):
+        return {"max_run": "[u:PBS_GENERIC=50]"}
+
+    def queue(self, name):
+        named = self.users[self.queues.index(name) :: len(self.queues)]
+        return {"max_run": ["[u:PBS_GENERIC=20]", *(f"[u:{user.name}={user.limit}]" for user in named)]}
+
+
+class AllKindsOfLimit(UserLimitsOnServer):
+    """Each user and each group has limits of its own on jobs, nodes, wall time and queued CPUs. One queue routes."""
+
+    def server(self):
+        named = [*(f"u:{user.name}" for user in self.users), *(f"g:{group}" for group in self.groups)]
+        typical = {
+            "max_run": 20,
+            "max_run_res.nodect": 20,
+            "max_run_res.walltime": 900_000,
+            "max_queued_res.ncpus": 500,
+        }
+        return {
+            setting: [f"[{name}={self.chance.randint(1, 5 * n) * (50 if name[0] == 'g' else 1)}]" for name in named]
+            for setting, n in typical.items()
+        }
+
+    def queue(self, name):
+        if name == self.queues[0]:
+            return {"queue_type": "Route", "route_destinations": ",".join(self.queues[1:])}
+        return {**super().queue(name), "from_route_only": True if name == self.queues[1] else ""}
 
 
 class TorqueSite(_PbsSite):

@@ -4,8 +4,8 @@ import shutil
 import sys
 
 from benchmarks.large_lsf import LsfSite
-from benchmarks.large_pbs import OpenPbsSite, TorqueSite
-from benchmarks.measure import medians, once, provider, show, with_peak
+from benchmarks.large_pbs import AllKindsOfLimit, OpenPbsSite, TorqueSite, UserLimitsOnQueues, UserLimitsOnServer
+from benchmarks.measure import medians, once, show, with_peak
 from benchmarks.workload import Shape
 
 SITES = {"OpenPBS": OpenPbsSite, "Torque": TorqueSite, "LSF": LsfSite}
@@ -15,6 +15,12 @@ for name in sys.argv[1:]:
         line.split()
 """
 TENTH = Shape(users=500, nodes=500, jobs=10_000)
+MANY_QUEUES = TENTH._replace(users=5_000, queues=200)
+USER_LIMITS = {
+    "on the server": UserLimitsOnServer,
+    "on queues": UserLimitsOnQueues,
+    "of all kinds, routed": AllKindsOfLimit,
+}
 
 
 def _commands(name, site, folder):
@@ -25,13 +31,34 @@ def _commands(name, site, folder):
         show(command, cost, f"{cost.cpu_seconds / bare.cpu_seconds:.1f} x the loop's CPU, {peak:.0f} MB")
 
 
-def _growth(make_site, folder):
-    base = once(provider(*make_site(folder / "tenth", TENTH).arguments("ldif")))
-    show("a tenth of the users, nodes and jobs", base)
-    for part, size in TENTH._asdict().items():
-        site = make_site(folder / part, TENTH._replace(**{part: 10 * size}))
-        cost = once(provider(*site.arguments("ldif")))
-        show(f"ten times the {part}", cost, f"{cost.cpu_seconds / base.cpu_seconds:.1f} x the CPU")
+def _ldif(site):
+    result = with_peak(site.cluster.folder, *site.arguments("ldif"))
+    shutil.rmtree(site.cluster.folder)
+    return result
+
+
+def _show_growth(label, base, grown):
+    (base_cost, base_peak), (cost, peak) = base, grown
+    show(label, cost, f"{cost.cpu_seconds / base_cost.cpu_seconds:.1f} x the CPU, {peak / base_peak:.1f} x the memory")
+
+
+def _growth(make_site, folder, parts=Shape._fields):
+    base = cost, peak = _ldif(make_site(folder / "tenth", TENTH))
+    show("a tenth of the users, nodes and jobs", cost, f"{peak:.0f} MB")
+    for part in parts:
+        shape = TENTH._replace(**{part: 10 * getattr(TENTH, part)})
+        _show_growth(f"ten times the {part}", base, _ldif(make_site(folder / part, shape)))
+
+
+def _openpbs_limits(folder):
+    print("OpenPBS: 5,000 users with limits of their own, 200 queues, 500 nodes, 10,000 jobs")
+    for label, make_site in USER_LIMITS.items():
+        cost, peak = _ldif(make_site(folder / "queues", MANY_QUEUES))
+        show(f"limits {label}", cost, f"{peak:.0f} MB")
+    print("OpenPBS: limits of all kinds for each user and each group")
+    _growth(AllKindsOfLimit, folder, ("users", "queues"))
+    few, many = (_ldif(AllKindsOfLimit(folder / "groups", TENTH, groups)) for groups in (50, 500))
+    _show_growth("500 groups, against 50", few, many)
 
 
 def run(folder):
@@ -39,3 +66,4 @@ def run(folder):
         _commands(name, make_site(folder / name / "whole", Shape()), folder)
         _growth(make_site, folder / name)
         shutil.rmtree(folder / name)
+    _openpbs_limits(folder)

@@ -77,7 +77,7 @@ def test_an_owners_primary_group_is_looked_up_without_the_host(openpbs):
         ("torque-a", "Q", "Resource_List.procs = 9", (0, 9)),
     ],
 )
-def test_a_jobs_slots_are_read_in_each_dialects_form(server, name, state, more, slots):
+def test_a_jobs_slots_are_read_in_each_products_form(server, name, state, more, slots):
     share = server(name).add_jobs(job(90, state, more=f"    {more}\n")).entries().shares("gpu")["cms"]
     assert (share["UsedSlots"], share["RequestedSlots"]) == slots
 

@@ -122,7 +122,7 @@ def test_the_release_decides_how_jobs_are_listed(openpbs, version, command):
 
 def test_a_qstat_that_refuses_our_options_is_an_outage_and_is_not_asked_again(either, tmp_path):
     either.cluster.answer(either.job_command, "", "qstat: invalid option\n", 2)
-    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": either.cluster.as_programs()}))
+    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": either.cluster.as_programs(), "system": "pbs"}))
     assert (result.status, result.stdout, f"`{either.job_command}`" in result.stderr) == (1, "", True)
 
 

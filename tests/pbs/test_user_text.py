@@ -60,7 +60,7 @@ def test_records_that_lack_what_the_server_always_prints_are_part_of_the_variabl
     assert_one_more_job_waits(openpbs, f"    Variable_List = A={value},PBS_O_HOST=ce\n    project = p\n")
 
 
-def test_a_whole_record_in_a_variable_is_harmless_as_each_dialect_escapes_it(either):
+def test_a_whole_record_in_a_variable_is_harmless_as_each_product_escapes_it(either):
     value = f"\n    euser = a\n    egroup = atlas\n    submit_args = x\n\n{job(99, more=QUEUED)}"
     escaped = value.replace("\n", "\\\n" if either.is_torque else "\\n")
     assert_one_more_job_waits(either, f"    Variable_List = A={escaped}\n    euser = cms001\n    egroup = cms\n")
