@@ -54,7 +54,7 @@ class Replay(Runner):
         return RecordedOutput(argv, self.answers.get(argv))
 
     def offers(self, *argv: str) -> bool:
-        return argv in self.answers
+        return any(recorded[0] == argv[0] for recorded in self.answers)
 
     def convert(self, old: Sequence[str], new: Sequence[str], change: Callable[[Output], Iterable[str]]) -> None:
         """Answer the command `new` with the text that `change` makes of the answer to `old`. A failure stays one."""
