@@ -8,7 +8,7 @@ from glue_provider.common.resources import DEMO_DIR, ETC_DIR
 from glue_provider.config.loader import load_config, parse_config
 from glue_provider.model import JobRequest
 from tests.support.command import run
-from tests.support.recordings import REFERENCE
+from tests.support.recordings import RECORDINGS, REFERENCE
 
 CLEAN = "site:\n  name: SITE\nce:\n  gateway: arc\n  host: ce.example.org\nvos:\n  atlas:\n    groups: [atlas]\n"
 
@@ -17,7 +17,7 @@ CLEAN = "site:\n  name: SITE\nce:\n  gateway: arc\n  host: ce.example.org\nvos:\
 def publish(tmp_path):
     def with_file(content):
         (tmp_path / "site.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return run("ldif", "--replay", DEMO_DIR, "-c", tmp_path / "site.yaml")
+        return run("ldif", "--replay", RECORDINGS["slurm26.05-a"], "-c", tmp_path / "site.yaml")
 
     return with_file
 

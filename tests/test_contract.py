@@ -74,7 +74,7 @@ def test_jobs_are_as_submitted(cluster, name):
     for vo, facts in groups.items():
         views = [entries.views(queue)[vo] for queue in entries.ces if vo in entries.views(queue)]
         assert sum(view["StateRunningJobs"] for view in views) == facts["running_jobs"], vo
-        in_two_queues = name.startswith("slurm") and vo == "atlas"
+        in_two_queues = name.startswith(("slurm", "demo")) and vo == "atlas"
         assert sum(view["StateWaitingJobs"] for view in views) == facts["waiting_jobs"] + in_two_queues, vo
     [service] = entries.of("GLUE2ComputingService")
     assert service["WaitingJobs"] == sum(facts["waiting_jobs"] for facts in groups.values())

@@ -28,18 +28,22 @@ def arguments(tmp_path):
     return ["--replay", "demo", "-c", write_config(tmp_path, state_dir=tmp_path / "state")]
 
 
-def break_once(stage, error):
-    def fail(*_arguments, **_options):
-        patch.undo()
-        raise error
+@pytest.fixture
+def break_once():
+    def break_stage(stage, error):
+        def fail(*_arguments, **_options):
+            patch.undo()
+            raise error
 
-    patch = pytest.MonkeyPatch()
-    patch.setattr(f"glue_provider.{stage}", fail)
+        patch.setattr(f"glue_provider.{stage}", fail)
+
+    with pytest.MonkeyPatch.context() as patch:
+        yield break_stage
 
 
 @pytest.mark.parametrize("error", [KeyError("odd"), MemoryError(), OSError(24, "Too many\nopen files")])
 @pytest.mark.parametrize("stage", STAGES)
-def test_an_unexpected_exception_gives_the_last_good_output(arguments, stage, error):
+def test_an_unexpected_exception_gives_the_last_good_output(arguments, stage, error, break_once):
     good = run("ldif", *arguments)
     break_once(stage, error)
     result = run("ldif", *arguments)
@@ -47,7 +51,7 @@ def test_an_unexpected_exception_gives_the_last_good_output(arguments, stage, er
     assert f"unexpected failure ({type(error).__name__}" in result.stderr
 
 
-def test_only_verbose_shows_the_traceback(arguments):
+def test_only_verbose_shows_the_traceback(arguments, break_once):
     good = run("ldif", *arguments)
     break_once(STAGES[0], ZeroDivisionError())
     result = run("ldif", *arguments, "--verbose")
@@ -69,7 +73,7 @@ def test_a_reading_that_gives_no_entries_does_not_replace_the_state(cluster, tmp
         assert slurm.run("ldif", state_dir=tmp_path / "state")[:2] == (1, good.stdout)
 
 
-def test_a_plugin_and_the_metrics_outlast_a_fault_too(tmp_path):
+def test_a_plugin_and_the_metrics_outlast_a_fault_too(tmp_path, break_once):
     (tmp_path / "static").mkdir()
     shutil.copy(REFERENCE / "glue1.ldif", tmp_path / "static")
     config = write_config(tmp_path, state_dir=tmp_path / "state", plugin={"static_dir": "static"})
@@ -85,7 +89,7 @@ def test_a_plugin_and_the_metrics_outlast_a_fault_too(tmp_path):
 
 
 @pytest.mark.parametrize("command", ["ldif", "explain", "report"])
-def test_without_a_state_a_fault_is_still_one_line(arguments, command):
+def test_without_a_state_a_fault_is_still_one_line(arguments, command, break_once):
     break_once(STAGES[0], KeyError())
     result = run(command, *arguments)
     assert (result.status, result.stdout, result.stderr.count("\n")) == (1, "", 1)

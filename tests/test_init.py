@@ -19,7 +19,8 @@ def drafted(cluster, path):
 def test_the_draft_works_as_it_is(cluster, tmp_path, name):
     recorded = cluster(name)
     result = drafted(recorded, tmp_path / "etc/config.yaml")
-    assert (result.status, set(result.entries.ces)) == (0, set(recorded.entries().ces))
+    closed_to_vos = {"local"} if name == "demo" else set()
+    assert (result.status, set(result.entries.ces)) == (0, set(recorded.entries().ces) - closed_to_vos)
 
 
 @pytest.mark.parametrize("name", ONE_OF_EACH)

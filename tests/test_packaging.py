@@ -56,6 +56,6 @@ def test_every_command_runs_from_an_installation(python_39, cluster, slapd, tmp_
 def test_make_demo_prints_ldif_alone_from_a_fresh_checkout(tmp_path):
     demo = subprocess.run(["make", "-s", "demo"], cwd=source_copy(tmp_path), capture_output=True, text=True)
     assert demo.returncode == 0, demo.stderr
-    assert len(Entries.parse(demo.stdout).ces) == 6
+    assert len(Entries.parse(demo.stdout).ces) == 3
     assert "setuptools" not in demo.stderr
     assert "Try these next" in demo.stderr

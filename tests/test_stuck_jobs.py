@@ -11,8 +11,8 @@ import pytest
 
 from glue_provider.backends.lsf.pending import obstacle_of
 from glue_provider.backends.old_recordings import open_recording
-from glue_provider.backends.slurm.jobs.states import status_of
 from glue_provider.backends.pbs.jobs.comments import read_comment
+from glue_provider.backends.slurm.jobs.states import status_of
 from glue_provider.model import Obstacle
 from tests.htcondor.recorded import FACTORIES, JOBS, ce
 from tests.htcondor.test_jobs import row

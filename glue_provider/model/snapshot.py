@@ -80,7 +80,7 @@ class Snapshot:
     overtaking: Overtaking = Overtaking.WITHOUT_DELAY
     jobs_hidden: bool = False
     members: tuple[Member, ...] = ()  # people whom the scheduler knows, with jobs or without
-    # What anyone else would get. Each owner has only an account, or nothing if it is for any account.
+    # What others would get if they exist: a user whom only a limit names, anyone in an account, or anyone at all.
     other_people: tuple[Member, ...] = ()
     members_complete: bool = False  # nobody else can submit
     people_gaps: PeopleGaps = field(default=PeopleGaps())
@@ -102,4 +102,4 @@ class Snapshot:
 
     @cached_property
     def _by_user_and_account(self) -> dict[tuple[str, str], Member]:
-        return {(each.owner.user, each.owner.account): each for each in (*self.members, *self.other_people)}
+        return {(each.owner.user, each.owner.account): each for each in (*self.other_people, *self.members)}

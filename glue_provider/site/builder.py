@@ -9,7 +9,6 @@ from glue_provider.common.notices import Notice
 from glue_provider.config import Config
 from glue_provider.model import Doubt, JobTally, Queue, Snapshot
 from glue_provider.site import equipment, routing, subclusters
-from glue_provider.site.allowances import Allowances
 from glue_provider.site.gaps import without_guesses
 from glue_provider.site.ledger import Ledger, count_jobs, summed
 from glue_provider.site.members import Population
@@ -53,7 +52,6 @@ def survey(
         ledger=ledger,
         estimator=Estimator(snapshot, ledger, history or History()),
         vo_limits=VoLimits(),
-        allowances=Allowances(ledger),
     )
     published = published_names(site.queues, config.queues)
     queues = {

@@ -32,7 +32,6 @@ class SharedByQueues(NamedTuple):
     ledger: Ledger
     estimator: Estimator
     vo_limits: VoLimits
-    allowances: Allowances
 
 
 class QueueOffers:
@@ -40,6 +39,7 @@ class QueueOffers:
         self._queue = queue
         self._override = override
         self._site = site
+        self._allowances = Allowances(site.ledger)
         self._rooms = RoomFinder(site.snapshot.taken_at, override.harmless_settings)
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)
@@ -193,7 +193,7 @@ class QueueOffers:
     def _free_slots(self, status: Status, why: Reasons, limits: Limits, applicants: Sequence[Applicant]) -> FreeSlots:
         if not applicants:
             return FreeSlots(0, (Reason("0 free slots: the access lists admit nobody"),))
-        counted = count_free_slots(applicants, self._site.allowances)
+        counted = count_free_slots(applicants, self._allowances)
         # A configured status cannot make the scheduler take jobs.
         obstacle = self._why_not_accepting(limits) or self._why_not_starting(limits, applicants)
         if status is Status.PRODUCTION and not obstacle:

@@ -74,7 +74,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=tuple(nodes.node(host, own, start.free_cpus(own)) for host, own in nodes.by_host(slots).items()),
         jobs=jobs.tallies,
         members=members.members(job_by_queue_and_user, ceilings, group_doubts, jobs, runner.people),
-        other_people=members.other_people(slots_by_queue, group_doubts),
+        other_people=members.other_people(slots_by_queue, ceilings, group_doubts),
         queues_yield=True,  # the queues share one negotiator
         overtaking=Overtaking.ALWAYS,
         reservations=(),

@@ -29,10 +29,12 @@ def members(
             owner, frozenset(each for each in terms if each.job or each.doubts), tuple(ceilings.get(user, ()))
         )
 
-    return tuple(map(member, unix_owners([*with_own_job, *free_of_doubt, *ceilings], people)))
+    return tuple(map(member, unix_owners([*with_own_job, *free_of_doubt], people)))
 
 
-def other_people(queues: Collection[str], group_doubts: tuple[Doubt, ...]) -> tuple[Member, ...]:
-    if not group_doubts:
-        return ()
-    return (Member(Owner(), frozenset(Terms(queue, doubts=group_doubts) for queue in queues)),)
+def other_people(
+    queues: Collection[str], ceilings: Mapping[str, Sequence[Cap]], group_doubts: tuple[Doubt, ...]
+) -> tuple[Member, ...]:
+    """A ceiling outlives its account, so it does not show that the user exists."""
+    terms = frozenset(Terms(queue, doubts=group_doubts) for queue in queues if group_doubts)
+    return tuple(Member(Owner(user), terms, tuple(ceilings.get(user, ()))) for user in ("", *ceilings))
