@@ -9,7 +9,7 @@ from unittest import mock
 
 import pytest
 
-from glue_provider.backends.lsf.pending import obstacle_of
+from glue_provider.backends.lsf.jobs.pending import obstacle_of
 from glue_provider.backends.old_recordings import open_recording
 from glue_provider.backends.pbs.jobs.comments import read_comment
 from glue_provider.backends.slurm.jobs.states import status_of

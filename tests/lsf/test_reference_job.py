@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from glue_provider.backends.lsf.requirements import Unit, read_requirements
+from glue_provider.backends.lsf.queues.res_req import SizeUnit, read_requirements
 from tests.lsf.master import IBM
 
 
@@ -57,7 +57,7 @@ def test_other_requirements_make_free_slots_unknown_until_the_admin_settles_them
 @given(st.lists(st.sampled_from([*"()[]!<>=&|,:'\"-*/. 1", "select", "rusage", "span", "mem", "defined", "any", "1G"])))
 def test_no_requirement_raises_an_error(parts):
     for text in ("".join(parts), f"select[{''.join(parts)}]"):
-        selection = read_requirements(text, Unit("MB", applies_to_maxima=True)).selection
+        selection = read_requirements(text, SizeUnit("MB", applies_to_maxima=True)).selection
         assert selection.holds({"mem": 1.0, "any": "x"}, (), {}) in (True, False, None)
 
 

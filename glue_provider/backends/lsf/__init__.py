@@ -22,9 +22,9 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
 
 
 def _keeper(people: People) -> Keeper:
-    from glue_provider.backends.lsf.recording import Recording
+    from glue_provider.backends.lsf.recording import LsfRecording
 
-    return Recording().kept
+    return LsfRecording().kept
 
 
 BACKEND = Backend(

@@ -3,19 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from glue_provider.backends.lsf import (
-    access,
-    job_rows,
-    jobs,
-    loads,
-    parameters,
-    pending,
-    queues,
-    resource_limits,
-    resources,
-    settings,
-)
-from glue_provider.backends.lsf.requirements import UNIT_SETTING
+from glue_provider.backends.lsf import doubts, settings
+from glue_provider.backends.lsf.commands import loads
+from glue_provider.backends.lsf.jobs import listing, pending, rows
+from glue_provider.backends.lsf.limits import lsb_resources
+from glue_provider.backends.lsf.nodes import resources
+from glue_provider.backends.lsf.queues import access, definitions
+from glue_provider.backends.lsf.queues.res_req import UNIT_SETTING
 from glue_provider.common.free_text import LEFT_OUT, if_plain
 from glue_provider.runner import Output
 from glue_provider.runner.record import UnknownCommand
@@ -25,13 +19,13 @@ _KEPT_WHOLE = frozenset({
     "lsid", "bqueues -w", "bhosts -w", "bhosts -w -X", "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w",
     "busers -w all", "busers all", "brsvs",
 })  # fmt: skip
-_QUEUE_LABELS = {*settings.COUNTED_IN_QUEUES, "PREEMPTION", "SHARE_INFO_FOR"}
+_QUEUE_LABELS = {*doubts.COUNTED_IN_QUEUES, "PREEMPTION", "SHARE_INFO_FOR"}
 # `PRE_EXEC:  /opt/check`, with any indented lines. All else below a queue's description is a table of figures.
 _LABELLED = re.compile(r"^([A-Za-z][^:=\n]*?) ?[:=] *(.*(?:\n +\S.*)*)", re.MULTILINE)
 _NO_JOBS = "No unfinished job found\n"
 
 
-class Recording:
+class LsfRecording:
     def __init__(self) -> None:
         self._in_conditions: set[str] = set()  # the words of each RES_REQ
 
@@ -57,7 +51,7 @@ class Recording:
         return keepers[command](output)
 
     def _queues(self, output: Output) -> Iterator[str]:
-        for name, body in queues.bodies(output):
+        for name, body in definitions.bodies(output):
             yield f"QUEUE: {name}\nPARAMETERS/STATISTICS\n" + _LABELLED.sub(self._setting, body)
 
     def _setting(self, setting: re.Match[str]) -> str:
@@ -67,17 +61,17 @@ class Recording:
         return setting[0] if label in _QUEUE_LABELS else f"{label}: {if_plain(value)}"
 
     def _host_loads(self, output: Output) -> Iterator[str]:
-        for host, rows in resources.rows_of_hosts(output):
+        for host, table in resources.rows_of_hosts(output):
             yield f"HOST {host}\n"
-            for label, cells in rows.items():
+            for label, cells in table.items():
                 if cells:
                     yield " ".join(name for name, _ in cells) + "\n"
                     yield " ".join([label, *(self._value(name, cell) for name, cell in cells)]) + "\n"
 
     def _shared_resources(self, output: Output) -> Iterator[str]:
-        rows = resources.shared_rows(output)
-        yield "RESOURCE VALUE LOCATION\n" if rows else "No shared resource\n"
-        for name, value, hosts in rows:
+        shared = resources.shared_rows(output)
+        yield "RESOURCE VALUE LOCATION\n" if shared else "No shared resource\n"
+        for name, value, hosts in shared:
             yield " ".join([name, self._value(name, value), *hosts]) + "\n"
 
     def _value(self, resource: str, cell: str) -> str:
@@ -87,10 +81,10 @@ class Recording:
 
 def _jobs(output: Output) -> Iterator[str]:
     header = "JOBID USER STAT QUEUE EXEC_HOST JOB_NAME SUBMIT_TIME\n"
-    for row in job_rows.read_rows(output):
+    for row in rows.read_rows(output):
         # A job that has not started has no hosts, so that cell holds the first word of its name.
-        hosts = ":".join(row.hosts) if jobs.has_started(row.status) else "-"
-        date = job_rows.date_in(row) or "0:00"
+        hosts = ":".join(row.hosts) if listing.has_started(row.status) else "-"
+        date = rows.date_in(row) or "0:00"
         yield f"{header}{row.job} {row.user} {row.status} {row.queue} {hosts} {LEFT_OUT} {date}\n"
         if row.has_stray_line:
             yield f"{LEFT_OUT} {date}\n"
@@ -116,11 +110,11 @@ def _arrays(output: Output) -> Iterator[str]:
 
 
 def _parameters(output: Output) -> Iterator[str]:
-    for name, value in parameters.read_parameters(output).values.items():
+    for name, value in settings.read_parameters(output).values.items():
         if name == UNIT_SETTING:
             yield f"{name} = {value}\n"
         else:
-            yield f"{name} = {if_plain(value) if name in parameters.READ or settings.could_limit(name) else LEFT_OUT}\n"
+            yield f"{name} = {if_plain(value) if name in settings.READ or doubts.could_limit(name) else LEFT_OUT}\n"
 
 
 def _resource_kinds(output: Output) -> Iterator[str]:
@@ -137,7 +131,7 @@ def _divided_groups(output: Output) -> Iterator[str]:
 
 
 def _resource_limits(output: Output) -> Iterator[str]:
-    sections = resource_limits.read_resource_limits(output)
+    sections = lsb_resources.read_resource_limits(output)
     for section in sections:
         yield "".join(["Begin Limit\n", *(f"{name} = {value}\n" for name, value in section.items()), "End Limit\n"])
     if not sections:
@@ -145,4 +139,4 @@ def _resource_limits(output: Output) -> Iterator[str]:
 
 
 def _whether_empty(output: Output) -> Iterator[str]:
-    yield f"{LEFT_OUT}\n" if resource_limits.read_listing(output) else "No entry\n"
+    yield f"{LEFT_OUT}\n" if lsb_resources.read_listing(output) else "No entry\n"

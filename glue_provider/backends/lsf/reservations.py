@@ -10,8 +10,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from glue_provider.backends.lsf import tables, windows
-from glue_provider.backends.lsf.windows import Period
+from glue_provider.backends.lsf.commands import tables, windows
+from glue_provider.backends.lsf.commands.windows import WindowPeriod
 from glue_provider.backends.shared.units import count
 from glue_provider.model import CPUS, Booking, Doubt, Reservation
 from glue_provider.runner import Output
@@ -24,7 +24,7 @@ _NO_RESERVATIONS = re.compile("No reservation")
 
 
 @dataclass
-class Reservations:
+class LsfReservations:
     listed: list[Reservation] = field(default_factory=list)
     # The rest is by host.
     idle_slots: Counter[str] = field(default_factory=Counter)
@@ -32,8 +32,8 @@ class Reservations:
     doubts: dict[str, Doubt] = field(default_factory=dict)
 
 
-def read_reservations(output: Output, now: datetime) -> Reservations:
-    found = Reservations()
+def read_reservations(output: Output, now: datetime) -> LsfReservations:
+    found = LsfReservations()
     lines = output.lines()
     columns = ["RSVID", "USER", "NCPUS", "RSV_HOSTS", "TIME_WINDOW"]
     header = tables.header_unless(output, lines, columns, _NO_RESERVATIONS)
@@ -53,7 +53,7 @@ def read_reservations(output: Output, now: datetime) -> Reservations:
 
 
 def _add(
-    row: tables.Row, hosts: list[tuple[str, str, str]], periods: list[Period], now: float, found: Reservations
+    row: tables.Row, hosts: list[tuple[str, str, str]], periods: list[WindowPeriod], now: float, found: LsfReservations
 ) -> None:
     name, (start, end) = row["RSVID"], periods[0]
     is_active, is_maintenance = start <= now < end, row.get("TYPE") == "sys"
@@ -70,7 +70,7 @@ def _add(
             found.bookings[host].append(Booking(f"reservation {name}", period.start, period.end, takes))
 
 
-def _periods(record: str, now: datetime) -> list[Period]:
+def _periods(record: str, now: datetime) -> list[WindowPeriod]:
     match = _WINDOW.search(record)
     if not match:
         raise KeyError("a time window")
@@ -80,7 +80,7 @@ def _periods(record: str, now: datetime) -> list[Period]:
     return list(windows.periods(match[1], now))[:2]
 
 
-def _only_period(first: str, last: str, now: datetime) -> Period:
+def _only_period(first: str, last: str, now: datetime) -> WindowPeriod:
     # LSF drops a reservation that has ended, so one that seems long past is next year's.
     end = _moment(last, now.year, now)
     if end < now - timedelta(days=1):
@@ -89,7 +89,7 @@ def _only_period(first: str, last: str, now: datetime) -> Period:
     crosses_new_year = start > end
     if crosses_new_year:
         start = _moment(first, end.year - 1, now)
-    return Period(start.timestamp(), end.timestamp())
+    return WindowPeriod(start.timestamp(), end.timestamp())
 
 
 def _moment(text: str, usual_year: int, now: datetime) -> datetime:

@@ -1,85 +1,76 @@
-"""Which settings of queues and of lsb.params could hold back a job without our counting them.
-
-A setting is counted elsewhere, harmless, or uncounted. One that we have never seen is uncounted if its name
-suggests that it limits jobs.
-"""
+"""Which member of the LSF family this is (`lsid`), and the settings of lsb.params (`bparams -l`)."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf.queues import LsfQueue
-from glue_provider.common.free_text import if_plain
-from glue_provider.model import Doubt
+from glue_provider.backends.lsf.commands import tables
+from glue_provider.model import CPUS, JOBS, UNKNOWN, Cap, Counted, Doubt, Measure, Scope
+from glue_provider.runner import Output
 
-# A job that starts within this time counts as starting now.
-SOON_SECONDS = 60
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-COUNTED_IN_QUEUES = {
-    *_names("USERS HOSTS RES_REQ USER_SHARES RUN_WINDOW RUN_WINDOWS DISPATCH_WINDOW DISPATCH_WINDOWS"),
-    *("DEFAULT LIMITS", "MAXIMUM LIMITS", "DEFAULT HOST SPECIFICATION", "SCHEDULING POLICIES"),
-    *_names("RESRSV_LIMIT HOSTLIMIT_PER_JOB"),  # reference_job.py doubts these for the jobs that they concern
-}
-# Harmless settings whose names look like limits. They end or reorder jobs, or their effect is in the hosts' RSV.
-_HARMLESS_IN_QUEUES = {
-    *_names("""
-        FILELIMIT DATALIMIT STACKLIMIT CORELIMIT PROCESSLIMIT THREADLIMIT PEND_TIME_LIMIT ELIGIBLE_PEND_TIME_LIMIT
-        MAX_JOB_PREEMPT MAX_JOB_REQUEUE MAX_PREEXEC_RETRY LOCAL_MAX_PREEXEC_RETRY LOCAL_MAX_PREEXEC_RETRY_ACTION
-        REMOTE_MAX_PREEXEC_RETRY MAX_TOTAL_TIME_PREEMPT MAX_RSCHED_TIME MAX_PROTOCOL_INSTANCES IMPT_JOBLIMIT
-        IMPT_TASKLIMIT SLOT_RESERVE RESOURCE_RESERVE SLA_GUARANTEES_IGNORE
-    """),
-    *("Maximum slot reservation time", "Maximum resource reservation time"),
-}
-_UNCOUNTED_IN_QUEUES = _names("""
-    SLOT_POOL SLOT_SHARE MAX_SLOTS_IN_POOL CHUNK_JOB_SIZE JOB_SIZE_LIST GPU_REQ NETWORK_REQ CSM_REQ
-    DEFAULT_EXTSCHED MANDATORY_EXTSCHED INTERRUPTIBLE_BACKFILL
-""")
-_LIMITING_WORDS = _names("MAX MAXIMUM MIN MINIMUM REQ SLOT SLOTS QUOTA POOL WINDOW WINDOWS GPU GPUS JL")
-
-_KNOWN_POLICIES = _names("""
-    FAIRSHARE FAIRSAHRE ONLY_INTERACTIVE IGNORE_DEADLINE NO_INTERACTIVE BACKFILL EXCLUSIVE PREEMPTIVE PREEMPTABLE
-    APS_PRIORITY ROUND_ROBIN
-""")  # FAIRSAHRE is volclava's spelling
-
-_COUNTED_PARAMETERS = _names("MAX_PEND_JOBS MAX_PEND_SLOTS")
-# These give every job an application profile, a job group or a service class, which have limits of their own.
-_UNCOUNTED_PARAMETERS = _names("DEFAULT_APPLICATION DEFAULT_JOBGROUP ENABLE_DEFAULT_EGO_SLA")
-# Such as MAX_RUN_JOBS or USER_SLOT_LIMIT, but not MAX_SBD_FAIL or MAX_JOB_ARRAY_SIZE.
-_LIMITING_PARAMETER = re.compile(r"MAX_(\w+_)?(JOBS|SLOTS|TASKS)(_\w+)?|(\w+_)?(JOB|SLOT|TASK)S?_LIMIT")
-_SWITCHED_OFF = _names("N NO FALSE - 2147483647") | {""}
+READ = frozenset({"ABS_RUNLIMIT", "JOB_ACCEPT_INTERVAL", "MBD_SLEEP_TIME", "RESOURCE_RESERVE_PER_TASK"})
+#     MBD_SLEEP_TIME = 10 (seconds)
+_PARAMETER = re.compile(r"^[ \t]*([A-Z][A-Z0-9_]+) *= *(\S*)", re.MULTILINE)
+# IBM Spectrum LSF Standard 10.1.0.14, Jan 1 2024
+# Platform LSF 7 Update 5, Mar 9 2009
+# volclava project 2.2, Dec 26 2026
+_BANNER = re.compile(r"(LSF|lava)[^,\n]*? (\d+(?:\.\d+)*)(?![\d-])", re.IGNORECASE)
 
 
-def doubts_about_queue(queue: LsfQueue) -> Iterator[Doubt]:
-    for name, value in {**dict.fromkeys(queue.job_limits.other_names, ""), **queue.settings}.items():
-        if name in COUNTED_IN_QUEUES or name in _HARMLESS_IN_QUEUES:
-            continue
-        if name in _UNCOUNTED_IN_QUEUES or _looks_like_a_limit(name):
-            yield Doubt(f"queue {queue.name} has {name} {if_plain(value)}".strip(), name)
-    policies = re.sub(r"\[.*?\]", " ", queue.settings.get("SCHEDULING POLICIES", ""))  # EXCLUSIVE[rack]
-    for policy in policies.split():
-        if policy.rstrip(":") not in _KNOWN_POLICIES:
-            yield Doubt(f"queue {queue.name} has the scheduling policy {policy}", policy)
-    for column, text in queue.unreadable.items():
-        yield Doubt(f"queue {queue.name} shows its {column} as {text[:80]!r}", column)
-    if queue.schedule_delay > SOON_SECONDS:
-        cause = f"queue {queue.name} holds each new job for {queue.schedule_delay} seconds"
-        yield Doubt(cause, "NEW_JOB_SCHED_DELAY")
+class LsfProduct(NamedTuple):
+    version: str
+    is_ibm: bool  # otherwise it is OpenLava or its descendant, volclava
+
+    @property
+    def counts_pending_slots_as_jobs(self) -> bool:
+        """Before version 10, MAX_PEND_JOBS was a number of slots."""
+        return self.is_ibm and int(self.version.partition(".")[0]) < 10
 
 
-def _looks_like_a_limit(name: str) -> bool:
-    words = re.split("[ _/]", name.upper())
-    return any(word in _LIMITING_WORDS or word.endswith(("LIMIT", "LIMITS")) for word in words)
+def read_product(output: Output) -> LsfProduct:
+    """The first version counts, since a second line can hold that of a suite."""
+    text = output.text()
+    banner = _BANNER.search(text)
+    if not banner or "My cluster name is" not in text:
+        raise ValueError("it does not name a version and a cluster")
+    return LsfProduct(banner[2], is_ibm=banner[1].upper() == "LSF")
 
 
-def doubts_about_parameters(parameters: Mapping[str, str]) -> Iterator[Doubt]:
-    for name, value in parameters.items():
-        if could_limit(name) and name not in _COUNTED_PARAMETERS and value.upper() not in _SWITCHED_OFF:
-            yield Doubt(f"lsb.params has {name}={if_plain(value)}", name)
+class LsfParameters(NamedTuple):
+    values: Mapping[str, str] = {}
+
+    def is_on(self, name: str) -> Optional[bool]:
+        """None if it is not shown."""
+        return self.values[name].upper() in ("Y", "YES", "TRUE") if name in self.values else None
+
+    @property
+    def accept_interval(self) -> int:
+        """The seconds that a host waits between two new jobs. JOB_ACCEPT_INTERVAL counts scheduling rounds."""
+        rounds, seconds = (self.values.get(name, "") for name in ("JOB_ACCEPT_INTERVAL", "MBD_SLEEP_TIME"))
+        return int(rounds) * int(seconds) if rounds.isdecimal() and seconds.isdecimal() else 0
 
 
-def could_limit(parameter: str) -> bool:
-    return parameter in _UNCOUNTED_PARAMETERS or _LIMITING_PARAMETER.fullmatch(parameter) is not None
+def read_parameters(output: Output) -> LsfParameters:
+    values = dict(_PARAMETER.findall(output.text()))
+    if not values:
+        raise ValueError("it shows no parameter")
+    return LsfParameters(values)
+
+
+def pending_caps(
+    parameters: LsfParameters, product: LsfProduct, pending_slots: Optional[int]
+) -> tuple[list[Cap], list[Doubt]]:
+    """The whole cluster refuses new jobs while one of these caps is reached."""
+    caps, doubts = [], []
+    for name in ("MAX_PEND_JOBS", "MAX_PEND_SLOTS"):
+        limit = tables.limit_or_unknown(parameters.values.get(name, "-"))
+        counts_slots = name == "MAX_PEND_SLOTS" or product.counts_pending_slots_as_jobs
+        if limit is UNKNOWN:
+            doubts.append(Doubt(f"lsb.params has {name}={parameters.values[name][:80]}", name))
+        elif isinstance(limit, int):
+            measure = Measure(Counted.QUEUED, CPUS if counts_slots else JOBS)
+            # With fewer slots waiting than the limit there are fewer jobs too, even if bjobs hides them.
+            is_far_below = pending_slots is not None and pending_slots < limit
+            used = pending_slots if counts_slots or is_far_below else None
+            caps.append(Cap(Scope.SITE, measure, limit, "the cluster", name, used=used))
+    return caps, doubts

@@ -7,40 +7,39 @@ from datetime import datetime
 from functools import cached_property
 from typing import Optional
 
-from glue_provider.backends.lsf import loads
-from glue_provider.backends.lsf.hosts import Host, StaticHost
-from glue_provider.backends.lsf.jobs import HostUse
-from glue_provider.backends.lsf.loads import Value, Values
-from glue_provider.backends.lsf.membership import Groups
-from glue_provider.backends.lsf.parameters import Parameters
-from glue_provider.backends.lsf.product import Product
-from glue_provider.backends.lsf.queues import LsfQueue
-from glue_provider.backends.lsf.requirements import Requirements
-from glue_provider.backends.lsf.reservations import Reservations
-from glue_provider.backends.lsf.resources import Resources
-from glue_provider.backends.lsf.users import STARTED_SLOTS, UserLimit, UserRow
+from glue_provider.backends.lsf.commands import loads
+from glue_provider.backends.lsf.commands.loads import Value, Values
+from glue_provider.backends.lsf.commands.name_lists import Groups
+from glue_provider.backends.lsf.jobs.listing import SlotsByHost
+from glue_provider.backends.lsf.limits.busers import STARTED_SLOTS, BusersRow, UserLimit
+from glue_provider.backends.lsf.nodes.hosts import LsfHost, StaticHost
+from glue_provider.backends.lsf.nodes.resources import LsfResources
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.res_req import ResReq
+from glue_provider.backends.lsf.reservations import LsfReservations
+from glue_provider.backends.lsf.settings import LsfParameters, LsfProduct
 from glue_provider.model import JobTally
 
 
 @dataclass(frozen=True)
-class Cluster:
-    product: Product
+class LsfCluster:
+    product: LsfProduct
     now: datetime
     queues: Mapping[str, LsfQueue]
-    requirements: Mapping[str, Requirements]  # by queue
-    hosts: Mapping[str, Host]
+    requirements: Mapping[str, ResReq]  # by queue
+    hosts: Mapping[str, LsfHost]
     described_hosts: Mapping[str, StaticHost]  # also those that only submit
     host_groups: Groups
     gateways: Sequence[str]
-    parameters: Parameters
-    resources: Resources
-    reservations: Reservations
+    parameters: LsfParameters
+    resources: LsfResources
+    reservations: LsfReservations
     per_cpu_limits: Sequence[UserLimit]  # JL/P
     slot_limits: Sequence[UserLimit]  # MAX
-    host_use: HostUse
+    host_use: SlotsByHost
     tallies: Sequence[JobTally]
     jobs_hidden: bool
-    user_rows: Optional[Mapping[str, UserRow]]
+    user_rows: Optional[Mapping[str, BusersRow]]
 
     @cached_property
     def submit_host(self) -> Values:
@@ -87,7 +86,7 @@ class Cluster:
         kind = self.resources.kinds.get(resource)
         return kind.decreases if kind else None
 
-    def fixed_value(self, host: Host, name: str) -> Optional[Value]:
+    def fixed_value(self, host: LsfHost, name: str) -> Optional[Value]:
         """Of a resource that does not change with the load."""
         if name == "ncpus" and not self.product.is_ibm and host.cpus:
             return host.processors
@@ -97,7 +96,7 @@ class Cluster:
             return 0 if host.static.resources.isdisjoint((name, f"!{name}")) else 1
         return None
 
-    def value(self, host: Host, name: str) -> Optional[Value]:
+    def value(self, host: LsfHost, name: str) -> Optional[Value]:
         fixed = self.fixed_value(host, name)
         if fixed is not None:
             return fixed
@@ -118,7 +117,7 @@ class Cluster:
         reserved = host.batch.taken * self._largest_reservations.get(name, 0)
         return measured - reserved if self.decreases(name) else measured + reserved
 
-    def lacks(self, host: Host, name: str) -> bool:
+    def lacks(self, host: LsfHost, name: str) -> bool:
         """Whether the host is known not to have this resource."""
         if name in self.booleans:
             return self.fixed_value(host, name) == 0
@@ -130,7 +129,7 @@ class Cluster:
         kind = self.resources.kinds.get(name)
         return kind is not None and kind.is_text and self.resources.texts is not None
 
-    def _text(self, host: Host, name: str) -> Optional[Value]:
+    def _text(self, host: LsfHost, name: str) -> Optional[Value]:
         if name == "status":
             return host.measured.status.lstrip("-") or None
         texts = self.resources.texts or {}

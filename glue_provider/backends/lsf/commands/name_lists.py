@@ -7,14 +7,14 @@ Groups = Mapping[str, Sequence[str]]
 
 
 @dataclass
-class Members:
+class ExpandedList:
     """Either everyone but `excluded`, or only `named`."""
 
     everyone: bool = False
     named: set[str] = field(default_factory=set)
     excluded: set[str] = field(default_factory=set)
 
-    def add(self, other: "Members") -> None:
+    def add(self, other: "ExpandedList") -> None:
         if self.everyone and other.everyone:
             self.excluded &= other.excluded
         elif self.everyone:
@@ -24,7 +24,7 @@ class Members:
         else:
             self.named |= other.named
 
-    def remove(self, other: "Members") -> None:
+    def remove(self, other: "ExpandedList") -> None:
         if self.everyone and other.everyone:
             self.everyone, self.named, self.excluded = False, other.excluded - self.excluded, set()
         elif self.everyone:
@@ -44,18 +44,18 @@ def name_in(word: str) -> str:
     return word.strip(",").lstrip("~").partition("+")[0].rstrip("/!")
 
 
-def resolve(words: Iterable[str], groups: Groups, enclosing: tuple[str, ...] = ()) -> Members:
+def resolve(words: Iterable[str], groups: Groups, enclosing: tuple[str, ...] = ()) -> ExpandedList:
     """From left to right: each word adds its members, or with `~` takes them away."""
-    members = Members()
+    members = ExpandedList()
     for word in words:
         # A preference (`+2`) takes the place of a group's slash, so any word can be a group.
         name = name_in(word)
         if name in groups and name not in enclosing:
             meant = resolve(groups[name], groups, (*enclosing, name))
         elif name in ("all", "others"):
-            meant = Members(everyone=True)
+            meant = ExpandedList(everyone=True)
         elif members.everyone or word.startswith("~"):
-            meant = Members(named={name})
+            meant = ExpandedList(named={name})
         else:  # as for most of a group's thousands of names
             members.named.add(name)
             continue

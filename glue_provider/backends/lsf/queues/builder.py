@@ -4,16 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.base import Request
-from glue_provider.backends.lsf import access, placement, settings, timing
-from glue_provider.backends.lsf.cluster import Cluster
-from glue_provider.backends.lsf.hosts import Host
-from glue_provider.backends.lsf.membership import Groups
-from glue_provider.backends.lsf.placement import Allowance
-from glue_provider.backends.lsf.queues import LsfQueue
-from glue_provider.backends.lsf.reference_job import JobPlanner, largest_job
-from glue_provider.backends.lsf.requirements import UNIT_SETTING
-from glue_provider.backends.lsf.resource_limits import ResourceLimits
-from glue_provider.backends.lsf.users import STARTED_SLOTS
+from glue_provider.backends.lsf import doubts
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.commands.name_lists import Groups
+from glue_provider.backends.lsf.limits.busers import STARTED_SLOTS
+from glue_provider.backends.lsf.limits.lsb_resources import ResourceLimits
+from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.queues import access, slots
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.res_req import UNIT_SETTING
+from glue_provider.backends.lsf.queues.slots import SlotsOnHost
+from glue_provider.backends.lsf.reference_job import timing
+from glue_provider.backends.lsf.reference_job.planner import LsfJobPlanner, largest_job
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
 from glue_provider.model import UNKNOWN, UNLIMITED, Cap, Doubt, JobTotals, Limits, Node, Queue, Scope
@@ -33,9 +35,9 @@ class SiteRules(NamedTuple):
     doubts: Sequence[Doubt]
 
 
-class QueueBuilder:
+class LsfQueueBuilder:
     def __init__(
-        self, cluster: Cluster, rules: SiteRules, nodes: Mapping[str, Node], request: Request, people: People
+        self, cluster: LsfCluster, rules: SiteRules, nodes: Mapping[str, Node], request: Request, people: People
     ) -> None:
         self._cluster, self._rules, self._nodes, self._request, self._people = cluster, rules, nodes, request, people
         self._scaled_queues: list[str] = []
@@ -43,9 +45,9 @@ class QueueBuilder:
 
     def build(self, queue: LsfQueue) -> Queue:
         cluster, rules = self._cluster, self._rules
-        hosts = placement.hosts_of(queue, cluster)
-        allowances = placement.allowances(queue, hosts, cluster)
-        planner = JobPlanner(queue, hosts, allowances, cluster, self._request.job_in(queue.name))
+        hosts = slots.hosts_of(queue, cluster)
+        allowances = slots.allowances(queue, hosts, cluster)
+        planner = LsfJobPlanner(queue, hosts, allowances, cluster, self._request.job_in(queue.name))
         job = planner.job()
         self._assumed |= planner.suitability.assumed
         is_known = _CPU_FACTORS in self._request.queues.override(queue.name).harmless_settings
@@ -61,14 +63,14 @@ class QueueBuilder:
             accepts_jobs=opening == "Open" and is_for_batch_jobs,
             starts_jobs=activity.startswith("Active"),
             state_source=f"STATUS {queue.status}" + ("" if is_for_batch_jobs else ", ONLY_INTERACTIVE"),
-            nodes=placement.capacities(allowances, self._nodes),
+            nodes=slots.capacities(allowances, self._nodes),
             job=job,
             limits=self._limits(queue, hosts, allowances),
             caps=(*_own_caps(queue, cluster), *planner.caps(), *rules.caps, *rules.resource_limits.caps(queue.name)),
             doubts=(
                 *rules.doubts,
                 *rules.resource_limits.doubts(queue.name, reserves_resources=bool(planner.reserved)),
-                *settings.doubts_about_queue(queue),
+                *doubts.doubts_about_queue(queue),
                 *access.doubts_about_access(queue, rules.user_groups, rules.divided_groups),
                 *planner.doubts(),
                 *self._doubts_about_unit(queue, hosts),
@@ -103,7 +105,7 @@ class QueueBuilder:
                 "record the cluster again",
             )
 
-    def _limits(self, queue: LsfQueue, hosts: Sequence[Host], allowances: Mapping[str, Allowance]) -> Limits:
+    def _limits(self, queue: LsfQueue, hosts: Sequence[LsfHost], allowances: Mapping[str, SlotsOnHost]) -> Limits:
         """A limit on a job's slots is lowered to what the hosts can hold. A queue without any keeps none."""
         requirements, limits = self._cluster.requirements[queue.name], queue.limits
         largest = largest_job(requirements, hosts, allowances)
@@ -114,7 +116,7 @@ class QueueBuilder:
             return limits.tightened({"job_slots": (largest, "the slots that one job can get on the queue's hosts")})
         return limits
 
-    def _doubts_about_unit(self, queue: LsfQueue, hosts: Sequence[Host]) -> Iterator[Doubt]:
+    def _doubts_about_unit(self, queue: LsfQueue, hosts: Sequence[LsfHost]) -> Iterator[Doubt]:
         """No command shows the unit of `rusage[mem=4]`. A small number that the hosts could hold in GB may be GB."""
         if UNIT_SETTING in self._request.batch.env or UNIT_SETTING in self._cluster.parameters.values:
             return
@@ -126,7 +128,7 @@ class QueueBuilder:
                 return
 
 
-def _own_caps(queue: LsfQueue, cluster: Cluster) -> Iterator[Cap]:
+def _own_caps(queue: LsfQueue, cluster: LsfCluster) -> Iterator[Cap]:
     own, limits = frozenset({queue.name}), queue.limits
     if isinstance(limits.user_running_jobs, int):
         used_by: Optional[Mapping[str, int]] = None if cluster.jobs_hidden else cluster.started_slots[queue.name]

@@ -21,7 +21,7 @@ _FIGURE = re.compile(r"(-?\d{1,15}(?:\.(\d+))?(?:e[+-]?\d\d?)?)(%|[KMGTPE]|)B?",
 _MEGABYTES = {unit: 1024.0**power for power, unit in enumerate("KMGTPE", start=-1)}
 
 
-class Thresholds(NamedTuple):
+class LoadThresholds(NamedTuple):
     indices: frozenset[str] = frozenset()  # every load index of the cluster
     values: Values = NO_VALUES  # no job starts on a host whose load is beyond one of these
 
@@ -44,11 +44,11 @@ def least_figure(text: str) -> Value:
     return max(value - last_digit / 2, 0)
 
 
-def read_thresholds(text: str) -> Thresholds:
+def read_thresholds(text: str) -> LoadThresholds:
     return thresholds_in(labelled_rows(text))
 
 
-def thresholds_in(rows: Mapping[str, Cells]) -> Thresholds:
+def thresholds_in(rows: Mapping[str, Cells]) -> LoadThresholds:
     """From tables such as:
 
                r15s   r1m   mem
@@ -58,7 +58,7 @@ def thresholds_in(rows: Mapping[str, Cells]) -> Thresholds:
     cells = dict(rows["loadSched"])
     # A job that is beyond loadStop would be suspended at once, so that counts where there is no loadSched.
     limits = {name: cell for name, cell in (*rows["loadStop"], *cells.items()) if cell != "-"}
-    return Thresholds(frozenset(cells), {name: figure(cell) for name, cell in limits.items()})
+    return LoadThresholds(frozenset(cells), {name: figure(cell) for name, cell in limits.items()})
 
 
 def labelled_rows(text: str) -> dict[str, Cells]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from glue_provider.backends.lsf import tables
-from glue_provider.backends.lsf.job_rows import COLUMNS, NO_JOBS, ends_with_date
+from glue_provider.backends.lsf.commands import tables
+from glue_provider.backends.lsf.jobs.rows import COLUMNS, NO_JOBS, ends_with_date
 from glue_provider.model import Obstacle, Throttle
 from glue_provider.runner import Output
 
@@ -34,7 +34,7 @@ _PAGE = 512
 _MOST_REASONS = 255
 
 
-class Reasons:
+class LsfPendingReasons:
     """A reason for each job ID, in one byte. An array's tasks share their ID, and so the first task's reason."""
 
     def __init__(self) -> None:
@@ -58,8 +58,8 @@ class Reasons:
         self._pages[page][place] = self._numbers.get(text, 0)
 
 
-def read_reasons(output: Output) -> Reasons:
-    reasons = Reasons()
+def read_reasons(output: Output) -> LsfPendingReasons:
+    reasons = LsfPendingReasons()
     for job, given in reasons_of_jobs(output):
         if given and not reasons.of(job):
             reasons.set(job, max(given, key=_weight))

@@ -8,22 +8,22 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.lsf.jobs import Heading, Listing, Suspect
-from glue_provider.backends.lsf.queues import LsfQueue, Use
-from glue_provider.backends.lsf.users import UserRow
+from glue_provider.backends.lsf.jobs.listing import LsfJobListing, SuspectJob, UserInQueue
+from glue_provider.backends.lsf.limits.busers import BusersRow
+from glue_provider.backends.lsf.queues.definitions import LsfQueue, SlotCounts
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, excerpt
 
 _JOBS_NAMED = 5
-_NO_USE, _NO_ROW = Use(0, 0), UserRow()
+_NO_USE, _NO_ROW = SlotCounts(0, 0), BusersRow()
 
-QueueCounts = Mapping[str, Optional[Use]]
+QueueCounts = Mapping[str, Optional[SlotCounts]]
 
 
 def remove_forged_rows(
-    listing: Listing,
+    listing: LsfJobListing,
     queues: Sequence[LsfQueue],
-    users: Optional[Mapping[str, UserRow]],
+    users: Optional[Mapping[str, BusersRow]],
     count_again: Callable[[], QueueCounts],
 ) -> Optional[Notice]:
     # No name comes before the first row, so it is true. A command that does not count it is no witness.
@@ -31,16 +31,16 @@ def remove_forged_rows(
     earlier = {queue.name: queue.use for queue in queues}
     if first is None or first.slots > _slots_counted(earlier, first.heading):
         return None
-    audit = _Audit(listing, users if users and first.heading.user in users else None)
+    audit = _SlotComparison(listing, users if users and first.heading.user in users else None)
     doubted = [each for each, rows in listing.rows.items() if rows.suspects and audit.surplus(each, earlier) > 0]
     if not doubted:
         return None
     later = {**earlier, **count_again()}
 
-    def likelihood(heading: Heading) -> tuple[int, float]:
+    def likelihood(heading: UserInQueue) -> tuple[int, float]:
         return audit.surplus_of_queue(heading, earlier), max(listing.rows[heading].suspects).suspicion
 
-    removed: list[Suspect] = []
+    removed: list[SuspectJob] = []
     for heading in sorted(doubted, key=likelihood, reverse=True):
         slots = min(audit.surplus(heading, earlier), audit.surplus(heading, later), listing.rows[heading].slots)
         if slots > 0:
@@ -49,10 +49,10 @@ def remove_forged_rows(
     return _notice(removed) if removed else None
 
 
-class _Audit:
+class _SlotComparison:
     """Compares the listed slots with the counted ones."""
 
-    def __init__(self, listing: Listing, users: Optional[Mapping[str, UserRow]]) -> None:
+    def __init__(self, listing: LsfJobListing, users: Optional[Mapping[str, BusersRow]]) -> None:
         self._users = users
         # By name, and by whether the jobs have started.
         self._by_user: dict[tuple[str, bool], int] = defaultdict(int)
@@ -60,14 +60,14 @@ class _Audit:
         for heading, rows in listing.rows.items():
             self.add(heading, rows.slots)
 
-    def add(self, heading: Heading, slots: int) -> None:
+    def add(self, heading: UserInQueue, slots: int) -> None:
         self._by_user[heading.user, heading.is_started] += slots
         self._by_queue[heading.queue, heading.is_started] += slots
 
-    def surplus_of_queue(self, heading: Heading, counts: QueueCounts) -> int:
+    def surplus_of_queue(self, heading: UserInQueue, counts: QueueCounts) -> int:
         return self._by_queue[heading.queue, heading.is_started] - _slots_counted(counts, heading)
 
-    def surplus(self, heading: Heading, counts: QueueCounts) -> int:
+    def surplus(self, heading: UserInQueue, counts: QueueCounts) -> int:
         user, queue, is_started = heading
         of_queue = self.surplus_of_queue(heading, counts)
         if queue in counts and counts[queue] is None:
@@ -84,12 +84,12 @@ class _Audit:
         return min(of_user, of_queue)
 
 
-def _slots_counted(counts: QueueCounts, heading: Heading) -> int:
+def _slots_counted(counts: QueueCounts, heading: UserInQueue) -> int:
     use = counts.get(heading.queue) or _NO_USE
     return use.started if heading.is_started else use.pending
 
 
-def _remove(listing: Listing, heading: Heading, slots: int) -> list[Suspect]:
+def _remove(listing: LsfJobListing, heading: UserInQueue, slots: int) -> list[SuspectJob]:
     """Take `slots` away: first the suspects, then jobs of the same size. Returns the likeliest culprits."""
     rows = listing.rows[heading]
     suspects = sorted(rows.suspects, key=lambda each: (each.job.slots == slots, each.suspicion), reverse=True)
@@ -110,7 +110,7 @@ def _remove(listing: Listing, heading: Heading, slots: int) -> list[Suspect]:
     return removed or suspects[:1]
 
 
-def _notice(removed: Sequence[Suspect]) -> Notice:
+def _notice(removed: Sequence[SuspectJob]) -> Notice:
     in_order = sorted(removed, key=lambda each: each.place)
     named = [f"job {excerpt(each.job.id)} after job {excerpt(each.before.id)}" for each in in_order[:_JOBS_NAMED]]
     if len(removed) > _JOBS_NAMED:

@@ -36,14 +36,14 @@ _MAXIMA = {
 _DEFAULTS = {"RUNLIMIT": "default_wall_time", "CPULIMIT": "default_cpu_time"}
 
 
-class _Value(NamedTuple):
+class _LimitCell(NamedTuple):
     number: str
     unit: str
     reference_host: str
 
 
 @dataclass
-class JobLimits:
+class LsfJobLimits:
     by_field: dict[str, Sourced] = field(default_factory=dict)  # of Limits
     minimum_slots: int = 1
     default_slots: int = 1
@@ -51,8 +51,8 @@ class JobLimits:
     other_names: list[str] = field(default_factory=list)  # of the limits that are not published
 
 
-def read_job_limits(text: str) -> JobLimits:
-    limits = JobLimits()
+def read_job_limits(text: str) -> LsfJobLimits:
+    limits = LsfJobLimits()
     fields = _MAXIMA
     lines = iter(text.split("\n"))
     for line in lines:
@@ -65,7 +65,7 @@ def read_job_limits(text: str) -> JobLimits:
     return limits
 
 
-def _read_line(names: list[str], line: str, fields: dict[str, str], limits: JobLimits) -> None:
+def _read_line(names: list[str], line: str, fields: dict[str, str], limits: LsfJobLimits) -> None:
     values = _values_by_name(names, line)
     for name in names:
         if name not in _MAXIMA:
@@ -83,9 +83,9 @@ def _read_line(names: list[str], line: str, fields: dict[str, str], limits: JobL
             limits.minimum_slots, limits.default_slots = amounts[0], amounts[-2]
 
 
-def _values_by_name(names: list[str], line: str) -> dict[str, list[_Value]]:
+def _values_by_name(names: list[str], line: str) -> dict[str, list[_LimitCell]]:
     """Nothing, if the values do not fit the names. Only the slot limit can have more than one value."""
-    values = [_Value(*groups) for groups in _VALUE.findall(line)]
+    values = [_LimitCell(*groups) for groups in _VALUE.findall(line)]
     spare = len(values) - len(names)
     most_spare = 2 if any(name in _SLOT_LIMITS for name in names) else 0
     if not 0 <= spare <= most_spare:
@@ -97,14 +97,14 @@ def _values_by_name(names: list[str], line: str) -> dict[str, list[_Value]]:
     return found
 
 
-def _amounts(name: str, values: list[_Value]) -> Optional[list[int]]:
+def _amounts(name: str, values: list[_LimitCell]) -> Optional[list[int]]:
     try:
         return [_amount(name, value) for value in values]
     except ValueError:
         return None
 
 
-def _amount(name: str, value: _Value) -> int:
+def _amount(name: str, value: _LimitCell) -> int:
     if name in _SLOT_LIMITS:
         return count(value.number + value.unit)
     if name not in _TIME_LIMITS:

@@ -7,8 +7,8 @@ from collections.abc import Container
 from dataclasses import dataclass
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf import job_rows, pending
-from glue_provider.backends.lsf.job_rows import Row
+from glue_provider.backends.lsf.jobs import pending
+from glue_provider.backends.lsf.jobs.rows import BjobsRow, read_rows, slots_by_host, slots_in, submit_time
 from glue_provider.backends.shared import tally
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, excerpt
@@ -29,7 +29,7 @@ _SUSPECTS_KEPT = 3
 _DAY = 86400
 
 
-class Heading(NamedTuple):
+class UserInQueue(NamedTuple):
     """What both `busers` and `bqueues` keep a count of."""
 
     user: str
@@ -38,41 +38,41 @@ class Heading(NamedTuple):
 
 
 @dataclass(eq=False)
-class Job:
+class LsfJob:
     __slots__ = ("counter", "heading", "holders", "hosts", "id", "slots", "status", "submitted")
 
     id: str
-    heading: Heading
+    heading: UserInQueue
     status: str
     counter: tally.TallyBuilder
-    hosts: str  # empty unless HostUse needs them
+    hosts: str  # empty unless SlotsByHost needs them
     slots: int  # 1 for a job that has not started, whose slots are not shown
     submitted: Optional[float]
     holders: int  # its time goes into the tally once nothing holds it back
 
 
-class Suspect(NamedTuple):
+class SuspectJob(NamedTuple):
     """A row that could be part of the name of the job before it."""
 
     suspicion: float
     place: int  # in the listing, to settle ties
-    job: Job
-    before: Job
+    job: LsfJob
+    before: LsfJob
 
 
-class Rows:
+class RowsOfUser:
     """The rows under one heading."""
 
     __slots__ = ("counters", "heading", "slots", "suspects")
 
-    def __init__(self, heading: Heading) -> None:
+    def __init__(self, heading: UserInQueue) -> None:
         self.heading = heading
         self.slots = 0
         self.counters: list[tally.TallyBuilder] = []
-        self.suspects: list[Suspect] = []  # a heap
+        self.suspects: list[SuspectJob] = []  # a heap
 
 
-class HostUse:
+class SlotsByHost:
     """Where started jobs are, for the limits that hold on each host."""
 
     def __init__(self, hosts: Container[str], queues: Container[str], by_user: bool) -> None:
@@ -86,11 +86,11 @@ class HostUse:
     def needs_hosts(self, queue: str, status: str) -> bool:
         return self._wants_users or queue in self._queues or status == "SSUSP"
 
-    def add(self, job: Job, times: int = 1) -> None:
+    def add(self, job: LsfJob, times: int = 1) -> None:
         if not job.hosts:
             return
         user, queue, _ = job.heading
-        for host, slots in job_rows.slots_by_host(job.hosts):
+        for host, slots in slots_by_host(job.hosts):
             if host in self._hosts or host.startswith("lost_and_f"):  # the name can be cut
                 self.located[queue] += slots * times
             if host not in self._hosts:
@@ -102,17 +102,17 @@ class HostUse:
                 self.suspended[host][queue] += slots * times
 
 
-class Listing:
+class LsfJobListing:
     """The jobs, added up as they stream.
 
     A name with a date, a newline and a whole row in it looks exactly like two jobs. forgeries.py finds the surplus
     afterwards. So that it can name the job and undo its false date, a few rows of each heading are held back.
     """
 
-    def __init__(self, runner: Runner, reasons: pending.Reasons, host_use: HostUse) -> None:
+    def __init__(self, runner: Runner, reasons: pending.LsfPendingReasons, host_use: SlotsByHost) -> None:
         self.host_use = host_use
-        self.rows: dict[Heading, Rows] = {}
-        self.first: Optional[Job] = None
+        self.rows: dict[UserInQueue, RowsOfUser] = {}
+        self.first: Optional[LsfJob] = None
         self._runner = runner
         self._reasons = reasons
         self._counters = tally.Tallies(runner.now)
@@ -121,8 +121,8 @@ class Listing:
 
     def read(self, output: Output, notices: list[Notice]) -> None:
         odd_rows, first_odd = 0, ""
-        before: Optional[Job] = None
-        for place, row in enumerate(job_rows.read_rows(output)):
+        before: Optional[LsfJob] = None
+        for place, row in enumerate(read_rows(output)):
             if oddity := _oddity(row, before):
                 odd_rows, first_odd = odd_rows + 1, first_odd or oddity
             if row.status not in _STATES:
@@ -141,7 +141,7 @@ class Listing:
         if odd_rows:
             notices.append(Notice("odd-row", f"{output.name} has {counted(odd_rows, 'odd row')}: {first_odd}"))
 
-    def remove(self, suspect: Suspect) -> None:
+    def remove(self, suspect: SuspectJob) -> None:
         job = suspect.job
         job.counter.add(-1, job.slots if job.heading.is_started else None)
         self.host_use.add(job, -1)
@@ -157,7 +157,7 @@ class Listing:
         self._counters.clear()
         return tallies
 
-    def _add(self, row: Row) -> Job:
+    def _add(self, row: BjobsRow) -> LsfJob:
         owner = self._owners.get(row.user)
         if owner is None:
             owner = self._owners[row.user] = Owner(row.user, self._runner.people.primary_group(row.user))
@@ -165,27 +165,27 @@ class Listing:
         reason = self._reasons.of(row.job) if row.status in _NOT_STARTED else ""
         counter = self._counters[JobKind(queues, owner, state, "", reason, pending.obstacle_of(reason))]
         is_started = state in _STARTED
-        heading = Heading(owner.user, queues[0], is_started)
+        heading = UserInQueue(owner.user, queues[0], is_started)
         rows = self.rows.get(heading)
         if rows is None:
-            rows = self.rows[heading] = Rows(heading)
+            rows = self.rows[heading] = RowsOfUser(heading)
         if not counter.jobs:
             rows.counters.append(counter)
 
         hosts, slots = "", 1
         if is_started:
             hosts = ":".join(row.hosts)
-            slots = job_rows.slots_in(hosts)
+            slots = slots_in(hosts)
         counter.add(1, slots if is_started else None)
         if row.status != "WAIT":  # a member of a chunk, which the other commands do not count as pending
             rows.slots += slots
         kept_hosts = hosts if hosts and self.host_use.needs_hosts(row.queue, row.status) else ""
-        submitted = job_rows.submit_time(row, self._runner.now)
-        job = Job(row.job, rows.heading, sys.intern(row.status), counter, kept_hosts, slots, submitted, holders=1)
+        submitted = submit_time(row, self._runner.now)
+        job = LsfJob(row.job, rows.heading, sys.intern(row.status), counter, kept_hosts, slots, submitted, holders=1)
         self.host_use.add(job)
         return job
 
-    def _consider(self, job: Job, before: Job, place: int) -> None:
+    def _consider(self, job: LsfJob, before: LsfJob, place: int) -> None:
         """A forged row is likely to differ from the one before it, or to follow a false, early date."""
         suspicion = 0.0 if job.heading == before.heading else _DAY
         if job.submitted and before.submitted:
@@ -195,15 +195,15 @@ class Listing:
             if suspicion <= suspects[0].suspicion:
                 return
             self._dismiss(heapq.heappop(suspects))
-        heapq.heappush(suspects, Suspect(suspicion, place, job, before))
+        heapq.heappush(suspects, SuspectJob(suspicion, place, job, before))
         job.holders += 1
         before.holders += 1
 
-    def _dismiss(self, suspect: Suspect) -> None:
+    def _dismiss(self, suspect: SuspectJob) -> None:
         self._release(suspect.job)
         self._release(suspect.before)
 
-    def _release(self, job: Job) -> None:
+    def _release(self, job: LsfJob) -> None:
         job.holders -= 1
         if job.holders or job.submitted is None:
             return
@@ -217,7 +217,7 @@ def has_started(status: str) -> bool:
     return _STATES.get(status) in _STARTED
 
 
-def _oddity(row: Row, before: Optional[Job]) -> str:
+def _oddity(row: BjobsRow, before: Optional[LsfJob]) -> str:
     if row.status not in _STATES and row.status not in _FINISHED:
         place = f", listed after job {excerpt(before.id)}," if before else ""
         return f"job {excerpt(row.job)}{place} is in the unknown state {excerpt(row.status)} and is left out"

@@ -1,6 +1,6 @@
 """The condition in `select[...]`, such as `cvmfs && (mem > 2000 || type == X86_64)`.
 
-It is rewritten in Python's syntax and parsed by `ast`. Nothing is executed: `Selection` walks the tree.
+It is rewritten in Python's syntax and parsed by `ast`. Nothing is executed: `SelectCondition` walks the tree.
 """
 
 import ast
@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Container
 from typing import Any, Optional
 
-from glue_provider.backends.lsf.loads import Value, Values
+from glue_provider.backends.lsf.commands.loads import Value, Values
 
 _LONGEST = 2000  # characters, which keeps the tree shallow enough to walk
 _ALIASES = {"swap": "swp", "idle": "it", "cpu": "r1m", "login": "ls"}
@@ -33,7 +33,7 @@ _FUNCTIONS: dict[type, Callable[[Any, Any], Any]] = {
 _PREFIX = "_"  # on each name, since a resource can be called `in` or `class`
 
 
-class Selection:
+class SelectCondition:
     def __init__(self, text: str) -> None:
         """Raises ValueError for anything but a plain condition."""
         self.text = text
@@ -49,7 +49,7 @@ class Selection:
 
     def holds(self, values: Values, undefined: Container[str], local: Values) -> Optional[bool]:
         """None if it depends on a value that is not given. `local` has the values of the submit host."""
-        result = _Evaluation(values, undefined, local).of(self._tree)
+        result = _SelectEvaluation(values, undefined, local).of(self._tree)
         return None if result is None or isinstance(result, str) else bool(result)
 
     def _in_python(self, text: str) -> str:
@@ -77,7 +77,7 @@ class Selection:
         return " ".join(parts)
 
 
-class _Evaluation:
+class _SelectEvaluation:
     """None stands for a value that is not known."""
 
     def __init__(self, values: Values, undefined: Container[str], local: Values) -> None:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Optional
 
-from glue_provider.backends.lsf import membership
-from glue_provider.backends.lsf.membership import Groups
-from glue_provider.backends.lsf.queues import LsfQueue
+from glue_provider.backends.lsf.commands import name_lists
+from glue_provider.backends.lsf.commands.name_lists import Groups
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.model import AccessList, Doubt, Names
 from glue_provider.runner import Output
 from glue_provider.runner.people import People
@@ -22,7 +22,7 @@ def access_lists(queue: LsfQueue, groups: Groups, divided_groups: Groups, people
     yield from _list_of_users(queue.words("USERS"), groups, people)
     holders = _share_holders(queue)
     if holders and _ANYONE_ELSE.isdisjoint(holders):
-        members = membership.resolve(holders, {**groups, **divided_groups})
+        members = name_lists.resolve(holders, {**groups, **divided_groups})
         source = f"USER_SHARES: {queue.settings['USER_SHARES']}"
         if not members.everyone:
             # A name that is no known user and no group of LSF's can also be a Unix group.
@@ -77,17 +77,17 @@ def _names_in(shares: str) -> list[str]:
 
 def _list_of_users(words: Sequence[str], groups: Groups, people: People) -> Iterator[AccessList]:
     # A group that LSF does not define is a Unix group.
-    unix_groups = {membership.name_in(word) for word in words if "/" in word} - groups.keys()
+    unix_groups = {name_lists.name_in(word) for word in words if "/" in word} - groups.keys()
     excluded = [word[1:] for word in words if word.startswith("~")]
-    excluded_names = {membership.name_in(word) for word in excluded}
+    excluded_names = {name_lists.name_in(word) for word in excluded}
     known = {**groups, **{name: people.members(name) for name in unix_groups}}
-    members = membership.resolve(words, known)
+    members = name_lists.resolve(words, known)
     if members.everyone:
         allowed, denied_users = None, members.excluded
     else:
         allowed = Names(frozenset(members.named), frozenset(unix_groups - excluded_names))
         # Someone who is taken out by name must not come back in through a Unix group.
-        denied_users = membership.resolve(excluded, known).named - members.named
+        denied_users = name_lists.resolve(excluded, known).named - members.named
     denied = Names(frozenset(denied_users), frozenset(unix_groups & excluded_names))
     if allowed is not None or any(denied):
         source = f"USERS: {' '.join(words)}"

@@ -12,9 +12,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.lsf import membership
-from glue_provider.backends.lsf.membership import Groups
-from glue_provider.backends.lsf.users import owners_and_exempt
+from glue_provider.backends.lsf.commands import name_lists
+from glue_provider.backends.lsf.commands.name_lists import Groups
+from glue_provider.backends.lsf.limits.busers import owners_and_exempt
 from glue_provider.common.free_text import if_plain
 from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, Measure, Scope
 from glue_provider.runner import CommandFailed, Output
@@ -93,9 +93,9 @@ class ResourceLimits:
                 yield Doubt(f"the limit {name} in lsb.resources has {setting}={section[setting][:80]}", name)
 
 
-def _members(section: Mapping[str, str], together: str, each: str, groups: Groups) -> membership.Members:
+def _members(section: Mapping[str, str], together: str, each: str, groups: Groups) -> name_lists.ExpandedList:
     words = (section.get(together) or section.get(each) or "all").strip("()").split()
-    return membership.resolve(words or ["all"], groups)
+    return name_lists.resolve(words or ["all"], groups)
 
 
 def _is_for_other_jobs(section: Mapping[str, str]) -> bool:

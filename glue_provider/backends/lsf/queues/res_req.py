@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf.loads import SIZES
-from glue_provider.backends.lsf.selection import Selection
+from glue_provider.backends.lsf.commands.loads import SIZES
+from glue_provider.backends.lsf.queues.selection import SelectCondition
 from glue_provider.backends.shared.units import megabytes
 
 # rusage[mem=2000]
@@ -19,22 +19,22 @@ _SPAN = re.compile(r"hosts=(-?1)|ptile=([1-9]\d{0,5})")
 UNIT_SETTING = "LSF_UNIT_FOR_LIMITS"
 
 
-class Unit(NamedTuple):
+class SizeUnit(NamedTuple):
     """That of sizes which are written without one."""
 
     name: str
     applies_to_maxima: bool  # to maxmem, maxswp and maxtmp too
 
 
-class Reserved(NamedTuple):
+class Rusage(NamedTuple):
     amount: float
     per: str = ""  # task, host or job, where the queue says so
 
 
 @dataclass
-class Requirements:
-    selection: Selection = field(default_factory=lambda: Selection(""))
-    reserved: dict[str, Reserved] = field(default_factory=dict)
+class ResReq:
+    selection: SelectCondition = field(default_factory=lambda: SelectCondition(""))
+    reserved: dict[str, Rusage] = field(default_factory=dict)
     on_one_host: bool = False
     slots_per_host: Optional[int] = None  # ptile
     wants_alike_hosts: bool = False  # same[]
@@ -42,8 +42,8 @@ class Requirements:
     uncounted: list[str] = field(default_factory=list)  # the parts that we do not understand
 
 
-def read_requirements(text: str, unit: Unit) -> Requirements:
-    requirements = Requirements()
+def read_requirements(text: str, unit: SizeUnit) -> ResReq:
+    requirements = ResReq()
     sections = _SECTION.findall(text)
     rest = _SECTION.sub(" ", text).strip()
     if rest:  # the word `select` can be left out
@@ -52,7 +52,7 @@ def read_requirements(text: str, unit: Unit) -> Requirements:
     for name, content in sections:
         try:
             if name == "select":
-                conditions.append(Selection(_with_sizes_in_mb(content, unit, requirements)))
+                conditions.append(SelectCondition(_with_sizes_in_mb(content, unit, requirements)))
             elif name == "rusage":
                 _read_rusage(content, unit, requirements)
             elif name == "span":
@@ -70,7 +70,7 @@ def read_requirements(text: str, unit: Unit) -> Requirements:
     return requirements
 
 
-def _with_sizes_in_mb(condition: str, unit: Unit, requirements: Requirements) -> str:
+def _with_sizes_in_mb(condition: str, unit: SizeUnit, requirements: ResReq) -> str:
     def converted(match: re.Match[str]) -> str:
         name, sign, number, own_unit = match.groups()
         return f"{name}{sign}{_in_mb(name, number, own_unit, unit, requirements):.10g}"
@@ -78,7 +78,7 @@ def _with_sizes_in_mb(condition: str, unit: Unit, requirements: Requirements) ->
     return _SIZE_CONDITION.sub(converted, condition)
 
 
-def _read_rusage(content: str, unit: Unit, requirements: Requirements) -> None:
+def _read_rusage(content: str, unit: SizeUnit, requirements: ResReq) -> None:
     for part in filter(None, re.split("[:,]", content.replace(" ", ""))):
         # A reservation that ends or decays later is whole when the job starts.
         if re.fullmatch(r"(duration|decay)=[\w.]+", part):
@@ -90,10 +90,10 @@ def _read_rusage(content: str, unit: Unit, requirements: Requirements) -> None:
         name = "swp" if name == "swap" else name
         amount = _in_mb(name, number, own_unit, unit, requirements) if name in SIZES else float(number)
         if amount:
-            requirements.reserved[name] = Reserved(amount, per or "")
+            requirements.reserved[name] = Rusage(amount, per or "")
 
 
-def _in_mb(name: str, number: str, own_unit: Optional[str], unit: Unit, requirements: Requirements) -> float:
+def _in_mb(name: str, number: str, own_unit: Optional[str], unit: SizeUnit, requirements: ResReq) -> float:
     if not own_unit and name.startswith("max") and not unit.applies_to_maxima:
         return float(number)
     if not own_unit and "mem" in name:
@@ -101,7 +101,7 @@ def _in_mb(name: str, number: str, own_unit: Optional[str], unit: Unit, requirem
     return float(number) * megabytes(f"1024{own_unit or unit.name}") / 1024
 
 
-def _read_span(content: str, requirements: Requirements) -> None:
+def _read_span(content: str, requirements: ResReq) -> None:
     match = _SPAN.fullmatch(content.replace(" ", ""))
     if not match:
         raise ValueError("it is not a plain span")

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from typing import Optional
 
-from glue_provider.backends.lsf import windows
-from glue_provider.backends.lsf.cluster import Cluster
-from glue_provider.backends.lsf.hosts import Host
-from glue_provider.backends.lsf.loads import number
-from glue_provider.backends.lsf.queues import LsfQueue
+from glue_provider.backends.lsf.commands import windows
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.commands.loads import number
+from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.model import UNKNOWN, UNLIMITED, Booking, Doubt, Limit
 
 
-class Timing:
+class LsfJobTime:
     """LSF scales a time limit by CPU factors: a host that is half as fast as the reference host gets twice the time."""
 
     def __init__(
-        self, queue: LsfQueue, hosts: Sequence[Host], cluster: Cluster, asked: Optional[int], slots: int
+        self, queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster, asked: Optional[int], slots: int
     ) -> None:
         self._queue, self._cluster = queue, cluster
         self._now = cluster.now.timestamp()
@@ -36,11 +36,11 @@ class Timing:
         self.refusal = ""
         self.closed_windows = (*self._closed("RUN_WINDOW", self._looks_ahead), *self._closed("DISPATCH_WINDOW", False))
 
-    def bookings_on(self, host: Host) -> tuple[Booking, ...]:
+    def bookings_on(self, host: LsfHost) -> tuple[Booking, ...]:
         bookings = self._cluster.reservations.bookings.get(host.name, ())
         return tuple(each for each in bookings if self._looks_ahead or each.start <= self._now)
 
-    def obstacle_on(self, host: Host) -> str:
+    def obstacle_on(self, host: LsfHost) -> str:
         """On a slower host the job lasts longer than `wall_time`, so it can run into what a fast host escapes."""
         if not isinstance(self._limit, int) or not isinstance(self.wall_time, int):
             return ""
@@ -52,7 +52,7 @@ class Timing:
                 )
         return ""
 
-    def _seconds_on(self, host: Host, limit: int) -> int:
+    def _seconds_on(self, host: LsfHost, limit: int) -> int:
         factor = host.static.cpu_factor
         return round(limit * self._reference / factor) if self._reference and factor else limit
 
@@ -86,7 +86,7 @@ def _named_reference(queue: LsfQueue) -> str:
     return queue.settings.get("DEFAULT HOST SPECIFICATION", "")
 
 
-def reference_factor(queue: LsfQueue, cluster: Cluster) -> Optional[float]:
+def reference_factor(queue: LsfQueue, cluster: LsfCluster) -> Optional[float]:
     """The CPU factor of the host on which the queue's times hold as printed. None if they are not scaled."""
     if cluster.parameters.is_on("ABS_RUNLIMIT"):
         return None
@@ -96,12 +96,12 @@ def reference_factor(queue: LsfQueue, cluster: Cluster) -> Optional[float]:
     return cluster.cpu_factor(_named_reference(queue)) or cluster.highest_cpu_factor
 
 
-def is_scaled_to_unknown_host(queue: LsfQueue, cluster: Cluster) -> bool:
+def is_scaled_to_unknown_host(queue: LsfQueue, cluster: LsfCluster) -> bool:
     name = queue.job_limits.reference_host
     return bool(name) and not cluster.parameters.is_on("ABS_RUNLIMIT") and cluster.cpu_factor(name) is None
 
 
-def has_scaled_times(queue: LsfQueue, hosts: Sequence[Host], cluster: Cluster) -> bool:
+def has_scaled_times(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -> bool:
     """Whether a job may get another time than the one that is published."""
     if _time_limit(queue, 1) is UNLIMITED:
         return False

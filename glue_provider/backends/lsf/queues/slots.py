@@ -4,30 +4,30 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.lsf import membership
-from glue_provider.backends.lsf.cluster import Cluster
-from glue_provider.backends.lsf.hosts import Host
-from glue_provider.backends.lsf.queues import LsfQueue
-from glue_provider.backends.lsf.suitability import could_ever_suit
-from glue_provider.backends.lsf.users import STARTED_SLOTS
+from glue_provider.backends.lsf.commands import name_lists
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.limits.busers import STARTED_SLOTS
+from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.reference_job.conditions import could_ever_suit
 from glue_provider.model import Cap, Capacity, Node, Scope
 
 
-class Allowance(NamedTuple):
+class SlotsOnHost(NamedTuple):
     """The slots that one queue may have on one host."""
 
     slots: int
     left: int
 
 
-def hosts_of(queue: LsfQueue, cluster: Cluster) -> list[Host]:
-    names = membership.resolve(queue.words("HOSTS"), cluster.host_groups).among(cluster.hosts)
+def hosts_of(queue: LsfQueue, cluster: LsfCluster) -> list[LsfHost]:
+    names = name_lists.resolve(queue.words("HOSTS"), cluster.host_groups).among(cluster.hosts)
     return list(could_ever_suit((cluster.hosts[name] for name in names), queue, cluster))
 
 
-def allowances(queue: LsfQueue, hosts: Sequence[Host], cluster: Cluster) -> dict[str, Allowance]:
+def allowances(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -> dict[str, SlotsOnHost]:
     if not queue.limits_each_host:
-        return {host.name: Allowance(host.slots, host.slots) for host in hosts}
+        return {host.name: SlotsOnHost(host.slots, host.slots) for host in hosts}
     # bqueues can count slots that bjobs hides, shows under a group's name, or no longer has. Each of them can
     # cost one free slot, on any host that has other slots in use.
     unlocated = max(queue.use.started - cluster.host_use.located[queue.name], 0) if queue.use else 0
@@ -41,11 +41,11 @@ def allowances(queue: LsfQueue, hosts: Sequence[Host], cluster: Cluster) -> dict
         if at_worst < free:
             unlocated -= free - at_worst
             left = at_worst
-        found[host.name] = Allowance(slots, left)
+        found[host.name] = SlotsOnHost(slots, left)
     return found
 
 
-def _slots_allowed(queue: LsfQueue, host: Host) -> int:
+def _slots_allowed(queue: LsfQueue, host: LsfHost) -> int:
     slots = host.slots
     if isinstance(queue.slots_per_host, int):
         slots = min(slots, queue.slots_per_host)
@@ -54,11 +54,11 @@ def _slots_allowed(queue: LsfQueue, host: Host) -> int:
     return slots
 
 
-def _slots_for(per_cpu: float, host: Host) -> int:
+def _slots_for(per_cpu: float, host: LsfHost) -> int:
     return math.ceil(round(per_cpu * host.processors, 6))
 
 
-def capacities(allowed: Mapping[str, Allowance], nodes: Mapping[str, Node]) -> dict[str, Capacity]:
+def capacities(allowed: Mapping[str, SlotsOnHost], nodes: Mapping[str, Node]) -> dict[str, Capacity]:
     found = {}
     for name, (slots, left) in allowed.items():
         whole = nodes[name].capacity
@@ -66,7 +66,7 @@ def capacities(allowed: Mapping[str, Allowance], nodes: Mapping[str, Node]) -> d
     return found
 
 
-def caps_on(host: Host, cluster: Cluster, span: int) -> Iterator[Cap]:
+def caps_on(host: LsfHost, cluster: LsfCluster, span: int) -> Iterator[Cap]:
     """The host's JL/U, and the JL/P of users and groups. One that is below `span` lets nothing start."""
     used_by: Mapping[str, int] = cluster.host_use.by_host.get(host.name, {})
     if host.batch.slots_per_user is not None:
@@ -78,7 +78,7 @@ def caps_on(host: Host, cluster: Cluster, span: int) -> Iterator[Cap]:
             yield limit.cap(slots, f"slots on {host.name} (JL/P {limit.amount:g})", used_by)
 
 
-def is_too_small(queue: LsfQueue, host: Host, span: int) -> bool:
+def is_too_small(queue: LsfQueue, host: LsfHost, span: int) -> bool:
     """Whether the host, or a limit of the queue, has fewer than `span` slots. Here JL/P is not rounded up."""
     per_cpu = None if queue.slots_per_cpu is None else queue.slots_per_cpu * host.processors
     limits = (host.slots, per_cpu, queue.slots_per_host, queue.limits.running_jobs, queue.limits.user_running_jobs)

@@ -10,7 +10,7 @@ from glue_provider.runner import CommandFailed, Output, Runner
 T = TypeVar("T")
 
 
-class Commands:
+class LsfCommands:
     """A command is given as one string, such as `bhosts -w`."""
 
     def __init__(self, runner: Runner) -> None:

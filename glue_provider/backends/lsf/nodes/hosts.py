@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf import loads, tables
-from glue_provider.backends.lsf.loads import NO_VALUES, Values
-from glue_provider.backends.lsf.product import Product
+from glue_provider.backends.lsf.commands import loads, tables
+from glue_provider.backends.lsf.commands.loads import NO_VALUES, Values
+from glue_provider.backends.lsf.settings import LsfProduct
 from glue_provider.backends.shared.units import count, load_average, megabytes
 from glue_provider.common.notices import Notice
 from glue_provider.model import Capacity, Hardware, Load, Node, NodeState
@@ -50,7 +50,7 @@ class MeasuredHost(NamedTuple):
     values: Values = NO_VALUES
 
 
-class Host(NamedTuple):
+class LsfHost(NamedTuple):
     name: str
     batch: BatchHost
     static: StaticHost
@@ -154,19 +154,19 @@ def join(
     batch: Mapping[str, BatchHost],
     static: Mapping[str, StaticHost],
     measured: Mapping[str, MeasuredHost],
-    product: Product,
-) -> dict[str, Host]:
+    product: LsfProduct,
+) -> dict[str, LsfHost]:
     hosts = {}
     for name, row in batch.items():
         described = static.get(name, StaticHost())
         processors = described.hardware.logical_cpus or 1
         if row.slots and not product.is_ibm:  # OpenLava takes a host's MXJ for its number of processors
             processors = row.slots
-        hosts[name] = Host(name, row, described, measured.get(name, MeasuredHost()), processors)
+        hosts[name] = LsfHost(name, row, described, measured.get(name, MeasuredHost()), processors)
     return hosts
 
 
-def node_of(host: Host, booked_slots: int) -> Node:
+def node_of(host: LsfHost, booked_slots: int) -> Node:
     """`booked_slots` are the idle slots of active reservations."""
     state = NodeState.UP if host.is_working else NodeState.OFFLINE
     if host.status in _DOWN:

@@ -15,7 +15,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import Optional
 
-from glue_provider.backends.lsf import tables
+from glue_provider.backends.lsf.commands import tables
 from glue_provider.common.text import excerpt
 from glue_provider.runner import Output
 
@@ -37,7 +37,7 @@ class _State(Enum):
 
 
 @dataclass
-class Row:
+class BjobsRow:
     job: str
     user: str
     status: str
@@ -47,7 +47,7 @@ class Row:
     has_stray_line: bool = False  # a line that is no row follows the date
 
 
-def read_rows(output: Output) -> Iterator[Row]:
+def read_rows(output: Output) -> Iterator[BjobsRow]:
     lines = output.lines()
     header = tables.header_unless(output, lines, [*COLUMNS, "EXEC_HOST"], NO_JOBS)
     if header is None:
@@ -57,7 +57,7 @@ def read_rows(output: Output) -> Iterator[Row]:
         raise ValueError("its columns are not those of -w")
     has_dates = header[-1] == "SUBMIT_TIME"
 
-    row: Optional[Row] = None
+    row: Optional[BjobsRow] = None
     state = _State.AFTER_DATE
     for line in filter(str.strip, lines):
         cells, end = line.split(None, host_column + 1), line[-_DATE_WIDTH:]
@@ -69,7 +69,7 @@ def read_rows(output: Output) -> Iterator[Row]:
             if row:
                 yield row
             job, user, status, queue = cells[:4]
-            row = Row(job, user, status, queue, cells[host_column : host_column + 1], end)
+            row = BjobsRow(job, user, status, queue, cells[host_column : host_column + 1], end)
             state = _State.AFTER_DATE if has_date else _State.IN_NAME
         elif row is None:
             raise ValueError(f"a line that starts with {excerpt(cells[0])} is not a job")
@@ -90,7 +90,7 @@ def ends_with_date(line: str) -> bool:
     return _TIME.search(line[-_DATE_WIDTH:]) is not None or len(line) > _CLIPPED_LINE
 
 
-def date_in(row: Row) -> str:
+def date_in(row: BjobsRow) -> str:
     match = _DATE.search(row.end)
     return match[0] if match else ""
 
@@ -108,7 +108,7 @@ def slots_in(exec_hosts: str) -> int:
     return sum(slots for _, slots in slots_by_host(exec_hosts))
 
 
-def submit_time(row: Row, now: float) -> Optional[float]:
+def submit_time(row: BjobsRow, now: float) -> Optional[float]:
     match = _DATE.search(row.end)
     if match is None:
         return None

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf import tables
-from glue_provider.backends.lsf.job_limits import JobLimits, read_job_limits
-from glue_provider.backends.lsf.loads import Thresholds, read_thresholds
+from glue_provider.backends.lsf.commands import tables
+from glue_provider.backends.lsf.commands.loads import LoadThresholds, read_thresholds
+from glue_provider.backends.lsf.queues.job_limits import LsfJobLimits, read_job_limits
 from glue_provider.backends.shared.units import count
 from glue_provider.common.text import excerpt
 from glue_provider.model import UNKNOWN, UNLIMITED, FairShare, Limit, Limits, Sourced
@@ -31,7 +31,7 @@ _SHARE_ROW = re.compile(r"^ *(\S+) +(\d+) +(\d+\.\d+) ", re.MULTILINE)
 _COMPLETE_END = re.compile(r"\n\n(?:-+\n+)?\Z")
 
 
-class Use(NamedTuple):
+class SlotCounts(NamedTuple):
     """Slots, as the scheduler counts them."""
 
     started: int  # running, suspended and reserved
@@ -42,15 +42,15 @@ class LsfQueue(NamedTuple):
     name: str
     status: str
     priority: Optional[int]
-    use: Optional[Use]  # None: its row cannot be read
+    use: Optional[SlotCounts]  # None: its row cannot be read
     limits: Limits
-    job_limits: JobLimits
+    job_limits: LsfJobLimits
     slots_per_host: Limit
     slots_per_cpu: Optional[float]
     unreadable: Mapping[str, str]  # the text of those among MAX, JL/U, JL/P and JL/H that cannot be read
     accept_interval: Optional[int]  # None: not printed
     schedule_delay: int
-    thresholds: Thresholds
+    thresholds: LoadThresholds
     settings: Mapping[str, str]  # the lines such as `RES_REQ: ...`
     fair_shares: list[FairShare]
 
@@ -82,14 +82,14 @@ def bodies(output: Output) -> Iterator[tuple[str, str]]:
     return ((text.split(None, 1)[0], _END_OF_DESCRIPTION.split(text)[-1]) for text in texts)
 
 
-def read_use(output: Output) -> dict[str, Use]:
+def read_use(output: Output) -> dict[str, SlotCounts]:
     """`bqueues -w`."""
     return tables.read_rows(output, ["QUEUE_NAME", "NJOBS", "PEND"], use_in, [])
 
 
-def use_in(row: tables.Row) -> Use:
+def use_in(row: tables.Row) -> SlotCounts:
     pending = count(row["PEND"])
-    return Use(max(count(row["NJOBS"]) - pending, 0), pending)
+    return SlotCounts(max(count(row["NJOBS"]) - pending, 0), pending)
 
 
 def _queue(name: str, body: str) -> LsfQueue:

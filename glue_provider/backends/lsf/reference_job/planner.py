@@ -5,16 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf import loads, placement
-from glue_provider.backends.lsf.cluster import Cluster
-from glue_provider.backends.lsf.hosts import FIXED_VALUES, Host
-from glue_provider.backends.lsf.placement import Allowance
-from glue_provider.backends.lsf.queues import LsfQueue
-from glue_provider.backends.lsf.requirements import Requirements, Reserved
-from glue_provider.backends.lsf.resources import SharedResource
-from glue_provider.backends.lsf.settings import SOON_SECONDS
-from glue_provider.backends.lsf.suitability import Suitability
-from glue_provider.backends.lsf.timing import Timing
+from glue_provider.backends.lsf.commands import loads
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.doubts import SOON_SECONDS
+from glue_provider.backends.lsf.nodes.hosts import FIXED_VALUES, LsfHost
+from glue_provider.backends.lsf.nodes.resources import LsfSharedResource
+from glue_provider.backends.lsf.queues import slots
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.res_req import ResReq, Rusage
+from glue_provider.backends.lsf.queues.slots import SlotsOnHost
+from glue_provider.backends.lsf.reference_job.conditions import HostConditions
+from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
 from glue_provider.common.text import counted
 from glue_provider.model import (
     CPUS,
@@ -37,7 +38,7 @@ _SUITABLE = "places under the queue's RES_REQ"
 _STARTED_JOBS = Measure(Counted.STARTED, JOBS)
 
 
-class Shape(NamedTuple):
+class LsfJobSize(NamedTuple):
     """A job is made of pieces, each of which lies on one host."""
 
     slots: int
@@ -49,13 +50,13 @@ class Shape(NamedTuple):
         return math.ceil(self.slots / self.pieces)
 
 
-class JobPlanner:
+class LsfJobPlanner:
     def __init__(
         self,
         queue: LsfQueue,
-        hosts: Sequence[Host],
-        allowances: Mapping[str, Allowance],
-        cluster: Cluster,
+        hosts: Sequence[LsfHost],
+        allowances: Mapping[str, SlotsOnHost],
+        cluster: LsfCluster,
         asked: JobRequest,
     ) -> None:
         self._queue, self._hosts, self._allowances, self._cluster, self._asked = (
@@ -75,11 +76,11 @@ class JobPlanner:
             self._span = self._shape.slots if self._requirements.on_one_host else self._requirements.slots_per_host or 0
         self.reserved = dict(self._requirements.reserved)
         if asked.memory:
-            self.reserved["mem"] = Reserved(asked.memory)
-        self.suitability = Suitability(queue, hosts, cluster)
-        self._timing = Timing(queue, hosts, cluster, asked.wall_time, self._shape.slots)
+            self.reserved["mem"] = Rusage(asked.memory)
+        self.suitability = HostConditions(queue, hosts, cluster)
+        self._timing = LsfJobTime(queue, hosts, cluster, asked.wall_time, self._shape.slots)
         self._pools: dict[int, Cap] = {}  # by the id of the shared resource
-        self._shared_by_host: dict[str, list[SharedResource]] = {}
+        self._shared_by_host: dict[str, list[LsfSharedResource]] = {}
         for shared in cluster.resources.shared or ():
             names = list(cluster.hosts) if shared.hosts in (["ALL"], ["all"]) else shared.hosts
             if shared.name in self.reserved and len(names) > 1:
@@ -145,7 +146,7 @@ class JobPlanner:
             clauses.append(f"RES_REQ is {self._queue.settings['RES_REQ']}")
         return "; ".join(clauses)
 
-    def _alike_hosts(self) -> Iterable[list[Host]]:
+    def _alike_hosts(self) -> Iterable[list[LsfHost]]:
         names = {*self._requirements.selection.names, *self._queue.thresholds.values, *self.reserved}
         if "hname" in names or not names <= FIXED_VALUES | self._cluster.booleans:
             return ([host] for host in self._hosts)
@@ -154,7 +155,7 @@ class JobPlanner:
             alike[self._cluster.likeness[host.name], self._allowances[host.name]].append(host)
         return alike.values()
 
-    def _place(self, host: Host) -> Place:
+    def _place(self, host: LsfHost) -> Place:
         piece_slots, allowance = self._shape.piece_slots, self._allowances[host.name]
         left, takes, size = {CPUS: host.unused_slots}, {CPUS: piece_slots}, {CPUS: host.slots}
         if self._queue.limits_each_host:
@@ -177,25 +178,25 @@ class JobPlanner:
         starts = self._starts_soon(host)
         if starts is not None and starts < most:
             left[_STARTS], takes[_STARTS] = starts, 1
-        caps = tuple(placement.caps_on(host, self._cluster, self._span))
+        caps = tuple(slots.caps_on(host, self._cluster, self._span))
         doubts = [verdict.doubt, self._cluster.reservations.doubts.get(host.name)]
         if caps and host.batch.taken and self._cluster.jobs_hidden:
             doubts.append(Doubt("hosts limit each user's slots, and the users' jobs are hidden"))
         pools = tuple(self._pool(shared, host) for shared in self._shared_by_host.get(host.name, ()))
         return place._replace(caps=caps, pools=pools, doubts=tuple(filter(None, doubts)))
 
-    def _obstacle(self, host: Host) -> str:
+    def _obstacle(self, host: LsfHost) -> str:
         if host.status not in ("ok", "closed_Full"):
             return f"the host is {host.status}"
         if "unavail" in host.measured.status:
             return "`lsload` has no load for the host"
-        if self._span and host.slots and placement.is_too_small(self._queue, host, self._span):
+        if self._span and host.slots and slots.is_too_small(self._queue, host, self._span):
             return f"span[] needs {counted(self._span, 'slot')} on a host, which the limits do not allow"
         if host.batch.suspended_by_system and self._yields_to_suspended_jobs(host):
             return "a job that LSF has suspended there (SSUSP) comes first"
         return self._timing.obstacle_on(host)
 
-    def _yields_to_suspended_jobs(self, host: Host) -> bool:
+    def _yields_to_suspended_jobs(self, host: LsfHost) -> bool:
         """To those of a queue with the same or a higher priority, unless they wait for their run window."""
         names = self._cluster.host_use.suspended.get(host.name)
         if not names:
@@ -205,7 +206,7 @@ class JobPlanner:
                 return True
         return False
 
-    def _starts_soon(self, host: Host) -> Optional[int]:
+    def _starts_soon(self, host: LsfHost) -> Optional[int]:
         """A host waits JOB_ACCEPT_INTERVAL between two jobs. One with jobs may have taken the last just now."""
         interval = self._queue.accept_interval
         if interval is None:
@@ -222,7 +223,7 @@ class JobPlanner:
             return amount
         return amount * slots
 
-    def _piece_takes(self, host: Host) -> dict[str, float]:
+    def _piece_takes(self, host: LsfHost) -> dict[str, float]:
         """Of the host's own resources. Those that it shares must be there, but are counted in their pool."""
         pooled = {shared.name for shared in self._shared_by_host.get(host.name, ())}
         takes = {name: 0 if name in pooled else self._amount(name, self._shape.piece_slots) for name in self.reserved}
@@ -230,7 +231,7 @@ class JobPlanner:
             takes["slots"] = self._shape.piece_slots
         return takes
 
-    def _pool(self, shared: SharedResource, host: Host) -> Cap:
+    def _pool(self, shared: LsfSharedResource, host: LsfHost) -> Cap:
         if id(shared) not in self._pools:
             amount = self._amount(shared.name, self._shape.slots)
             most = sum(each.unused_slots for each in self._hosts)
@@ -244,16 +245,16 @@ class JobPlanner:
         return self._pools[id(shared)]
 
 
-def _shape(slots: int, requirements: Requirements) -> Shape:
+def _shape(slots: int, requirements: ResReq) -> LsfJobSize:
     tile = requirements.slots_per_host
     if requirements.on_one_host or slots <= (tile or 1):
-        return Shape(slots, pieces=1)
+        return LsfJobSize(slots, pieces=1)
     if tile:
-        return Shape(slots, math.ceil(slots / tile), needs_distinct_hosts=True)
-    return Shape(slots, pieces=slots)
+        return LsfJobSize(slots, math.ceil(slots / tile), needs_distinct_hosts=True)
+    return LsfJobSize(slots, pieces=slots)
 
 
-def _spread_cap(places: Sequence[Place], shape: Shape) -> Cap:
+def _spread_cap(places: Sequence[Place], shape: LsfJobSize) -> Cap:
     """Jobs start until fewer hosts have room than a job needs. At worst, the roomiest hosts are those left over."""
     usable = [place for place in places if not place.obstacle]
     pieces_by_host = []
@@ -280,7 +281,7 @@ def _merged(places: Sequence[Place]) -> list[Place]:
     return merged
 
 
-def largest_job(requirements: Requirements, hosts: Sequence[Host], allowances: Mapping[str, Allowance]) -> int:
+def largest_job(requirements: ResReq, hosts: Sequence[LsfHost], allowances: Mapping[str, SlotsOnHost]) -> int:
     """The most slots that one job could have on idle hosts."""
     sizes = []
     for host in hosts:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf import membership, tables
-from glue_provider.backends.lsf.membership import Groups, Members
-from glue_provider.backends.lsf.queues import Use, use_in
+from glue_provider.backends.lsf.commands import name_lists, tables
+from glue_provider.backends.lsf.commands.name_lists import ExpandedList, Groups
+from glue_provider.backends.lsf.queues.definitions import SlotCounts, use_in
 from glue_provider.backends.shared.members import unix_owners
 from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
@@ -19,10 +19,10 @@ STARTED_SLOTS = Measure(Counted.STARTED, CPUS)
 _MEASURES = {"MAX": STARTED_SLOTS, "MPEND": Measure(Counted.QUEUED, CPUS), "MPJOBS": Measure(Counted.QUEUED, JOBS)}
 
 
-class UserRow(NamedTuple):
+class BusersRow(NamedTuple):
     limits: Mapping[str, int] = {}  # by column
     slots_per_cpu: Optional[float] = None
-    use: Use = Use(0, 0)
+    use: SlotCounts = SlotCounts(0, 0)
     pending_jobs: int = 0  # the pending slots, where the jobs are not shown
     is_readable: bool = True
 
@@ -48,19 +48,19 @@ class UserLimit(NamedTuple):
         return replace(cap, scope=Scope.GROUP, holder=f"group {self.group}", used=used)
 
 
-def read_user_rows(output: Output, notices: list[Notice]) -> dict[str, UserRow]:
+def read_user_rows(output: Output, notices: list[Notice]) -> dict[str, BusersRow]:
     columns = ["USER/GROUP", "MAX", "NJOBS", "PEND"]
-    rows = tables.read_rows(output, columns, _user_row, notices, lambda _: UserRow(is_readable=False))
+    rows = tables.read_rows(output, columns, _user_row, notices, lambda _: BusersRow(is_readable=False))
     return {name.rstrip("/"): row for name, row in rows.items()}
 
 
-def _user_row(row: tables.Row) -> UserRow:
+def _user_row(row: tables.Row) -> BusersRow:
     cells = {column: cell.split()[0] for column, cell in row.items()}
     if "RSV" not in cells:
         raise ValueError("the row is too short")
-    use = Use(0, 0) if cells["NJOBS"] == "-" else use_in(cells)
+    use = SlotCounts(0, 0) if cells["NJOBS"] == "-" else use_in(cells)
     limits = {column: tables.slot_limit(cells.get(column, "-")) for column in _MEASURES}
-    return UserRow(
+    return BusersRow(
         limits={column: limit for column, limit in limits.items() if limit is not None},
         slots_per_cpu=tables.slots_per_cpu(cells.get("JL/P", "-")),
         use=use,
@@ -69,11 +69,11 @@ def _user_row(row: tables.Row) -> UserRow:
 
 
 class UserLimits:
-    def __init__(self, rows: Mapping[str, UserRow], groups: Groups) -> None:
+    def __init__(self, rows: Mapping[str, BusersRow], groups: Groups) -> None:
         self._group_rows = {name: row for name, row in rows.items() if name in groups}
         self._user_rows = {name: row for name, row in rows.items() if name not in groups and name != "default"}
-        self._default = rows.get("default", UserRow())
-        self._members = {name: membership.resolve([name], groups) for name in groups}
+        self._default = rows.get("default", BusersRow())
+        self._members = {name: name_lists.resolve([name], groups) for name in groups}
 
     @property
     def users_in_groups(self) -> set[str]:
@@ -124,7 +124,7 @@ class UserLimits:
             for owner in unix_owners(users, people)
         ]
 
-    def _group_caps(self, group: str, row: UserRow) -> Iterator[Cap]:
+    def _group_caps(self, group: str, row: BusersRow) -> Iterator[Cap]:
         owners, exempt = owners_and_exempt(self._members[group])
         for column, limit in row.limits.items():
             measure, used = _MEASURES[column], row.used(column)
@@ -150,7 +150,7 @@ def unknown_limits(queues: Sequence[str]) -> frozenset[Terms]:
     return frozenset(Terms(queue, doubts=(Doubt("the limits of `busers` could not be read"),)) for queue in queues)
 
 
-def owners_and_exempt(members: Members) -> tuple[Optional[Names], Names]:
+def owners_and_exempt(members: ExpandedList) -> tuple[Optional[Names], Names]:
     """As a Cap takes them."""
     if members.everyone:
         return None, Names(frozenset(members.excluded))

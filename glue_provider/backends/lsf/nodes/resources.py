@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from typing import NamedTuple, Optional, TypeVar
 
-from glue_provider.backends.lsf import loads, tables
-from glue_provider.backends.lsf.commands import Commands
-from glue_provider.backends.lsf.loads import Value, Values, labelled_rows, least_figure, thresholds_in
+from glue_provider.backends.lsf.commands import loads, tables
+from glue_provider.backends.lsf.commands.loads import Value, Values, labelled_rows, least_figure, thresholds_in
+from glue_provider.backends.lsf.commands.running import LsfCommands
 from glue_provider.model import Detail
 from glue_provider.runner import Output
 
@@ -24,7 +24,7 @@ class HostLoad(NamedTuple):
     thresholds: Values
 
 
-class SharedResource(NamedTuple):
+class LsfSharedResource(NamedTuple):
     """One amount, on which all of `hosts` draw. A resource can have several."""
 
     name: str
@@ -32,27 +32,27 @@ class SharedResource(NamedTuple):
     hosts: list[str]
 
 
-class ResourceKind(NamedTuple):
+class LsfResourceKind(NamedTuple):
     is_boolean: bool
     is_text: bool
     decreases: bool
 
 
-class Resources(NamedTuple):
+class LsfResources(NamedTuple):
     by_host: Mapping[str, HostLoad] = {}
-    shared: Optional[Sequence[SharedResource]] = None
-    kinds: Mapping[str, ResourceKind] = {}
+    shared: Optional[Sequence[LsfSharedResource]] = None
+    kinds: Mapping[str, LsfResourceKind] = {}
     texts: Optional[Mapping[str, Values]] = None  # the string resources of each host
     were_not_recorded: bool = False  # this is a recording from before we asked for them
 
 
-def read_resources(commands: Commands, needed: Set[str], details: Detail) -> Resources:
+def read_resources(commands: LsfCommands, needed: Set[str], details: Detail) -> LsfResources:
     """`bhosts -l` is long, so each command runs only if a condition needs it, or if the answers are recorded."""
     keeps_all = details == Detail.ALL
     if not needed and not keeps_all:
-        return Resources()
+        return LsfResources()
     if not commands.offers("bhosts -l"):
-        return Resources(were_not_recorded=True)
+        return LsfResources(were_not_recorded=True)
 
     def ask(command: str, parser: Callable[..., T], is_needed: bool) -> Optional[T]:
         if not (is_needed or keeps_all) or not commands.offers(command):
@@ -68,10 +68,10 @@ def read_resources(commands: Commands, needed: Set[str], details: Detail) -> Res
         fixed, changing = (ask(command, read_shared_resources, True) for command in ("lshosts -s", "lsload -s"))
         if fixed is not None and changing is not None:
             texts = _texts_by_host([*fixed, *changing], kinds)
-    return Resources(by_host, shared, kinds, texts)
+    return LsfResources(by_host, shared, kinds, texts)
 
 
-def _texts_by_host(found: Sequence[SharedResource], kinds: Mapping[str, ResourceKind]) -> dict[str, Values]:
+def _texts_by_host(found: Sequence[LsfSharedResource], kinds: Mapping[str, LsfResourceKind]) -> dict[str, Values]:
     texts: dict[str, dict[str, Value]] = defaultdict(dict)
     for name, value, hosts in found:
         if name in kinds and kinds[name].is_text and value != "-":
@@ -100,8 +100,8 @@ def rows_of_hosts(output: Output) -> Iterator[tuple[str, dict[str, loads.Cells]]
     return ((text.split(None, 1)[0], labelled_rows(text)) for text in texts)
 
 
-def read_shared_resources(output: Output) -> list[SharedResource]:
-    return [SharedResource(name, least_figure(value), hosts) for name, value, hosts in shared_rows(output)]
+def read_shared_resources(output: Output) -> list[LsfSharedResource]:
+    return [LsfSharedResource(name, least_figure(value), hosts) for name, value, hosts in shared_rows(output)]
 
 
 def shared_rows(output: Output) -> list[tuple[str, str, list[str]]]:
@@ -126,9 +126,9 @@ def shared_rows(output: Output) -> list[tuple[str, str, list[str]]]:
     return found
 
 
-def read_resource_kinds(output: Output) -> dict[str, ResourceKind]:
+def read_resource_kinds(output: Output) -> dict[str, LsfResourceKind]:
     rows = rows_of_kinds(output)
-    return {name: ResourceKind(kind == "Boolean", kind == "String", order == "Dec") for name, kind, order in rows}
+    return {name: LsfResourceKind(kind == "Boolean", kind == "String", order == "Dec") for name, kind, order in rows}
 
 
 def rows_of_kinds(output: Output) -> list[tuple[str, str, str]]:

@@ -10,12 +10,12 @@ _TIME = re.compile(r"(?:(?:(?P<day>[0-7]):(?=\d+:))?(?P<hour>\d\d?))(?::(?P<minu
 _LOOK_AHEAD = timedelta(days=15)  # so that every period of the week is seen once from its start to its end
 
 
-class Period(NamedTuple):
+class WindowPeriod(NamedTuple):
     start: float
     end: float
 
 
-def periods(window: str, now: datetime) -> Iterator[Period]:
+def periods(window: str, now: datetime) -> Iterator[WindowPeriod]:
     """The present and coming periods of one window. Raises ValueError if it is none."""
     opening, closing = (_TIME.fullmatch(text) for text in window.split("-"))
     if not opening or not closing or bool(opening["day"]) != bool(closing["day"]):
@@ -30,7 +30,7 @@ def periods(window: str, now: datetime) -> Iterator[Period]:
         end += step
     while start < now + _LOOK_AHEAD:
         if end > now:
-            yield Period(start.timestamp(), end.timestamp())
+            yield WindowPeriod(start.timestamp(), end.timestamp())
         start, end = start + step, end + step
 
 
@@ -38,12 +38,12 @@ def _offset(time: re.Match[str]) -> timedelta:
     return timedelta(days=int(time["day"] or 0), hours=int(time["hour"]), minutes=int(time["minute"] or 0))
 
 
-def closed_periods(windows: str, now: datetime) -> list[Period]:
+def closed_periods(windows: str, now: datetime) -> list[WindowPeriod]:
     """The times, from now on, at which none of these windows is open."""
     closed = []
     open_until = now.timestamp()
     for period in sorted(period for window in windows.split() for period in periods(window, now)):
         if period.start > open_until:
-            closed.append(Period(open_until, period.start))
+            closed.append(WindowPeriod(open_until, period.start))
         open_until = max(open_until, period.end)
     return closed

@@ -1,0 +1,6 @@
+"""The hosts.
+
+hosts      `bhosts -w`, `lshosts -w` and `lsload -w`, and the Node of each host
+resources  `bhosts -l`, `lsinfo` and the resources that hosts share
+values     the value that the scheduler uses for a resource on a host, from all of these
+"""
