@@ -64,7 +64,7 @@ def test_a_stray_line_names_its_job_and_hides_no_other(lsf):
     expected = published(lsf)
     rename(lsf, 15, "x Jan  1 00:00\ny\nz")
     assert published(lsf) == expected
-    assert "the name of job '15'" in lsf.warnings()
+    assert "such as '15' (the name of that job" in lsf.warnings()
 
 
 def test_a_job_that_started_after_the_first_count_is_not_taken_for_a_forgery(lsf):

@@ -36,7 +36,7 @@ def test_each_state_counts_where_it_belongs_though_the_rows_share_an_id(lsf, sta
 def test_a_job_in_an_unknown_state_is_left_out_with_a_warning(lsf):
     result = lsf.add_queue().add_jobs(job("NAP"), job()).run("ldif")
     assert (result.status, counts(result.entries.ces["q"])) == (0, (1, 0))
-    assert "job '90' is in the unknown state 'NAP'" in result.stderr
+    assert "'90' (that job is in the unknown state 'NAP'" in result.stderr
 
 
 @pytest.mark.parametrize(

@@ -112,12 +112,18 @@ def test_a_reservation_on_two_lines(lsf):
 
 
 def test_free_slots_of_a_site_with_2126_hosts_and_limits_on_each(idle):
-    """The sample has no lsload, and bqueues counts a job more than bjobs in some queues, which costs one slot."""
+    """bqueues counts a job more than bjobs in some queues, which costs one slot.
+
+    The sample has no loads and no gateway, so the queues' conditions are unknown unless they are called harmless.
+    """
     for command, name in {JOBS: "bjobs-r", "bqueues": "bqueues-l", "bhosts": "bhosts", "lsid": "lsid"}.items():
         idle.cluster.answer(command, sample(f"cern7-{name}"))
-    entries = with_samples(idle, lshosts="cern7-lshosts-w", bmgroup="cern7-bmgroup-r").entries(vos=None)
+    with_samples(idle, lshosts="cern7-lshosts-w", bmgroup="cern7-bmgroup-r")
     expected = {"grid_cms": 789, "grid_atlas": 878, "2nd": 890, "1nw": 371, "1nd": 938, "cmsinter": 0}
+    overrides = {name: {"harmless_settings": ["RES_REQ", "type==local"]} for name in expected}
+    entries = idle.entries(vos=None, queues={"overrides": overrides})
     assert entries.ces["grid_cms"]["StateRunningJobs"] == 265
+    assert entries.ces["8nh"]["FreeJobSlots"] is None
     assert {name: entries.ces[name]["FreeJobSlots"] for name in expected} == expected
 
 

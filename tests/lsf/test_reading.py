@@ -134,24 +134,30 @@ def test_a_cluster_without_groups_is_no_outage(lsf, cluster):
 
 
 @pytest.mark.parametrize(
-    ("banner", "refuses", "version", "options"),
+    ("product", "version", "commands"),
     [
-        (None, False, "2.2", ["-w"]),
-        (IBM.replace("IBM Spectrum LSF Standard 10.1.0.9", "OpenLava project 4.0"), False, "4.0", ["-w"]),
-        (IBM, False, "10.1.0.9", ["-w -X"]),
-        (IBM, True, "10.1.0.9", ["-w -X", "-w"]),
+        ("IBM Spectrum LSF Standard", "10.1.0.9", {"bhosts -w -X", "busers -w all"}),
+        ("volclava project", "2.2", {"bhosts -w", "busers -w all"}),
+        ("volclava project", "1.0", {"bhosts -w", "busers all"}),
+        ("OpenLava project", "4.0", {"bhosts -w", "busers all"}),
     ],
-    ids=["volclava", "openlava", "ibm", "look-alike"],
 )
-def test_only_ibms_bhosts_is_asked_to_expand_groups(lsf, tmp_path, banner, refuses, version, options):
-    if banner:
-        lsf.cluster.answer("lsid", banner)
-    if not refuses:
-        lsf.cluster.answer("bhosts -w -X", lsf.cluster.text("bhosts"))
-    programs = lsf.cluster.as_programs(bhosts=f'echo "$*" >> {tmp_path}/log')
+def test_each_product_is_asked_once_with_the_options_that_it_has(lsf, tmp_path, product, version, commands):
+    lsf.cluster.answer("lsid", IBM.replace("IBM Spectrum LSF Standard 10.1.0.9", f"{product} {version}"))
+    programs = lsf.cluster.as_programs(**{name: f'echo "{name} $*" >> {tmp_path}/log' for name in ("bhosts", "busers")})
     ce = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs})).entries.ces["nolimit"]
     assert (ce["LRMSType"], str(ce["LRMSVersion"]), ce["FreeJobSlots"]) == ("lsf", version, 23)
-    assert (tmp_path / "log").read_text().splitlines() == options
+    assert sorted((tmp_path / "log").read_text().splitlines()) == sorted(commands)
+
+
+@pytest.mark.parametrize(("command", "status"), [("bhosts -w -X", 1), ("busers -w all", 0)])
+def test_a_command_that_refuses_an_option_is_named_and_not_asked_again(lsf, tmp_path, command, status):
+    program, _, options = command.partition(" ")
+    refusal = f'echo "$*" >> {tmp_path}/log; echo illegal option >&2; exit 255'
+    programs = lsf.cluster.answer("lsid", IBM).as_programs(**{program: refusal})
+    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs, "system": "lsf"}))
+    assert (result.status, (tmp_path / "log").read_text()) == (status, f"{options}\n")
+    assert f"`{command}` failed" in result.stderr
 
 
 def test_commands_get_one_try_the_sites_folder_and_no_format(lsf, tmp_path, monkeypatch):

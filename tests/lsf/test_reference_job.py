@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glue_provider.backends.lsf.queues.res_req import SizeUnit, read_requirements
+from glue_provider.model import MEMORY
 from tests.lsf.master import IBM
 
 
@@ -76,15 +77,21 @@ def test_memory_that_the_scheduler_has_not_yet_seen_go_is_not_free(small):
     assert small.add_queue(policies="RES_REQ:  rusage[mem=3000]").free() == 2
 
 
+def test_a_place_has_the_memory_that_its_host_has_left(small):
+    [place] = small.add_queue(hosts="wn01", policies="RES_REQ:  rusage[mem=3000]").snapshot().queues[-1].job.places
+    assert (place.nodes, place.left[MEMORY], place.takes[MEMORY]) == (["wn01"], 7988, 3000)
+
+
 def test_a_size_that_may_be_in_gb_is_in_doubt_until_the_unit_is_given(small):
     small.add_queue(policies="RES_REQ:  rusage[mem=3]")
     assert small.free() is None
     assert small.entries(batch={"env": {"LSF_UNIT_FOR_LIMITS": "GB"}}).ces["q"]["FreeJobSlots"] == 4
 
 
-def test_an_early_recording_counts_memory_from_lsload(idle):
-    idle.row("lsload", "wn001", "ok 0.0 0.0 0.0 1% 0.0 0 0 20G 1000M 7000M")
-    assert idle.add_queue(hosts="wn001", policies="RES_REQ:  rusage[mem=2000]").free() == 3
+def test_if_bhosts_cannot_show_the_loads_each_running_job_is_taken_to_reserve_memory(small):
+    small.row("bhosts -w", "wn01", "ok - 4 1 1 0 0 0").cluster.answer("bhosts -l", "", "down\n", 255)
+    assert small.add_queue(policies="RES_REQ:  rusage[mem=3000]").free() == 1 + 2
+    assert "`bhosts -l` failed" in small.warnings()
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,9 @@ def test_limits_that_we_cannot_see_or_count_leave_out_the_free_slots(small, comm
         (["SLOTS = 1", "USERS = atlasgrp/", "HOSTS = all"], 1),
         (["SLOTS = 1", "USERS = all ~atlasgrp"], 8),
         (["SLOTS = 1", "QUEUES = grid"], 8),
+        (["SLOTS = 2", "PER_USER = atlasgrp/", "PER_QUEUE = all"], 6),
+        (["SLOTS = 2", "PER_USER = atlasgrp/", "QUEUES = grid"], 8),
+        (["JOBS = 4", "USERS = atlas001 atlas002 atlas003", "QUEUES = q"], 4),
         (["SLOTS = 1", "PROJECTS = secret"], 8),
         (["MEM = 50%", "PER_HOST = all"], 8),
         (["SLOTS = 1", "PER_HOST = all"], None),
@@ -82,3 +85,12 @@ def test_limits_that_we_cannot_see_or_count_leave_out_the_free_slots(small, comm
 def test_the_limits_of_lsb_resources(small, lines, free):
     small.add_queue().cluster.answer("blimits -c", limit(*lines))
     assert small.free() == free
+
+
+def test_a_limit_on_one_user_belongs_to_that_member_and_one_on_all_to_the_queue(small):
+    text = limit("SLOTS = 1", "USERS = atlas001", "QUEUES = q") + limit("JOBS = 7", "PER_USER = all")
+    small.add_queue().cluster.answer("blimits -c", text)
+    snapshot = small.snapshot()
+    of_members = [(member.owner.user, cap.limit, cap.queues) for member in snapshot.members for cap in member.caps]
+    assert of_members == [("atlas001", 1, {"q"})]
+    assert [cap.limit for cap in snapshot.queues[-1].caps] == [7]

@@ -70,7 +70,23 @@ def test_without_busers_free_slots_are_unknown(lsf):
     result = lsf.cluster.answer("busers", "", "Permission denied\n", 255).run("ldif")
     assert (result.status, result.entries.ces["nolimit"]["FreeJobSlots"]) == (0, None)
     assert result.entries.views("nolimit")["cms"]["FreeJobSlots"] is None
-    assert "`busers all`" in result.stderr
+    assert "`busers -w all`" in result.stderr
+
+
+def test_a_row_of_busers_that_is_no_users_adds_nobody_to_a_vo(small):
+    small.add_queue(JL_U=1).append("busers", "atlas_unix_group - - 0 0 0 0 0 0 - 0 -\n")
+    assert small.free() == 3
+
+
+def test_a_user_whom_only_the_configuration_names_has_their_row_of_busers(small):
+    small.add_queue().append("busers", "guest - 3 0 0 0 0 0 0 - 0 -\n")
+    assert small.entries(vos={"guests": {"users": ["guest"]}}).views("q")["guests"]["FreeJobSlots"] == 3
+
+
+def test_a_max_below_the_span_closes_only_the_queue_with_that_span(small):
+    small.add_queue(policies="RES_REQ:  span[ptile=4]").add_queue("plain")
+    small.row("busers", "atlasgrp", "- 3 0 0 0 0 0 0 - 0 -")
+    assert [small.free_by_vo(queue)["atlas"] for queue in ("q", "plain")] == [0, 3]
 
 
 def test_a_row_of_busers_that_cannot_be_read_costs_only_the_people_in_it(small):

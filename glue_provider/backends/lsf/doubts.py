@@ -5,14 +5,23 @@ suggests that it limits jobs.
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
+from glue_provider.backends.lsf.commands import tables
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.commands.running import LsfCommands
+from glue_provider.backends.lsf.limits.lsb_resources import read_listing
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.res_req import UNIT_SETTING
+from glue_provider.backends.lsf.settings import PENDING_LIMITS, SOON_SECONDS, LsfParameters
+from glue_provider.backends.shared.doubts import SettingNames, doubt_about
 from glue_provider.common.free_text import if_plain
-from glue_provider.model import Doubt
+from glue_provider.model import UNKNOWN, Doubt
 
-# A job that starts within this time counts as starting now.
-SOON_SECONDS = 60
+# Only IBM's LSF has these commands. We do not count what they list.
+UNCOUNTED_LISTINGS = {"bresources -g": "guaranteed resource pools", "bhpart": "host partitions"}
+
+_SMALLEST_USUAL_MB = 256
 
 
 def _names(text: str) -> frozenset[str]:
@@ -22,7 +31,7 @@ def _names(text: str) -> frozenset[str]:
 COUNTED_IN_QUEUES = {
     *_names("USERS HOSTS RES_REQ USER_SHARES RUN_WINDOW RUN_WINDOWS DISPATCH_WINDOW DISPATCH_WINDOWS"),
     *("DEFAULT LIMITS", "MAXIMUM LIMITS", "DEFAULT HOST SPECIFICATION", "SCHEDULING POLICIES"),
-    *_names("RESRSV_LIMIT HOSTLIMIT_PER_JOB"),  # reference_job.py doubts these for the jobs that they concern
+    *_names("RESRSV_LIMIT HOSTLIMIT_PER_JOB"),  # reference_job/planner.py doubts these for the jobs that they concern
 }
 # Harmless settings whose names look like limits. They end or reorder jobs, or their effect is in the hosts' RSV.
 _HARMLESS_IN_QUEUES = {
@@ -38,27 +47,33 @@ _UNCOUNTED_IN_QUEUES = _names("""
     SLOT_POOL SLOT_SHARE MAX_SLOTS_IN_POOL CHUNK_JOB_SIZE JOB_SIZE_LIST GPU_REQ NETWORK_REQ CSM_REQ
     DEFAULT_EXTSCHED MANDATORY_EXTSCHED INTERRUPTIBLE_BACKFILL
 """)
-_LIMITING_WORDS = _names("MAX MAXIMUM MIN MINIMUM REQ SLOT SLOTS QUOTA POOL WINDOW WINDOWS GPU GPUS JL")
+# One of the words in the name, such as MAX in MAX_NEW_JOBS.
+_LIMITING_WORD = r"(?i:(.*[ _/])?(MAX|MAXIMUM|MIN|MINIMUM|REQ|SLOTS?|QUOTA|POOL|WINDOWS?|GPUS?|JL|.*LIMITS?)([ _/].*)?)"
+_QUEUE_SETTINGS = SettingNames(
+    of_limits=re.compile(f"({'|'.join([*_UNCOUNTED_IN_QUEUES, _LIMITING_WORD])})$"),
+    known=COUNTED_IN_QUEUES | _HARMLESS_IN_QUEUES,
+    switched_off=(),
+)
 
 _KNOWN_POLICIES = _names("""
     FAIRSHARE FAIRSAHRE ONLY_INTERACTIVE IGNORE_DEADLINE NO_INTERACTIVE BACKFILL EXCLUSIVE PREEMPTIVE PREEMPTABLE
     APS_PRIORITY ROUND_ROBIN
 """)  # FAIRSAHRE is volclava's spelling
 
-_COUNTED_PARAMETERS = _names("MAX_PEND_JOBS MAX_PEND_SLOTS")
 # These give every job an application profile, a job group or a service class, which have limits of their own.
 _UNCOUNTED_PARAMETERS = _names("DEFAULT_APPLICATION DEFAULT_JOBGROUP ENABLE_DEFAULT_EGO_SLA")
 # Such as MAX_RUN_JOBS or USER_SLOT_LIMIT, but not MAX_SBD_FAIL or MAX_JOB_ARRAY_SIZE.
-_LIMITING_PARAMETER = re.compile(r"MAX_(\w+_)?(JOBS|SLOTS|TASKS)(_\w+)?|(\w+_)?(JOB|SLOT|TASK)S?_LIMIT")
-_SWITCHED_OFF = _names("N NO FALSE - 2147483647") | {""}
+_LIMITING_PARAMETER = r"MAX_(\w+_)?(JOBS|SLOTS|TASKS)(_\w+)?|(\w+_)?(JOB|SLOT|TASK)S?_LIMIT"
+PARAMETERS = SettingNames(
+    of_limits=re.compile(f"({'|'.join([*_UNCOUNTED_PARAMETERS, _LIMITING_PARAMETER])})$"),
+    known=PENDING_LIMITS,
+    switched_off=("", "n", "no", "false", "-", "2147483647"),
+)
 
 
 def doubts_about_queue(queue: LsfQueue) -> Iterator[Doubt]:
-    for name, value in {**dict.fromkeys(queue.job_limits.other_names, ""), **queue.settings}.items():
-        if name in COUNTED_IN_QUEUES or name in _HARMLESS_IN_QUEUES:
-            continue
-        if name in _UNCOUNTED_IN_QUEUES or _looks_like_a_limit(name):
-            yield Doubt(f"queue {queue.name} has {name} {if_plain(value)}".strip(), name)
+    settings = {**dict.fromkeys(queue.job_limits.other_names, ""), **queue.settings}
+    yield from _QUEUE_SETTINGS.doubts(f"queue {queue.name}", settings)
     policies = re.sub(r"\[.*?\]", " ", queue.settings.get("SCHEDULING POLICIES", ""))  # EXCLUSIVE[rack]
     for policy in policies.split():
         if policy.rstrip(":") not in _KNOWN_POLICIES:
@@ -70,16 +85,29 @@ def doubts_about_queue(queue: LsfQueue) -> Iterator[Doubt]:
         yield Doubt(cause, "NEW_JOB_SCHED_DELAY")
 
 
-def _looks_like_a_limit(name: str) -> bool:
-    words = re.split("[ _/]", name.upper())
-    return any(word in _LIMITING_WORDS or word.endswith(("LIMIT", "LIMITS")) for word in words)
+def doubts_about_unit(
+    queue: LsfQueue, hosts: Iterable[str], cluster: LsfCluster, environment: Mapping[str, str]
+) -> Iterator[Doubt]:
+    """No command shows the unit of `rusage[mem=4]`. A small number that the hosts could hold in GB may be GB."""
+    if UNIT_SETTING in environment or UNIT_SETTING in cluster.parameters.values:
+        return
+    largest = max((cluster.hosts[name].static.hardware.memory or 0 for name in hosts), default=0)
+    for size in cluster.requirements[queue.name].bare_sizes:
+        if 0 < size < _SMALLEST_USUAL_MB and size * 1024 <= largest:
+            cause = f"the size {size:g} in the RES_REQ of queue {queue.name} may not be in MB"
+            yield Doubt(f"{cause} (batch.env can give {UNIT_SETTING})", UNIT_SETTING)
+            return
 
 
-def doubts_about_parameters(parameters: Mapping[str, str]) -> Iterator[Doubt]:
-    for name, value in parameters.items():
-        if could_limit(name) and name not in _COUNTED_PARAMETERS and value.upper() not in _SWITCHED_OFF:
-            yield Doubt(f"lsb.params has {name}={if_plain(value)}", name)
+def doubts_about_parameters(parameters: LsfParameters) -> Iterator[Doubt]:
+    for name in PENDING_LIMITS:
+        text = parameters.values.get(name, "-")
+        if tables.limit_or_unknown(text) is UNKNOWN:
+            yield doubt_about("lsb.params", name, if_plain(text))
+    yield from PARAMETERS.doubts("lsb.params", parameters.values)
 
 
-def could_limit(parameter: str) -> bool:
-    return parameter in _UNCOUNTED_PARAMETERS or _LIMITING_PARAMETER.fullmatch(parameter) is not None
+def ask_for_uncounted_limits(commands: LsfCommands) -> Iterator[Doubt]:
+    for command, what in UNCOUNTED_LISTINGS.items():
+        if commands.read_limits(command, what, read_listing):
+            yield Doubt(f"`{command}` lists {what}", command.split()[0])

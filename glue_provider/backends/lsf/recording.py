@@ -111,10 +111,11 @@ def _arrays(output: Output) -> Iterator[str]:
 
 def _parameters(output: Output) -> Iterator[str]:
     for name, value in settings.read_parameters(output).values.items():
+        is_read = name in settings.READ or doubts.PARAMETERS.could_limit(name)
         if name == UNIT_SETTING:
             yield f"{name} = {value}\n"
         else:
-            yield f"{name} = {if_plain(value) if name in settings.READ or doubts.could_limit(name) else LEFT_OUT}\n"
+            yield f"{name} = {if_plain(value) if is_read else LEFT_OUT}\n"
 
 
 def _resource_kinds(output: Output) -> Iterator[str]:

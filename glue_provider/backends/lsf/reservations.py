@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from glue_provider.backends.lsf.commands import tables, windows
+from glue_provider.backends.lsf.commands.running import LsfCommands
 from glue_provider.backends.lsf.commands.windows import WindowPeriod
 from glue_provider.backends.shared.units import count
 from glue_provider.model import CPUS, Booking, Doubt, Reservation
@@ -26,10 +27,16 @@ _NO_RESERVATIONS = re.compile("No reservation")
 @dataclass
 class LsfReservations:
     listed: list[Reservation] = field(default_factory=list)
+    are_known: bool = True
     # The rest is by host.
     idle_slots: Counter[str] = field(default_factory=Counter)
     bookings: dict[str, list[Booking]] = field(default_factory=lambda: defaultdict(list))
     doubts: dict[str, Doubt] = field(default_factory=dict)
+
+
+def ask_for_reservations(commands: LsfCommands, now: datetime) -> LsfReservations:
+    found = commands.read_limits("brsvs", "reservations", read_reservations, now)
+    return found or LsfReservations(are_known=not commands.is_installed("brsvs"))
 
 
 def read_reservations(output: Output, now: datetime) -> LsfReservations:

@@ -4,27 +4,36 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.lsf.commands import tables
-from glue_provider.model import CPUS, JOBS, UNKNOWN, Cap, Counted, Doubt, Measure, Scope
 from glue_provider.runner import Output
 
+# A job that starts within this time counts as starting now.
+SOON_SECONDS = 60
+
+PENDING_LIMITS = ("MAX_PEND_JOBS", "MAX_PEND_SLOTS")
 READ = frozenset({"ABS_RUNLIMIT", "JOB_ACCEPT_INTERVAL", "MBD_SLEEP_TIME", "RESOURCE_RESERVE_PER_TASK"})
 #     MBD_SLEEP_TIME = 10 (seconds)
 _PARAMETER = re.compile(r"^[ \t]*([A-Z][A-Z0-9_]+) *= *(\S*)", re.MULTILINE)
 # IBM Spectrum LSF Standard 10.1.0.14, Jan 1 2024
 # Platform LSF 7 Update 5, Mar 9 2009
 # volclava project 2.2, Dec 26 2026
-_BANNER = re.compile(r"(LSF|lava)[^,\n]*? (\d+(?:\.\d+)*)(?![\d-])", re.IGNORECASE)
+_BANNER = re.compile(r"(LSF|volclava|lava)[^,\n]*? (\d+(?:\.\d+)*)(?![\d-])", re.IGNORECASE)
 
 
 class LsfProduct(NamedTuple):
+    """One that is neither IBM's nor volclava is OpenLava, from which volclava descends."""
+
     version: str
-    is_ibm: bool  # otherwise it is OpenLava or its descendant, volclava
+    is_ibm: bool
+    is_volclava: bool
+
+    @property
+    def major_version(self) -> int:
+        return int(self.version.partition(".")[0])
 
     @property
     def counts_pending_slots_as_jobs(self) -> bool:
         """Before version 10, MAX_PEND_JOBS was a number of slots."""
-        return self.is_ibm and int(self.version.partition(".")[0]) < 10
+        return self.is_ibm and self.major_version < 10
 
 
 def read_product(output: Output) -> LsfProduct:
@@ -33,7 +42,8 @@ def read_product(output: Output) -> LsfProduct:
     banner = _BANNER.search(text)
     if not banner or "My cluster name is" not in text:
         raise ValueError("it does not name a version and a cluster")
-    return LsfProduct(banner[2], is_ibm=banner[1].upper() == "LSF")
+    name = banner[1].lower()
+    return LsfProduct(banner[2], is_ibm=name == "lsf", is_volclava=name == "volclava")
 
 
 class LsfParameters(NamedTuple):
@@ -55,22 +65,3 @@ def read_parameters(output: Output) -> LsfParameters:
     if not values:
         raise ValueError("it shows no parameter")
     return LsfParameters(values)
-
-
-def pending_caps(
-    parameters: LsfParameters, product: LsfProduct, pending_slots: Optional[int]
-) -> tuple[list[Cap], list[Doubt]]:
-    """The whole cluster refuses new jobs while one of these caps is reached."""
-    caps, doubts = [], []
-    for name in ("MAX_PEND_JOBS", "MAX_PEND_SLOTS"):
-        limit = tables.limit_or_unknown(parameters.values.get(name, "-"))
-        counts_slots = name == "MAX_PEND_SLOTS" or product.counts_pending_slots_as_jobs
-        if limit is UNKNOWN:
-            doubts.append(Doubt(f"lsb.params has {name}={parameters.values[name][:80]}", name))
-        elif isinstance(limit, int):
-            measure = Measure(Counted.QUEUED, CPUS if counts_slots else JOBS)
-            # With fewer slots waiting than the limit there are fewer jobs too, even if bjobs hides them.
-            is_far_below = pending_slots is not None and pending_slots < limit
-            used = pending_slots if counts_slots or is_far_below else None
-            caps.append(Cap(Scope.SITE, measure, limit, "the cluster", name, used=used))
-    return caps, doubts

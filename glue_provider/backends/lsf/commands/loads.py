@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
 from types import MappingProxyType
-from typing import NamedTuple, Optional, Union
+from typing import Optional, Union
 
 Value = Union[float, str]  # text for a string resource, or for a figure that cannot be read
 Values = Mapping[str, Value]
@@ -21,11 +20,6 @@ _FIGURE = re.compile(r"(-?\d{1,15}(?:\.(\d+))?(?:e[+-]?\d\d?)?)(%|[KMGTPE]|)B?",
 _MEGABYTES = {unit: 1024.0**power for power, unit in enumerate("KMGTPE", start=-1)}
 
 
-class LoadThresholds(NamedTuple):
-    indices: frozenset[str] = frozenset()  # every load index of the cluster
-    values: Values = NO_VALUES  # no job starts on a host whose load is beyond one of these
-
-
 def figure(text: str) -> Value:
     match = _FIGURE.fullmatch(text)
     if not match:
@@ -34,7 +28,6 @@ def figure(text: str) -> Value:
     return number / 100 if unit == "%" else number * _MEGABYTES.get(unit, 1)
 
 
-@lru_cache(maxsize=4096)
 def least_figure(text: str) -> Value:
     """`16G` is rounded, and can stand for as little as 15.5 GB."""
     value, match = figure(text), _FIGURE.fullmatch(text)
@@ -44,21 +37,20 @@ def least_figure(text: str) -> Value:
     return max(value - last_digit / 2, 0)
 
 
-def read_thresholds(text: str) -> LoadThresholds:
+def read_thresholds(text: str) -> Values:
     return thresholds_in(labelled_rows(text))
 
 
-def thresholds_in(rows: Mapping[str, Cells]) -> LoadThresholds:
-    """From tables such as:
+def thresholds_in(rows: Mapping[str, Cells]) -> Values:
+    """No job starts on a host whose load is beyond one of these. They come from tables such as:
 
                r15s   r1m   mem
     loadSched     -   2.0  500M
     loadStop      -     -     -
     """
-    cells = dict(rows["loadSched"])
     # A job that is beyond loadStop would be suspended at once, so that counts where there is no loadSched.
-    limits = {name: cell for name, cell in (*rows["loadStop"], *cells.items()) if cell != "-"}
-    return LoadThresholds(frozenset(cells), {name: figure(cell) for name, cell in limits.items()})
+    limits = {name: cell for name, cell in (*rows["loadStop"], *rows["loadSched"]) if cell != "-"}
+    return {name: figure(cell) for name, cell in limits.items()}
 
 
 def labelled_rows(text: str) -> dict[str, Cells]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Optional
+
+from glue_provider.model import Names
 
 Groups = Mapping[str, Sequence[str]]
 
@@ -39,6 +42,12 @@ class ExpandedList:
             return sorted(name for name in names if name not in self.excluded)
         return sorted(name for name in self.named if name in names)
 
+    def owners_and_exempt(self) -> tuple[Optional[Names], Names]:
+        """A list of users, as a Cap takes it."""
+        if self.everyone:
+            return None, Names(frozenset(self.excluded))
+        return Names(frozenset(self.named)), Names()
+
 
 def name_in(word: str) -> str:
     return word.strip(",").lstrip("~").partition("+")[0].rstrip("/!")
@@ -54,11 +63,8 @@ def resolve(words: Iterable[str], groups: Groups, enclosing: tuple[str, ...] = (
             meant = resolve(groups[name], groups, (*enclosing, name))
         elif name in ("all", "others"):
             meant = ExpandedList(everyone=True)
-        elif members.everyone or word.startswith("~"):
+        else:
             meant = ExpandedList(named={name})
-        else:  # as for most of a group's thousands of names
-            members.named.add(name)
-            continue
         if word.startswith("~"):
             members.remove(meant)
         else:

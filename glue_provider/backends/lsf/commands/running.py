@@ -3,11 +3,27 @@
 from collections.abc import Callable
 from typing import Any, Optional, TypeVar
 
+from glue_provider.backends.lsf.settings import LsfProduct
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import Doubt
-from glue_provider.runner import CommandFailed, Output, Runner
+from glue_provider.runner import Output, Runner
 
 T = TypeVar("T")
+
+BJOBS = "bjobs -u all -w"
+BJOBS_PENDING = "bjobs -u all -p -w"
+BJOBS_ARRAYS = "bjobs -u all -A -w"
+
+
+def bhosts(product: LsfProduct) -> str:
+    """Without -X, IBM's bhosts prints one row for a condensed group. The others have no such groups, and no -X."""
+    return "bhosts -w -X" if product.is_ibm else "bhosts -w"
+
+
+def busers(product: LsfProduct) -> str:
+    """With -w, it also shows the limits on waiting jobs. OpenLava and volclava 1 have no -w."""
+    has_wide_form = product.is_ibm or (product.is_volclava and product.major_version >= 2)
+    return "busers -w all" if has_wide_form else "busers all"
 
 
 class LsfCommands:
@@ -19,17 +35,17 @@ class LsfCommands:
         self._runner = runner
         self._started: dict[str, Output] = {}
 
-    def offers(self, command: str) -> bool:
-        """Whether it is installed. In a replay: whether it was recorded."""
-        return self._runner.offers(*command.split())
+    def is_installed(self, program: str) -> bool:
+        return self._runner.offers(program)
 
     def start(self, *commands: str) -> None:
         for command in commands:
             self._started[command] = self._runner.start(*command.split())
 
     def start_optional(self, *commands: str) -> None:
-        for command in filter(self.offers, commands):
-            self._started[command] = self._runner.start(*command.split(), optional=True)
+        for command in commands:
+            if self.is_installed(_program(command)):
+                self._started[command] = self._runner.start(*command.split(), optional=True)
 
     def read(self, command: str, parser: Callable[..., T], *arguments: Any) -> T:
         """A failure is an outage."""
@@ -43,23 +59,13 @@ class LsfCommands:
 
     def read_limits(self, command: str, what: str, parser: Callable[..., T], *arguments: Any) -> Optional[T]:
         """For a source of limits that not every LSF has. If it is there and fails, free slots are in doubt."""
-        if not self.offers(command):
+        if not self.is_installed(_program(command)):
             return None
         answer = self.attempt(command, f"{what} are unknown", parser, *arguments)
         if answer is None:
-            self.doubts.append(Doubt(f"`{command}` failed, so {what} may hold jobs back", command.split()[0]))
+            self.doubts.append(Doubt(f"`{command}` failed, so {what} may hold jobs back", _program(command)))
         return answer
 
 
-def or_else(parser: Callable[..., T], plain: Callable[[], T]) -> Callable[..., T]:
-    """A parser that asks the `plain` command if a relative of LSF refuses one of our options."""
-
-    def read(output: Output, *arguments: Any) -> T:
-        try:
-            return parser(output, *arguments)
-        except CommandFailed as failure:
-            if failure.status is None:
-                raise
-        return plain()
-
-    return read
+def _program(command: str) -> str:
+    return command.split()[0]

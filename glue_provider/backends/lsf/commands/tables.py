@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Optional, TypeVar
 
+from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.units import count
 from glue_provider.common.notices import Notice
-from glue_provider.common.text import counted, excerpt
+from glue_provider.common.text import excerpt
 from glue_provider.model import UNKNOWN, UNLIMITED, Limit
 from glue_provider.runner import CommandFailed, Output
 
@@ -66,25 +67,20 @@ def read_rows(
     lines = output.lines()
     header = after_header(lines, columns)
     found: dict[str, T] = {}
-    odd_lines = []
-    has_good_row = False
+    odd_rows = OddRows(output, "row")
     for line in filter(str.strip, lines):
         # The mark on a figure that is over its threshold can take the place of the blank before it.
         cells = line.replace("*", " ").split(None, len(header) - 1)
         row = dict(zip(header, map(str.strip, cells)))
         try:
             found[row[header[0]]] = read_row(row)
-            has_good_row = True
         except (KeyError, ValueError):
-            odd_lines.append(" ".join(line.split()))
+            odd_rows.add(" ".join(line.split()))
             if read_odd_row and cells:
                 found[cells[0]] = read_odd_row(row)
-    if not found or not (has_good_row or read_odd_row):
-        raise ValueError("it has no row that can be read")
-    if odd_lines:
-        rows = counted(len(odd_lines), "row")
-        message = f"cannot read {rows} of {output.name}, such as {excerpt(odd_lines[0])}, so those figures are left out"
-        notices.append(Notice("odd-row", message))
+    odd_rows.report(notices, some_were_read=bool(found))
+    if not found:
+        raise ValueError("it has no rows")
     return found
 
 

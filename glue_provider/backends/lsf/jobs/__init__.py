@@ -1,5 +1,6 @@
 """The jobs.
 
+asking     runs the commands, and puts the rest together
 rows       cuts `bjobs -w` into rows
 listing    adds the rows up
 by_host    the slots that started jobs have on each host

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.lsf.jobs.listing import LsfJobListing, SuspectJob, UserInQueue
+from glue_provider.backends.lsf.jobs.listing import LsfJobListing, SlotCountKey, SuspectJob
 from glue_provider.backends.lsf.limits.busers import BusersRow
 from glue_provider.backends.lsf.queues.definitions import LsfQueue, SlotCounts
 from glue_provider.common.notices import Notice
@@ -26,26 +26,26 @@ def remove_forged_rows(
     users: Optional[Mapping[str, BusersRow]],
     count_again: Callable[[], QueueCounts],
 ) -> Optional[Notice]:
-    # No name comes before the first row, so it is true. A command that does not count it is no witness.
+    # No name comes before the first row, so it is true. A command that does not count it cannot be used as a check.
     first = listing.first
     earlier = {queue.name: queue.use for queue in queues}
-    if first is None or first.slots > _slots_counted(earlier, first.heading):
+    if first is None or first.slots > _slots_counted(earlier, first.key):
         return None
-    audit = _SlotComparison(listing, users if users and first.heading.user in users else None)
-    doubted = [each for each, rows in listing.rows.items() if rows.suspects and audit.surplus(each, earlier) > 0]
+    comparison = _SlotComparison(listing, users if users and first.key.user in users else None)
+    doubted = [each for each, rows in listing.rows.items() if rows.suspects and comparison.surplus(each, earlier) > 0]
     if not doubted:
         return None
     later = {**earlier, **count_again()}
 
-    def likelihood(heading: UserInQueue) -> tuple[int, float]:
-        return audit.surplus_of_queue(heading, earlier), max(listing.rows[heading].suspects).suspicion
+    def likelihood(key: SlotCountKey) -> tuple[int, float]:
+        return comparison.surplus_of_queue(key, earlier), max(listing.rows[key].suspects).suspicion
 
     removed: list[SuspectJob] = []
-    for heading in sorted(doubted, key=likelihood, reverse=True):
-        slots = min(audit.surplus(heading, earlier), audit.surplus(heading, later), listing.rows[heading].slots)
+    for key in sorted(doubted, key=likelihood, reverse=True):
+        slots = min(comparison.surplus(key, earlier), comparison.surplus(key, later), listing.rows[key].slots)
         if slots > 0:
-            removed += _remove(listing, heading, slots)
-            audit.add(heading, -slots)
+            removed += _remove(listing, key, slots)
+            comparison.add(key, -slots)
     return _notice(removed) if removed else None
 
 
@@ -57,22 +57,22 @@ class _SlotComparison:
         # By name, and by whether the jobs have started.
         self._by_user: dict[tuple[str, bool], int] = defaultdict(int)
         self._by_queue: dict[tuple[str, bool], int] = defaultdict(int)
-        for heading, rows in listing.rows.items():
-            self.add(heading, rows.slots)
+        for key, rows in listing.rows.items():
+            self.add(key, rows.slots)
 
-    def add(self, heading: UserInQueue, slots: int) -> None:
-        self._by_user[heading.user, heading.is_started] += slots
-        self._by_queue[heading.queue, heading.is_started] += slots
+    def add(self, key: SlotCountKey, slots: int) -> None:
+        self._by_user[key.user, key.is_started] += slots
+        self._by_queue[key.queue, key.is_started] += slots
 
-    def surplus_of_queue(self, heading: UserInQueue, counts: QueueCounts) -> int:
-        return self._by_queue[heading.queue, heading.is_started] - _slots_counted(counts, heading)
+    def surplus_of_queue(self, key: SlotCountKey, counts: QueueCounts) -> int:
+        return self._by_queue[key.queue, key.is_started] - _slots_counted(counts, key)
 
-    def surplus(self, heading: UserInQueue, counts: QueueCounts) -> int:
-        user, queue, is_started = heading
-        of_queue = self.surplus_of_queue(heading, counts)
+    def surplus(self, key: SlotCountKey, counts: QueueCounts) -> int:
+        user, queue, is_started = key
+        of_queue = self.surplus_of_queue(key, counts)
         if queue in counts and counts[queue] is None:
             return 0
-        if queue in counts and not _slots_counted(counts, heading):
+        if queue in counts and not _slots_counted(counts, key):
             return of_queue
         row = None if self._users is None else self._users.get(user, _NO_ROW)
         if row is None or not row.is_readable:  # we cannot tell whose rows are too many
@@ -84,14 +84,14 @@ class _SlotComparison:
         return min(of_user, of_queue)
 
 
-def _slots_counted(counts: QueueCounts, heading: UserInQueue) -> int:
-    use = counts.get(heading.queue) or _NO_USE
-    return use.started if heading.is_started else use.pending
+def _slots_counted(counts: QueueCounts, key: SlotCountKey) -> int:
+    use = counts.get(key.queue) or _NO_USE
+    return use.started if key.is_started else use.pending
 
 
-def _remove(listing: LsfJobListing, heading: UserInQueue, slots: int) -> list[SuspectJob]:
-    """Take `slots` away: first the suspects, then jobs of the same size. Returns the likeliest culprits."""
-    rows = listing.rows[heading]
+def _remove(listing: LsfJobListing, key: SlotCountKey, slots: int) -> list[SuspectJob]:
+    """Take `slots` away: first the suspects, then jobs of the same size. Returns the likeliest false rows."""
+    rows = listing.rows[key]
     suspects = sorted(rows.suspects, key=lambda each: (each.job.slots == slots, each.suspicion), reverse=True)
     usual_size = next((each.job.slots for each in suspects if 0 < each.job.slots <= slots), 1)
     removed = []
@@ -100,12 +100,12 @@ def _remove(listing: LsfJobListing, heading: UserInQueue, slots: int) -> list[Su
             listing.remove(suspect)
             removed.append(suspect)
             slots -= suspect.job.slots
-    for counter in sorted(rows.counters, key=lambda each: -each.jobs):
-        held = (counter.cpus or 0) if heading.is_started else counter.jobs
+    for tally in sorted(rows.tallies, key=lambda each: -each.jobs):
+        held = (tally.cpus or 0) if key.is_started else tally.jobs
         taken = min(slots, held)
         if taken > 0:
-            counter.jobs = min(max(counter.jobs - taken // usual_size, 1), held - taken)
-            counter.cpus = held - taken if heading.is_started else None
+            tally.jobs = min(max(tally.jobs - taken // usual_size, 1), held - taken)
+            tally.cpus = held - taken if key.is_started else None
             slots -= taken
     return removed or suspects[:1]
 

@@ -90,7 +90,6 @@ def reasons_of_jobs(output: Output) -> Iterator[tuple[str, list[str]]]:
         yield job, given
 
 
-@lru_cache(maxsize=4096)
 def _reason_in(line: str) -> str:
     match = _REASON.fullmatch(line)
     return match[1] if match else ""

@@ -8,10 +8,10 @@ last line, are LSF's own.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
-from enum import Enum, auto
 from functools import lru_cache
 from typing import Optional
 
@@ -29,11 +29,6 @@ _DATE = re.compile(r"(?P<day>[A-Z][a-z]{2} +\d\d?) (?P<hour>\d\d):(?P<minute>\d\
 _TIME = re.compile(r"\d:\d\d")
 _DATE_WIDTH = 24
 _CLIPPED_LINE = 1 << 20  # the runner drops a part of the longest lines, which can be the date
-
-
-class _State(Enum):
-    IN_NAME = auto()  # after `90 cms001 RUN grid ce01 wn1 the first line of a name`
-    AFTER_DATE = auto()  # after `... Dec 25 16:10`: the row has ended, unless its name holds that date
 
 
 @dataclass
@@ -58,19 +53,19 @@ def read_rows(output: Output) -> Iterator[BjobsRow]:
     has_dates = header[-1] == "SUBMIT_TIME"
 
     row: Optional[BjobsRow] = None
-    state = _State.AFTER_DATE
+    is_in_name = False  # the row has had no date yet, so the next line belongs to its name
     for line in filter(str.strip, lines):
         cells, end = line.split(None, host_column + 1), line[-_DATE_WIDTH:]
         has_date = not has_dates or ends_with_date(line)
-        if row and state is _State.IN_NAME:
+        if row and is_in_name:
             row.end = end
-            state = _State.AFTER_DATE if has_date else _State.IN_NAME
+            is_in_name = not has_date
         elif len(cells) >= host_column and line[0].isdigit() and cells[2].isupper():
             if row:
                 yield row
             job, user, status, queue = cells[:4]
             row = BjobsRow(job, user, status, queue, cells[host_column : host_column + 1], end)
-            state = _State.AFTER_DATE if has_date else _State.IN_NAME
+            is_in_name = not has_date
         elif row is None:
             raise ValueError(f"a line that starts with {excerpt(cells[0])} is not a job")
         elif len(cells) == 1 and line[0] == " " and not row.has_stray_line:
@@ -81,7 +76,7 @@ def read_rows(output: Output) -> Iterator[BjobsRow]:
             del row.hosts[1:]
     if row is None:
         raise ValueError("it has no rows")
-    if state is _State.IN_NAME or (row.has_stray_line and not has_date):
+    if is_in_name or (row.has_stray_line and not has_date):
         raise ValueError("its last row is cut short")
     yield row
 
@@ -95,31 +90,21 @@ def date_in(row: BjobsRow) -> str:
     return match[0] if match else ""
 
 
-def slots_by_host(exec_hosts: str) -> Iterator[tuple[str, int]]:
+def slots_by_host(exec_hosts: str) -> Counter[str]:
     """`n1:n1:n2` or `2*n1:n2`."""
+    found: Counter[str] = Counter()
     for part in exec_hosts.split(":"):
         slots, _, host = part.rpartition("*")
-        yield host, int(slots) if slots.isascii() and slots.isdigit() and len(slots) < 8 else 1
-
-
-def slots_in(exec_hosts: str) -> int:
-    if "*" not in exec_hosts:
-        return exec_hosts.count(":") + 1
-    return sum(slots for _, slots in slots_by_host(exec_hosts))
+        found[host] += int(slots) if slots.isascii() and slots.isdigit() and len(slots) < 8 else 1
+    return found
 
 
 def submit_time(row: BjobsRow, now: float) -> Optional[float]:
     match = _DATE.search(row.end)
     if match is None:
         return None
-    day, hour, minute, year = match.groups()
-    return _minute(day, hour, minute, year, now)
-
-
-@lru_cache(maxsize=4096)
-def _minute(day: str, hour: str, minute: str, year: Optional[str], now: float) -> Optional[float]:
-    midnight = _start_of_day(day, year, now)
-    return None if midnight is None else midnight + int(hour) * 3600 + int(minute) * 60
+    midnight = _start_of_day(match["day"], match["year"], now)
+    return None if midnight is None else midnight + int(match["hour"]) * 3600 + int(match["minute"]) * 60
 
 
 @lru_cache(maxsize=4096)

@@ -1,4 +1,4 @@
-"""IBM's lsb.resources and host partitions. `blimits -c` prints the limits as they are configured:
+"""IBM's lsb.resources. `blimits -c` prints the limits as they are configured:
 
 Begin Limit
 NAME     = grid_users
@@ -9,12 +9,14 @@ End Limit
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Optional
 
 from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.name_lists import Groups
-from glue_provider.backends.lsf.limits.busers import owners_and_exempt
+from glue_provider.backends.shared.doubts import doubt_about
 from glue_provider.common.free_text import if_plain
 from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, Measure, Scope
 from glue_provider.runner import CommandFailed, Output
@@ -58,44 +60,59 @@ def _setting(line: str) -> tuple[str, str]:
     return name, value if name in _LISTS_OF_NAMES else if_plain(value)
 
 
-class ResourceLimits:
-    def __init__(self, sections: Sequence[Mapping[str, str]], queues: Sequence[str], user_groups: Groups) -> None:
-        self._user_groups = user_groups
-        self._sections = [
-            (section, frozenset(_members(section, "QUEUES", "PER_QUEUE", {}).among(queues)))
-            for section in sections
-            if not _is_for_other_jobs(section)
-        ]
+class LsbResources:
+    """A limit on named users or groups belongs to those users. One on `all` belongs to its queues."""
 
-    def caps(self, queue: str) -> Iterator[Cap]:
-        for section, queues in self._sections:
-            if queue not in queues or _uncounted_setting(section, reserves_resources=False):
+    def __init__(self, sections: Sequence[Mapping[str, str]], queues: Sequence[str], user_groups: Groups) -> None:
+        self.caps_by_user: dict[str, list[Cap]] = defaultdict(list)
+        self.caps_by_queue: dict[str, list[Cap]] = defaultdict(list)
+        self._in_doubt: list[tuple[Mapping[str, str], frozenset[str]]] = []  # each with its queues
+        for section in sections:
+            if _is_for_other_jobs(section):
                 continue
-            owners, exempt = owners_and_exempt(_members(section, "USERS", "PER_USER", self._user_groups))
-            for setting, resource in _COUNTED.items():
-                if setting in section:
-                    yield Cap(
-                        Scope.USER if "PER_USER" in section else Scope.GROUP if owners else Scope.SITE,
-                        Measure(Counted.STARTED, resource),
-                        int(section[setting]),
-                        f"limit {section.get('NAME', 'in lsb.resources')}",
-                        setting,
-                        frozenset({queue}) if "PER_QUEUE" in section else queues,
-                        owners=owners,
-                        exempt=exempt,
-                    )
+            own_queues = _queues_in(_list(section, "QUEUES", "PER_QUEUE"), tuple(queues))
+            if _uncounted_setting(section, reserves_resources=True):
+                self._in_doubt.append((section, own_queues))
+            if not _uncounted_setting(section, reserves_resources=False):
+                for cap in _caps(section, own_queues, user_groups):
+                    self._add(cap)
 
     def doubts(self, queue: str, reserves_resources: bool) -> Iterator[Doubt]:
-        for section, queues in self._sections:
-            setting = _uncounted_setting(section, reserves_resources)
-            if queue in queues and setting:
+        for section, queues in self._in_doubt:
+            if queue in queues and (setting := _uncounted_setting(section, reserves_resources)):
                 name = section.get("NAME", setting)
-                yield Doubt(f"the limit {name} in lsb.resources has {setting}={section[setting][:80]}", name)
+                doubt = doubt_about(f"the limit {name} in lsb.resources", setting, section[setting][:80])
+                yield doubt._replace(setting=name)
+
+    def _add(self, cap: Cap) -> None:
+        if cap.owners is None:
+            for queue in cap.queues or ():
+                self.caps_by_queue[queue].append(cap)
+        else:
+            for user in cap.owners.users:
+                self.caps_by_user[user].append(cap)
 
 
-def _members(section: Mapping[str, str], together: str, each: str, groups: Groups) -> name_lists.ExpandedList:
-    words = (section.get(together) or section.get(each) or "all").strip("()").split()
-    return name_lists.resolve(words or ["all"], groups)
+def _caps(section: Mapping[str, str], queues: frozenset[str], user_groups: Groups) -> Iterator[Cap]:
+    owners, exempt = name_lists.resolve(_list(section, "USERS", "PER_USER"), user_groups).owners_and_exempt()
+    scope = Scope.USER if "PER_USER" in section else Scope.GROUP if owners else Scope.SITE
+    holder = f"limit {section.get('NAME', 'in lsb.resources')}"
+    queues_of_each_cap = [frozenset({queue}) for queue in sorted(queues)] if "PER_QUEUE" in section else [queues]
+    for setting, resource in _COUNTED.items():
+        if setting in section:
+            measure, limit = Measure(Counted.STARTED, resource), int(section[setting])
+            for of_cap in queues_of_each_cap:
+                yield Cap(scope, measure, limit, holder, setting, of_cap, owners=owners, exempt=exempt)
+
+
+def _list(section: Mapping[str, str], together: str, each: str) -> tuple[str, ...]:
+    """The words of whichever of the two settings is there."""
+    return tuple((section.get(together) or section.get(each, "")).strip("()").split()) or ("all",)
+
+
+@lru_cache(maxsize=256)
+def _queues_in(words: tuple[str, ...], queues: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(name_lists.resolve(words, {}).among(set(queues)))
 
 
 def _is_for_other_jobs(section: Mapping[str, str]) -> bool:

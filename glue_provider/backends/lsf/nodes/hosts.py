@@ -1,5 +1,6 @@
 """`bhosts`, `lshosts` and `lsload`, joined by name. Slots are not CPUs: a host can have more of either."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple, Optional
 
@@ -79,6 +80,10 @@ class LsfHost(NamedTuple):
     @property
     def unused_slots(self) -> int:
         return max(self.slots - self.batch.taken, 0) if self.status == "ok" else 0
+
+    def slots_for(self, slots_per_cpu: float) -> int:
+        """What a JL/P allows here."""
+        return math.ceil(round(slots_per_cpu * self.processors, 6))
 
 
 def read_batch_hosts(output: Output, notices: list[Notice]) -> dict[str, BatchHost]:

@@ -2,16 +2,25 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple, Optional, TypeVar
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from typing import NamedTuple, Optional
 
+from glue_provider.backends.base import Request
 from glue_provider.backends.lsf.commands import loads, tables
-from glue_provider.backends.lsf.commands.loads import Value, Values, labelled_rows, least_figure, thresholds_in
+from glue_provider.backends.lsf.commands.loads import (
+    NO_VALUES,
+    Value,
+    Values,
+    labelled_rows,
+    least_figure,
+    thresholds_in,
+)
 from glue_provider.backends.lsf.commands.running import LsfCommands
+from glue_provider.backends.lsf.nodes.hosts import FIXED_VALUES
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.res_req import ResReq
 from glue_provider.model import Detail
 from glue_provider.runner import Output
-
-T = TypeVar("T")
 
 # `lsb_sharedresourceinfo: No resource defined` or `No dynamic shared resources defined`
 _NO_RESOURCES = re.compile(r"(?:\w+: )?No .*resource")
@@ -19,9 +28,9 @@ _LOSS = "conditions on loads and resources cannot be counted"
 
 
 class HostLoad(NamedTuple):
-    values: Values  # after what running jobs have reserved
-    undefined: frozenset[str]  # the resources that this host does not have
-    thresholds: Values
+    values: Values = NO_VALUES  # after what running jobs have reserved
+    undefined: frozenset[str] = frozenset()  # the resources that this host does not have
+    thresholds: Values = NO_VALUES
 
 
 class LsfSharedResource(NamedTuple):
@@ -40,35 +49,61 @@ class LsfResourceKind(NamedTuple):
 
 class LsfResources(NamedTuple):
     by_host: Mapping[str, HostLoad] = {}
-    shared: Optional[Sequence[LsfSharedResource]] = None
+    pools: Optional[Sequence[LsfSharedResource]] = None  # those that several hosts draw on; None: unknown
+    pooled_on: Mapping[str, Set[str]] = {}  # the names of those, by host
     kinds: Mapping[str, LsfResourceKind] = {}
     texts: Optional[Mapping[str, Values]] = None  # the string resources of each host
-    were_not_recorded: bool = False  # this is a recording from before we asked for them
+
+    def load_of(self, host: str) -> HostLoad:
+        return self.by_host.get(host, HostLoad())
 
 
-def read_resources(commands: LsfCommands, needed: Set[str], details: Detail) -> LsfResources:
+def resources_named(queues: Sequence[LsfQueue], requirements: Mapping[str, ResReq], request: Request) -> set[str]:
+    """By conditions and reservations, apart from what `lshosts -w` shows."""
+    names: set[str] = set()
+    for queue in queues:
+        own = requirements[queue.name]
+        names.update(own.selection.names, own.reserved, queue.thresholds)
+        if request.job_in(queue.name).memory:
+            names.add("mem")
+    return names - FIXED_VALUES
+
+
+def ask_for_resources(commands: LsfCommands, needed: Set[str], hosts: Collection[str], details: Detail) -> LsfResources:
     """`bhosts -l` is long, so each command runs only if a condition needs it, or if the answers are recorded."""
     keeps_all = details == Detail.ALL
-    if not needed and not keeps_all:
-        return LsfResources()
-    if not commands.offers("bhosts -l"):
-        return LsfResources(were_not_recorded=True)
+    by_host = commands.attempt("bhosts -l", _LOSS, read_host_loads) if needed or keeps_all else None
+    if needed <= loads.BUILT_IN and not keeps_all:
+        return LsfResources(by_host or {})
 
-    def ask(command: str, parser: Callable[..., T], is_needed: bool) -> Optional[T]:
-        if not (is_needed or keeps_all) or not commands.offers(command):
-            return None
-        return commands.attempt(command, _LOSS, parser)
+    shared = commands.attempt("bhosts -s", _LOSS, read_shared_resources)
+    pools = None if shared is None else _pools(shared, hosts)
+    kinds = commands.attempt("lsinfo", _LOSS, read_resource_kinds) if commands.is_installed("lsinfo") else None
+    texts = _ask_for_texts(commands, needed, kinds) if kinds else None
+    return LsfResources(by_host or {}, pools, _names_by_host(pools or ()), kinds or {}, texts)
 
-    has_own_resources = not needed <= loads.BUILT_IN
-    by_host = ask("bhosts -l", read_host_loads, bool(needed)) or {}
-    shared = ask("bhosts -s", read_shared_resources, has_own_resources)
-    kinds = ask("lsinfo", read_resource_kinds, has_own_resources) or {}
-    texts = None
-    if any(kinds[name].is_text for name in needed & kinds.keys()):
-        fixed, changing = (ask(command, read_shared_resources, True) for command in ("lshosts -s", "lsload -s"))
-        if fixed is not None and changing is not None:
-            texts = _texts_by_host([*fixed, *changing], kinds)
-    return LsfResources(by_host, shared, kinds, texts)
+
+def _pools(shared: Sequence[LsfSharedResource], hosts: Collection[str]) -> list[LsfSharedResource]:
+    spelled_out = (each._replace(hosts=list(hosts)) if each.hosts in (["ALL"], ["all"]) else each for each in shared)
+    return [each for each in spelled_out if len(each.hosts) > 1]
+
+
+def _names_by_host(pools: Sequence[LsfSharedResource]) -> dict[str, set[str]]:
+    names = defaultdict(set)
+    for pool in pools:
+        for host in pool.hosts:
+            names[host].add(pool.name)
+    return dict(names)
+
+
+def _ask_for_texts(
+    commands: LsfCommands, needed: Set[str], kinds: Mapping[str, LsfResourceKind]
+) -> Optional[dict[str, Values]]:
+    if not any(kinds[name].is_text for name in needed & kinds.keys()):
+        return None
+    fixed = commands.attempt("lshosts -s", _LOSS, read_shared_resources)
+    changing = commands.attempt("lsload -s", _LOSS, read_shared_resources)
+    return None if fixed is None or changing is None else _texts_by_host([*fixed, *changing], kinds)
 
 
 def _texts_by_host(found: Sequence[LsfSharedResource], kinds: Mapping[str, LsfResourceKind]) -> dict[str, Values]:
@@ -88,7 +123,7 @@ def read_host_loads(output: Output) -> dict[str, HostLoad]:
         found[host] = HostLoad(
             values={name: least_figure(cell) for name, cell in cells.items() if cell != "-"},
             undefined=frozenset(name for name, cell in cells.items() if cell == "-"),
-            thresholds=thresholds_in(rows).values,
+            thresholds=thresholds_in(rows),
         )
     return found
 

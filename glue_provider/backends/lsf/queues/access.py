@@ -6,6 +6,7 @@ from typing import Optional
 
 from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.name_lists import Groups
+from glue_provider.backends.lsf.commands.running import LsfCommands
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.model import AccessList, Doubt, Names
 from glue_provider.runner import Output
@@ -34,7 +35,7 @@ def access_lists(queue: LsfQueue, groups: Groups, divided_groups: Groups, people
 def doubts_about_access(queue: LsfQueue, groups: Groups, divided_groups: Optional[Groups]) -> Iterator[Doubt]:
     if _share_holders(queue) is None:
         yield Doubt(f"queue {queue.name} has USER_SHARES in an unknown form", "USER_SHARES")
-    if divided_groups is None and depends_on_shares_of_groups(queue, groups):
+    if divided_groups is None and _depends_on_shares_of_groups(queue, groups):
         yield Doubt(
             f"the groups that have a share in queue {queue.name} may not pass it to every member", "USER_SHARES"
         )
@@ -48,9 +49,16 @@ def _share_holders(queue: LsfQueue) -> Optional[list[str]]:
     return _names_in(text)
 
 
-def depends_on_shares_of_groups(queue: LsfQueue, groups: Groups) -> bool:
+def _depends_on_shares_of_groups(queue: LsfQueue, groups: Groups) -> bool:
     holders = _share_holders(queue) or ()
     return _ANYONE_ELSE.isdisjoint(holders) and any(name in groups for name in holders)
+
+
+def ask_for_divided_groups(commands: LsfCommands, queues: Sequence[LsfQueue], groups: Groups) -> Optional[Groups]:
+    """Only if some queue needs them. None if they are unknown."""
+    if not any(_depends_on_shares_of_groups(queue, groups) for queue in queues):
+        return {}
+    return commands.attempt("bugroup -l", "shares within groups are unknown", read_divided_groups)
 
 
 def read_divided_groups(output: Output) -> dict[str, list[str]]:

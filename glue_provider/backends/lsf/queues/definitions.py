@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.commands import tables
-from glue_provider.backends.lsf.commands.loads import LoadThresholds, read_thresholds
+from glue_provider.backends.lsf.commands.loads import Values, read_thresholds
 from glue_provider.backends.lsf.queues.job_limits import LsfJobLimits, read_job_limits
 from glue_provider.backends.shared.units import count
 from glue_provider.common.text import excerpt
@@ -50,7 +50,7 @@ class LsfQueue(NamedTuple):
     unreadable: Mapping[str, str]  # the text of those among MAX, JL/U, JL/P and JL/H that cannot be read
     accept_interval: Optional[int]  # None: not printed
     schedule_delay: int
-    thresholds: LoadThresholds
+    thresholds: Values
     settings: Mapping[str, str]  # the lines such as `RES_REQ: ...`
     fair_shares: list[FairShare]
 
@@ -82,7 +82,7 @@ def bodies(output: Output) -> Iterator[tuple[str, str]]:
     return ((text.split(None, 1)[0], _END_OF_DESCRIPTION.split(text)[-1]) for text in texts)
 
 
-def read_use(output: Output) -> dict[str, SlotCounts]:
+def read_slot_counts(output: Output) -> dict[str, SlotCounts]:
     """`bqueues -w`."""
     return tables.read_rows(output, ["QUEUE_NAME", "NJOBS", "PEND"], use_in, [])
 

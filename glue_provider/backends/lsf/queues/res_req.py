@@ -1,11 +1,13 @@
 """A queue's RES_REQ, such as `select[cvmfs && mem>2000] rusage[mem=2000:lic=1] span[hosts=1]`."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.commands.loads import SIZES
 from glue_provider.backends.lsf.queues.selection import SelectCondition
+from glue_provider.backends.lsf.settings import LsfParameters, LsfProduct
 from glue_provider.backends.shared.units import megabytes
 
 # rusage[mem=2000]
@@ -40,6 +42,11 @@ class ResReq:
     wants_alike_hosts: bool = False  # same[]
     bare_sizes: list[float] = field(default_factory=list)  # of memory, as written without a unit
     uncounted: list[str] = field(default_factory=list)  # the parts that we do not understand
+
+
+def size_unit(environment: Mapping[str, str], parameters: LsfParameters, product: LsfProduct) -> SizeUnit:
+    name = environment.get(UNIT_SETTING) or parameters.values.get(UNIT_SETTING, "")
+    return SizeUnit(name if re.fullmatch("[KMGTPE]B?", name.upper()) else "MB", applies_to_maxima=product.is_ibm)
 
 
 def read_requirements(text: str, unit: SizeUnit) -> ResReq:

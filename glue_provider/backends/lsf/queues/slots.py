@@ -1,16 +1,13 @@
-"""The slots that each host offers to a queue, under the queue's JL/H and JL/P and the limits on users there."""
+"""A queue's hosts, and the slots that it may have on each under its JL/H and JL/P."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.limits.busers import STARTED_SLOTS
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
-from glue_provider.backends.lsf.reference_job.conditions import could_ever_suit
-from glue_provider.model import Cap, Capacity, Node, Scope
+from glue_provider.model import Capacity, Node
 
 
 class SlotsOnHost(NamedTuple):
@@ -20,21 +17,20 @@ class SlotsOnHost(NamedTuple):
     left: int
 
 
-def hosts_of(queue: LsfQueue, cluster: LsfCluster) -> list[LsfHost]:
+def slots_of(queue: LsfQueue, cluster: LsfCluster) -> dict[str, SlotsOnHost]:
+    """For each host of the queue, in the order of their names."""
     names = name_lists.resolve(queue.words("HOSTS"), cluster.host_groups).among(cluster.hosts)
-    return list(could_ever_suit((cluster.hosts[name] for name in names), queue, cluster))
-
-
-def allowances(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -> dict[str, SlotsOnHost]:
+    hosts = [cluster.hosts[name] for name in names if _could_be_selected(cluster.hosts[name], queue, cluster)]
     if not queue.limits_each_host:
         return {host.name: SlotsOnHost(host.slots, host.slots) for host in hosts}
     # bqueues can count slots that bjobs hides, shows under a group's name, or no longer has. Each of them can
     # cost one free slot, on any host that has other slots in use.
-    unlocated = max(queue.use.started - cluster.host_use.located[queue.name], 0) if queue.use else 0
+    by_host = cluster.jobs.by_host
+    unlocated = max(queue.use.started - by_host.located_slots[queue.name], 0) if queue.use else 0
     found = {}
     for host in hosts:
         slots = _slots_allowed(queue, host)
-        own = min(cluster.host_use.by_queue[queue.name][host.name], host.batch.taken)
+        own = min(by_host.slots_of_queue[queue.name][host.name], host.batch.taken)
         left = max(slots - own, 0)
         free = min(left, host.unused_slots)
         at_worst = max(left - min(unlocated, host.batch.taken - own), 0)
@@ -45,17 +41,21 @@ def allowances(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -
     return found
 
 
+def _could_be_selected(host: LsfHost, queue: LsfQueue, cluster: LsfCluster) -> bool:
+    """False if select[] rules the host out whatever its load."""
+    selection, values = cluster.requirements[queue.name].selection, cluster.values
+    fixed = {name: value for name in selection.names if (value := values.fixed(host, name)) is not None}
+    lacking = {name for name in selection.names & values.booleans if values.lacks(host, name)}
+    return selection.holds(fixed, lacking, values.of_submit_host) is not False
+
+
 def _slots_allowed(queue: LsfQueue, host: LsfHost) -> int:
     slots = host.slots
     if isinstance(queue.slots_per_host, int):
         slots = min(slots, queue.slots_per_host)
     if queue.slots_per_cpu is not None:
-        slots = min(slots, _slots_for(queue.slots_per_cpu, host))
+        slots = min(slots, host.slots_for(queue.slots_per_cpu))
     return slots
-
-
-def _slots_for(per_cpu: float, host: LsfHost) -> int:
-    return math.ceil(round(per_cpu * host.processors, 6))
 
 
 def capacities(allowed: Mapping[str, SlotsOnHost], nodes: Mapping[str, Node]) -> dict[str, Capacity]:
@@ -66,16 +66,14 @@ def capacities(allowed: Mapping[str, SlotsOnHost], nodes: Mapping[str, Node]) ->
     return found
 
 
-def caps_on(host: LsfHost, cluster: LsfCluster, span: int) -> Iterator[Cap]:
-    """The host's JL/U, and the JL/P of users and groups. One that is below `span` lets nothing start."""
-    used_by: Mapping[str, int] = cluster.host_use.by_host.get(host.name, {})
-    if host.batch.slots_per_user is not None:
-        slots = host.batch.slots_per_user if host.batch.slots_per_user >= span else 0
-        yield Cap(Scope.USER, STARTED_SLOTS, slots, f"host {host.name}", "JL/U", used_by=used_by)
-    for limit in cluster.per_cpu_limits:
-        slots = _slots_for(limit.amount, host) if limit.amount * host.processors >= span else 0
-        if slots < host.slots:
-            yield limit.cap(slots, f"slots on {host.name} (JL/P {limit.amount:g})", used_by)
+def largest_job(queue: LsfQueue, allowed: Mapping[str, SlotsOnHost], cluster: LsfCluster) -> int:
+    """The most slots that one job could have on idle hosts."""
+    requirements = cluster.requirements[queue.name]
+    sizes = []
+    for name, (slots, _) in allowed.items():
+        limits = (slots, cluster.hosts[name].batch.slots_per_user, requirements.slots_per_host)
+        sizes.append(min(limit for limit in limits if limit is not None))
+    return max(sizes, default=0) if requirements.on_one_host else sum(sizes)
 
 
 def is_too_small(queue: LsfQueue, host: LsfHost, span: int) -> bool:

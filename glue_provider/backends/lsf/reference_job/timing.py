@@ -20,11 +20,11 @@ class LsfJobTime:
         self._queue, self._cluster = queue, cluster
         self._now = cluster.now.timestamp()
         self._limit = _time_limit(queue, slots) if asked is None else asked
-        self._reference = reference_factor(queue, cluster)
+        self._reference = _reference_factor(queue, cluster)
         # The time that a job asks for holds on its submit host, unless the queue names another.
         if asked is not None and self._reference and not _named_reference(queue):
-            self._reference = number(cluster.submit_host.get("cpuf")) or self._reference
-        elif asked is None and is_scaled_to_unknown_host(queue, cluster) and self._limit is not UNLIMITED:
+            self._reference = number(cluster.values.of_submit_host.get("cpuf")) or self._reference
+        elif asked is None and _is_scaled_to_unknown_host(queue, cluster) and self._limit is not UNLIMITED:
             self._limit = UNKNOWN
         # LSF starts a job without a time limit at any time, and suspends it when the window closes.
         self._looks_ahead = self._limit is not UNLIMITED and not queue.has_policy("IGNORE_DEADLINE")
@@ -86,19 +86,19 @@ def _named_reference(queue: LsfQueue) -> str:
     return queue.settings.get("DEFAULT HOST SPECIFICATION", "")
 
 
-def reference_factor(queue: LsfQueue, cluster: LsfCluster) -> Optional[float]:
+def _reference_factor(queue: LsfQueue, cluster: LsfCluster) -> Optional[float]:
     """The CPU factor of the host on which the queue's times hold as printed. None if they are not scaled."""
     if cluster.parameters.is_on("ABS_RUNLIMIT"):
         return None
     if cluster.product.is_ibm or queue.job_limits.reference_host:
-        return cluster.cpu_factor(queue.job_limits.reference_host)
+        return cluster.values.cpu_factor(queue.job_limits.reference_host)
     # volclava always scales, and never prints `of HOST`.
-    return cluster.cpu_factor(_named_reference(queue)) or cluster.highest_cpu_factor
+    return cluster.values.cpu_factor(_named_reference(queue)) or cluster.highest_cpu_factor
 
 
-def is_scaled_to_unknown_host(queue: LsfQueue, cluster: LsfCluster) -> bool:
+def _is_scaled_to_unknown_host(queue: LsfQueue, cluster: LsfCluster) -> bool:
     name = queue.job_limits.reference_host
-    return bool(name) and not cluster.parameters.is_on("ABS_RUNLIMIT") and cluster.cpu_factor(name) is None
+    return bool(name) and not cluster.parameters.is_on("ABS_RUNLIMIT") and cluster.values.cpu_factor(name) is None
 
 
 def has_scaled_times(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -> bool:
@@ -107,7 +107,7 @@ def has_scaled_times(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfClus
         return False
     if queue.job_limits.reference_host and not cluster.parameters.is_on("ABS_RUNLIMIT"):
         return True
-    reference = reference_factor(queue, cluster)
+    reference = _reference_factor(queue, cluster)
     return reference is not None and any(
         host.static.cpu_factor not in (None, reference) for host in hosts if host.slots
     )

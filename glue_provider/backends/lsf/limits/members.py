@@ -1,0 +1,90 @@
+"""The people whom LSF's limits and groups name, each with their own caps and those of their groups."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.limits.busers import MEASURES, BusersRow
+from glue_provider.backends.shared.cap_use import use_by_share, with_use
+from glue_provider.backends.shared.members import unix_owners
+from glue_provider.model import Cap, Doubt, Member, Scope, Terms
+from glue_provider.runner.people import People
+
+_ANYONE_ELSE = ""  # as a user's name
+_UNREADABLE = Doubt("the limits of `busers` could not be read")
+
+
+def members_and_others(
+    cluster: LsfCluster, spans: Mapping[str, int], people: People
+) -> tuple[tuple[Member, ...], tuple[Member, ...]]:
+    """As the Snapshot takes them. `spans` has `LsfJobSize.span` for each queue.
+
+    A limit can also name a Unix group, or someone who has left. As a member, that name would add free slots to a VO.
+    So it is among the others, and its caps apply only if it turns out to be a user.
+    """
+    in_groups = set().union(*(group.named for group in cluster.busers.groups.values()))
+    members, others = [], []
+    for each in _everyone(cluster, spans, people):
+        if each.owner.group or each.owner.user in in_groups:
+            members.append(each)
+        else:
+            others.append(each)
+    return tuple(members), tuple(others)
+
+
+def _everyone(cluster: LsfCluster, spans: Mapping[str, int], people: People) -> list[Member]:
+    busers, of_lsb_resources = cluster.busers, cluster.lsb_resources.caps_by_user
+    users = {_ANYONE_ELSE, *busers.named_users(), *of_lsb_resources}
+    caps: dict[str, list[Cap]] = {user: [] for user in users}
+    in_doubt: set[str] = set()
+
+    for group, row in busers.group_rows.items():
+        of_group = list(_with_span_caps(_group_caps(group, row, cluster), spans))
+        for user in busers.groups[group].among(users):
+            caps[user] += of_group
+            if not row.is_readable:
+                in_doubt.add(user)
+
+    use = {column: _use_by_user(column, cluster) for column in MEASURES}
+    for user in users:
+        row = busers.row_of(user)
+        own = (with_use(_user_cap(column, limit), use[column]) for column, limit in row.limits.items())
+        caps[user] += [*_with_span_caps(own, spans), *of_lsb_resources.get(user, ())]
+        if not row.is_readable:
+            in_doubt.add(user)
+
+    terms_in_doubt = frozenset(Terms(queue, doubts=(_UNREADABLE,)) for queue in cluster.queues)
+    return [
+        Member(owner, terms_in_doubt if owner.user in in_doubt else frozenset(), tuple(caps[owner.user]))
+        for owner in unix_owners(users, people)
+    ]
+
+
+def _user_cap(column: str, limit: int) -> Cap:
+    return Cap(Scope.USER, MEASURES[column], limit, "user", column)
+
+
+def _use_by_user(column: str, cluster: LsfCluster) -> Mapping[str, int]:
+    """`busers` also counts reserved slots and jobs that are hidden from us, but it need not list every user."""
+    use = use_by_share(_user_cap(column, limit=0), cluster.jobs.tallies)
+    for user, row in cluster.busers.user_rows.items():
+        use[user] = max(use[user], row.used(column))
+    return use
+
+
+def _group_caps(group: str, row: BusersRow, cluster: LsfCluster) -> Iterator[Cap]:
+    owners, exempt = cluster.busers.groups[group].owners_and_exempt()
+    for column, limit in row.limits.items():
+        used = row.used(column)
+        yield Cap(
+            Scope.GROUP, MEASURES[column], limit, f"group {group}", column, owners=owners, exempt=exempt, used=used
+        )
+
+
+def _with_span_caps(caps: Iterable[Cap], spans: Mapping[str, int]) -> Iterator[Cap]:
+    """A MAX that is less than a queue's span lets no job start in that queue."""
+    for cap in caps:
+        yield cap
+        if cap.setting == "MAX" and (queues := frozenset(name for name, span in spans.items() if cap.limit < span)):
+            setting = f"usable slots (MAX {cap.limit} is less than span[] needs)"
+            yield with_use(replace(cap, limit=0, setting=setting, queues=queues), {})

@@ -1,0 +1,114 @@
+"""What each host has left for a queue's reference job."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Optional
+
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.commands.loads import number
+from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
+from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.slots import SlotsOnHost, is_too_small
+from glue_provider.backends.lsf.reference_job.conditions import HostConditions
+from glue_provider.backends.lsf.reference_job.size import LsfJobSize
+from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
+from glue_provider.backends.lsf.settings import SOON_SECONDS
+from glue_provider.common.text import counted
+from glue_provider.model import CPUS, MEMORY, Doubt, Place
+
+_QUEUE_SLOTS = "slots under the queue's JL/H or JL/P"
+_STARTS = "job starts in the next minute"
+_UNDER_CONDITIONS = "places under the queue's RES_REQ"
+
+
+@dataclass(frozen=True)
+class LsfPlaceBuilder:
+    queue: LsfQueue
+    cluster: LsfCluster
+    size: LsfJobSize
+    time: LsfJobTime
+    conditions: HostConditions
+    host_caps: LsfHostCaps
+
+    def place(self, host: LsfHost, slots: SlotsOnHost) -> Place:
+        place = self._with_amounts(host, slots)._replace(obstacle=self._obstacle(host))
+        most = min(host.unused_slots, slots.left) // self.size.piece_slots
+        if place.obstacle or not most:
+            return place
+
+        verdict = self.conditions.judge(host, self._reserved_by_piece(host), most)
+        if not verdict.jobs:
+            return place._replace(obstacle=verdict.obstacle)
+        place = _limited(place, _UNDER_CONDITIONS, verdict.jobs)
+        place = _limited(place, _STARTS, self._starts_soon(host))
+        caps = self.host_caps.on(host.name, self.size.span)
+        doubts = [verdict.doubt, self.cluster.reservations.doubts.get(host.name)]
+        if caps and host.batch.taken and self.cluster.jobs.are_hidden:
+            doubts.append(Doubt("hosts limit each user's slots, and the users' jobs are hidden"))
+        return place._replace(caps=caps, doubts=tuple(filter(None, doubts)))
+
+    def _with_amounts(self, host: LsfHost, slots: SlotsOnHost) -> Place:
+        piece_slots = self.size.piece_slots
+        left, takes, size = {CPUS: host.unused_slots}, {CPUS: piece_slots}, {CPUS: host.slots}
+        if self.queue.limits_each_host:
+            left[_QUEUE_SLOTS], takes[_QUEUE_SLOTS], size[_QUEUE_SLOTS] = slots.left, piece_slots, slots.slots
+        if "mem" in self.size.reserved:
+            takes[MEMORY] = math.ceil(self.size.amount("mem", piece_slots))
+            if (free := number(self.cluster.values.current(host, "mem"))) is not None:
+                left[MEMORY] = max(int(free), 0)
+            if host.static.hardware.memory:
+                size[MEMORY] = host.static.hardware.memory
+        return Place([host.name], left, takes, size, bookings=self.time.bookings_on(host))
+
+    def _obstacle(self, host: LsfHost) -> str:
+        span = self.size.span
+        if host.status not in ("ok", "closed_Full"):
+            return f"the host is {host.status}"
+        if "unavail" in host.measured.status:
+            return "`lsload` has no load for the host"
+        if span and host.slots and is_too_small(self.queue, host, span):
+            return f"span[] needs {counted(span, 'slot')} on a host, which the limits do not allow"
+        if host.batch.suspended_by_system and self._yields_to_suspended_jobs(host):
+            return "a job that LSF has suspended there (SSUSP) comes first"
+        return self.time.obstacle_on(host)
+
+    def _yields_to_suspended_jobs(self, host: LsfHost) -> bool:
+        """To those of a queue with the same or a higher priority, unless they wait for their run window."""
+        names = self.cluster.jobs.by_host.suspended_slots.get(host.name)
+        if not names:
+            return True
+        others = filter(None, map(self.cluster.queues.get, names))
+        return any(not self.queue.outranks(other) and "Inact_W" not in other.status for other in others)
+
+    def _starts_soon(self, host: LsfHost) -> Optional[int]:
+        """A host waits JOB_ACCEPT_INTERVAL between two jobs. One with jobs may have taken the last just now."""
+        interval = self.queue.accept_interval
+        if interval is None:
+            interval = self.cluster.parameters.accept_interval
+        if not interval:
+            return None
+        return SOON_SECONDS // interval if host.batch.taken else math.ceil(SOON_SECONDS / interval)
+
+    def _reserved_by_piece(self, host: LsfHost) -> Mapping[str, float]:
+        """Of the host's own resources. Those that it shares must be there, but are counted in their pool."""
+        slots, pooled = self.size.piece_slots, self.cluster.resources.pooled_on.get(host.name, ())
+        takes = {name: 0 if name in pooled else self.size.amount(name, slots) for name in self.size.reserved}
+        if "slots" in self.cluster.requirements[self.queue.name].selection.names:
+            takes["slots"] = slots
+        return takes
+
+
+def pieces_that_fit(place: Place) -> int:
+    """On each of its nodes, before bookings and caps."""
+    if place.obstacle:
+        return 0
+    return min(left // place.takes[resource] for resource, left in place.left.items())
+
+
+def _limited(place: Place, resource: str, pieces: Optional[int]) -> Place:
+    """With a further resource of which each piece takes 1, if it runs out before the others."""
+    if pieces is None or pieces >= pieces_that_fit(place):
+        return place
+    return place._replace(left={**place.left, resource: pieces}, takes={**place.takes, resource: 1})

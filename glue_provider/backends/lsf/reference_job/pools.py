@@ -1,0 +1,58 @@
+"""The caps on new jobs that several hosts share: resources such as licences, and span[ptile]."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.commands.loads import number
+from glue_provider.backends.lsf.reference_job.conditions import HostConditions
+from glue_provider.backends.lsf.reference_job.places import pieces_that_fit
+from glue_provider.backends.lsf.reference_job.size import LsfJobSize
+from glue_provider.model import JOBS, Cap, Counted, Measure, Place, Scope
+
+
+def with_pools(
+    places: Mapping[str, Place], size: LsfJobSize, conditions: HostConditions, cluster: LsfCluster
+) -> list[Place]:
+    """`places` has one for each host of the queue."""
+    pools = defaultdict(list)
+    for cap, hosts in _resource_pools(places, size, conditions, cluster):
+        for host in hosts:
+            pools[host].append(cap)
+    of_all_hosts = [_ptile_cap(list(places.values()), size)] if size.needs_distinct_hosts else []
+    return [place._replace(pools=(*pools[host], *of_all_hosts)) for host, place in places.items()]
+
+
+def _resource_pools(
+    places: Mapping[str, Place], size: LsfJobSize, conditions: HostConditions, cluster: LsfCluster
+) -> Iterator[tuple[Cap, list[str]]]:
+    """Each with the hosts that have room for the job."""
+    unused_slots = sum(cluster.hosts[host].unused_slots for host in places)
+    for pool in cluster.resources.pools or ():
+        if pool.name not in size.reserved:
+            continue
+        hosts = sorted(host for host in pool.hosts if host in places and pieces_that_fit(places[host]))
+        if not hosts:
+            continue
+        amount, jobs = size.amount(pool.name, size.slots), unused_slots
+        if cluster.values.decreases(pool.name) is not False:
+            jobs = min(jobs, int((number(pool.left) or 0) / amount))
+        # A condition such as select[lic>2] can stop jobs before the resource runs out.
+        if pool.name in conditions.resources:
+            jobs = conditions.judge(cluster.hosts[hosts[0]], {pool.name: amount}, jobs).jobs
+        holder = f"resource {pool.name} of {hosts[0]} and other hosts ({amount:g} for each job)"
+        yield _cap_on_new_jobs(Scope.SITE, jobs, holder), hosts
+
+
+def _ptile_cap(places: Sequence[Place], size: LsfJobSize) -> Cap:
+    """Jobs start until fewer hosts have room than a job needs. At worst, the roomiest hosts are those left over."""
+    room = sorted(filter(None, map(pieces_that_fit, places)))
+    certain = room[: max(len(room) - size.pieces + 1, 0)]
+    needs_every_host = len(room) == size.pieces
+    jobs = room[0] if needs_every_host else math.ceil(sum(certain) / size.pieces)
+    return _cap_on_new_jobs(Scope.QUEUE, jobs, "span[ptile], which needs several hosts,")
+
+
+def _cap_on_new_jobs(scope: Scope, jobs: int, holder: str) -> Cap:
+    return Cap(scope, Measure(Counted.STARTED, JOBS), jobs, holder, "new jobs allowed", used=0)
