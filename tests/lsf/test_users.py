@@ -74,6 +74,7 @@ def test_without_busers_free_slots_are_unknown(lsf):
 
 
 def test_a_row_of_busers_that_is_no_users_adds_nobody_to_a_vo(small):
+    small.cluster.manifest.pop("people", None)  # the system's user database is then asked
     small.add_queue(JL_U=1).append("busers", "atlas_unix_group - - 0 0 0 0 0 0 - 0 -\n")
     assert small.free() == 3
 

@@ -7,7 +7,7 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.busers import MEASURES, BusersRow
 from glue_provider.backends.shared.cap_use import use_by_share, with_use
 from glue_provider.backends.shared.members import unix_owners
-from glue_provider.model import Cap, Doubt, Member, Scope, Terms
+from glue_provider.model import Cap, Doubt, Member, Owner, Scope, Terms
 from glue_provider.runner.people import People
 
 _ANYONE_ELSE = ""  # as a user's name
@@ -19,20 +19,16 @@ def members_and_others(
 ) -> tuple[tuple[Member, ...], tuple[Member, ...]]:
     """As the Snapshot takes them. `spans` has `LsfJobSize.span` for each queue.
 
-    A limit can also name a Unix group, or someone who has left. As a member, that name would add free slots to a VO.
-    So it is among the others, and its caps apply only if it turns out to be a user.
+    Only the users in LSF's groups are members from the start. A name in a limit can also be that of a Unix group, and
+    as a member it would add free slots to a VO. Its caps apply once a job or the user database shows it to be a user.
     """
+    others = _by_user(cluster, spans)
     in_groups = set().union(*(group.named for group in cluster.busers.groups.values()))
-    members, others = [], []
-    for each in _everyone(cluster, spans, people):
-        if each.owner.group or each.owner.user in in_groups:
-            members.append(each)
-        else:
-            others.append(each)
-    return tuple(members), tuple(others)
+    members = tuple(others.pop(owner.user)._replace(owner=owner) for owner in unix_owners(in_groups, people))
+    return members, tuple(others.values())
 
 
-def _everyone(cluster: LsfCluster, spans: Mapping[str, int], people: People) -> list[Member]:
+def _by_user(cluster: LsfCluster, spans: Mapping[str, int]) -> dict[str, Member]:
     busers, of_lsb_resources = cluster.busers, cluster.lsb_resources.caps_by_user
     users = {_ANYONE_ELSE, *busers.named_users(), *of_lsb_resources}
     caps: dict[str, list[Cap]] = {user: [] for user in users}
@@ -54,10 +50,10 @@ def _everyone(cluster: LsfCluster, spans: Mapping[str, int], people: People) -> 
             in_doubt.add(user)
 
     terms_in_doubt = frozenset(Terms(queue, doubts=(_UNREADABLE,)) for queue in cluster.queues)
-    return [
-        Member(owner, terms_in_doubt if owner.user in in_doubt else frozenset(), tuple(caps[owner.user]))
-        for owner in unix_owners(users, people)
-    ]
+    return {
+        user: Member(Owner(user), terms_in_doubt if user in in_doubt else frozenset(), tuple(caps[user]))
+        for user in sorted(users)
+    }
 
 
 def _user_cap(column: str, limit: int) -> Cap:
