@@ -32,8 +32,12 @@ class LsfSite(Site):
         self.write("lsload -w", self._loads())
         hosts = (f"{queue}_hosts {' '.join(node.name for node in nodes)}" for queue, nodes in self.nodes_of.items())
         self.write("bmgroup -r -w", ["GROUP_NAME    HOSTS", *hosts])
-        users = (f"{vo} {' '.join(user.name for user in self.users if user.group == vo)}" for vo in self.groups)
-        self.write("bugroup -r -w", ["GROUP_NAME    USERS", *users])
+        self.write("bugroup -r -w", self._user_groups())
+
+    def _user_groups(self):
+        yield "GROUP_NAME    USERS"
+        for vo in self.groups:
+            yield f"{vo} {' '.join(user.name for user in self.users if user.group == vo)}"
 
     def _jobs(self):
         yield "JOBID   USER    STAT  QUEUE      FROM_HOST   EXEC_HOST   JOB_NAME   SUBMIT_TIME"
