@@ -4,11 +4,24 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import backtest, directory, htcondor, live, pbs_and_lsf, real_shape, scaling, validator
+from benchmarks import (
+    backtest,
+    directory,
+    htcondor,
+    live,
+    lsf,
+    pbs_and_lsf,
+    real_shape,
+    scaling,
+    slurm_growth,
+    validator,
+)
 
 BENCHMARKS = {
     "shape": real_shape,
+    "slurm-growth": slurm_growth,
     "pbs-lsf": pbs_and_lsf,
+    "lsf-growth": lsf,
     "live": live,
     "htcondor": htcondor,
     "scaling": scaling,

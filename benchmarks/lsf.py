@@ -1,19 +1,16 @@
-"""How LSF sites grow, for each shape of limit: from 500 users, 500 nodes, 10,000 jobs and 20 queues"""
-
-import shutil
+"""How LSF sites grow, for each shape of limit: from 500 users, 50 groups, 500 nodes, 10,000 jobs and 20 queues"""
 
 from benchmarks.large_lsf import USE, LsfSite
-from benchmarks.measure import show, with_peak
+from benchmarks.measure import ldif_of, show, show_growth
 from benchmarks.workload import Shape
 
+GROUPS = 50
 BASE = Shape(users=500, nodes=500, jobs=10_000)
 FEW_KINDS = Shape(users=10, nodes=500, jobs=100_000, queues=4)
 
 
 class GroupLimits(LsfSite):
     """Each user and each group has a MAX of their own."""
-
-    base_groups = 50
 
     def __init__(self, folder, shape, groups):
         self.group_names = [f"g{number}" for number in range(groups)]
@@ -39,8 +36,6 @@ class GroupLimits(LsfSite):
 
 class PerCpuLimits(GroupLimits):
     """Each of them also has a JL/P, which gives caps on every host."""
-
-    base_groups = 5  # the time grows with the square of the groups that have a JL/P
 
     def _per_cpu(self, number):
         return f"0.{1 + number % 9}"
@@ -73,30 +68,19 @@ SITES = {
 }
 
 
-def _ldif(site):
-    result = with_peak(site.cluster.folder, *site.arguments("ldif"))
-    shutil.rmtree(site.cluster.folder)
-    return result
-
-
-def _show_growth(label, base, grown):
-    (base_cost, base_peak), (cost, peak) = base, grown
-    show(label, cost, f"{cost.cpu_seconds / base_cost.cpu_seconds:.1f} x the CPU, {peak / base_peak:.1f} x the memory")
-
-
 def _ten_times(make_site, part, folder):
     if part == "groups":
-        return make_site(folder, BASE, 10 * make_site.base_groups)
-    return make_site(folder, BASE._replace(**{part: 10 * getattr(BASE, part)}), make_site.base_groups)
+        return make_site(folder, BASE, 10 * GROUPS)
+    return make_site(folder, BASE._replace(**{part: 10 * getattr(BASE, part)}), GROUPS)
 
 
 def run(folder):
     folder = folder / "site"
     for name, (make_site, parts) in SITES.items():
-        base = cost, peak = _ldif(make_site(folder, BASE, make_site.base_groups))
-        show(name, cost, f"{peak:.0f} MB, with {make_site.base_groups} groups")
+        base = cost, peak = ldif_of(make_site(folder, BASE, GROUPS))
+        show(name, cost, f"{peak:.0f} MB")
         for part in parts:
-            _show_growth(f"  ten times the {part}", base, _ldif(_ten_times(make_site, part, folder)))
-    base = cost, peak = _ldif(LsfSite(folder, FEW_KINDS))
+            show_growth(f"  ten times the {part}", base, ldif_of(_ten_times(make_site, part, folder)))
+    base = cost, peak = ldif_of(LsfSite(folder, FEW_KINDS))
     show("100,000 jobs of 10 users in 4 queues", cost, f"{peak:.0f} MB")
-    _show_growth("  a million", base, _ldif(LsfSite(folder, FEW_KINDS._replace(jobs=1_000_000))))
+    show_growth("  a million", base, ldif_of(LsfSite(folder, FEW_KINDS._replace(jobs=1_000_000))))

@@ -1,5 +1,6 @@
 import os
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -57,3 +58,15 @@ def with_peak(folder, *arguments, env=None):
 
 def show(label, cost, remark=""):
     print(f"{label:<44}{cost.seconds:8.2f} s{cost.cpu_seconds:8.2f} CPU s  {remark}", flush=True)
+
+
+def ldif_of(site):
+    """The cost and the peak memory for a generated site, whose files are then removed."""
+    result = with_peak(site.cluster.folder, *site.arguments("ldif"))
+    shutil.rmtree(site.cluster.folder)
+    return result
+
+
+def show_growth(label, base, grown):
+    (base_cost, base_peak), (cost, peak) = base, grown
+    show(label, cost, f"{cost.cpu_seconds / base_cost.cpu_seconds:.1f} x the CPU, {peak / base_peak:.1f} x the memory")

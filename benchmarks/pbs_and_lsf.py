@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.large_lsf import LsfSite
 from benchmarks.large_pbs import AllKindsOfLimit, OpenPbsSite, TorqueSite, UserLimitsOnQueues, UserLimitsOnServer
-from benchmarks.measure import medians, once, show, with_peak
+from benchmarks.measure import ldif_of, medians, once, show, show_growth, with_peak
 from benchmarks.workload import Shape
 
 SITES = {"OpenPBS": OpenPbsSite, "Torque": TorqueSite, "LSF": LsfSite}
@@ -31,39 +31,29 @@ def _commands(name, site, folder):
         show(command, cost, f"{cost.cpu_seconds / bare.cpu_seconds:.1f} x the loop's CPU, {peak:.0f} MB")
 
 
-def _ldif(site):
-    result = with_peak(site.cluster.folder, *site.arguments("ldif"))
-    shutil.rmtree(site.cluster.folder)
-    return result
-
-
-def _show_growth(label, base, grown):
-    (base_cost, base_peak), (cost, peak) = base, grown
-    show(label, cost, f"{cost.cpu_seconds / base_cost.cpu_seconds:.1f} x the CPU, {peak / base_peak:.1f} x the memory")
-
-
 def _growth(make_site, folder, parts=Shape._fields):
-    base = cost, peak = _ldif(make_site(folder / "tenth", TENTH))
+    base = cost, peak = ldif_of(make_site(folder / "tenth", TENTH))
     show("a tenth of the users, nodes and jobs", cost, f"{peak:.0f} MB")
     for part in parts:
         shape = TENTH._replace(**{part: 10 * getattr(TENTH, part)})
-        _show_growth(f"ten times the {part}", base, _ldif(make_site(folder / part, shape)))
+        show_growth(f"ten times the {part}", base, ldif_of(make_site(folder / part, shape)))
 
 
 def _openpbs_limits(folder):
     print("OpenPBS: 5,000 users with limits of their own, 200 queues, 500 nodes, 10,000 jobs")
     for label, make_site in USER_LIMITS.items():
-        cost, peak = _ldif(make_site(folder / "queues", MANY_QUEUES))
+        cost, peak = ldif_of(make_site(folder / "queues", MANY_QUEUES))
         show(f"limits {label}", cost, f"{peak:.0f} MB")
     print("OpenPBS: limits of all kinds for each user and each group")
     _growth(AllKindsOfLimit, folder, ("users", "queues"))
-    few, many = (_ldif(AllKindsOfLimit(folder / "groups", TENTH, groups)) for groups in (50, 500))
-    _show_growth("500 groups, against 50", few, many)
+    few, many = (ldif_of(AllKindsOfLimit(folder / "groups", TENTH, groups)) for groups in (50, 500))
+    show_growth("500 groups, against 50", few, many)
 
 
 def run(folder):
     for name, make_site in SITES.items():
         _commands(name, make_site(folder / name / "whole", Shape()), folder)
-        _growth(make_site, folder / name)
+        if name != "LSF":  # it has a benchmark of its own
+            _growth(make_site, folder / name)
         shutil.rmtree(folder / name)
     _openpbs_limits(folder)

@@ -4,7 +4,6 @@ import sys
 
 from benchmarks.large_site import LargeSite, Limits, Shape
 from benchmarks.measure import medians, once, provider, show, with_peak
-from tests.support.command import run_process
 
 BARE_LOOP = """import sys
 for name in sys.argv[1:]:
@@ -12,7 +11,6 @@ for name in sys.argv[1:]:
         line.split("|" if "|" in line else None)
 """
 WITH_USER_FILES = 'mount --bind "$1" /etc/passwd && mount --bind "$2" /etc/group && shift 2 && exec "$@"'
-TENTH = Shape(users=2_000, accounts=200, nodes=500, jobs=10_000, queues=20, vos=5)
 OTHER_LIMITS = {
     "CPUs of each user": Limits(user=lambda chance: [{"GrpTRES": f"cpu={chance.randint(8, 500)}"}]),
     "wall time of each user, 47 values": Limits(user=lambda chance: [{"MaxWall": f"{chance.randint(1, 47)}:00:00"}]),
@@ -34,7 +32,7 @@ def _commands(folder):
     commands["report --format html"] = (*commands["report"], "--format", "html")
     commands["report --format json"] = (*commands["report"], "--format", "json")
     runs = {name: lambda each=arguments: once(provider(*each)) for name, arguments in commands.items()}
-    costs = medians(15, bare=lambda: _bare_loop(site), **runs)
+    costs = medians(7, bare=lambda: _bare_loop(site), **runs)
     show("a loop that only splits the files", costs["bare"])
     for name, arguments in commands.items():
         ratio = costs[name].cpu_seconds / costs["bare"].cpu_seconds
@@ -50,22 +48,9 @@ def _look_ups(folder):
         "ldif, users in /etc/passwd": lambda: once([*private, *ldif]),
         "ldif, users unknown to the machine": lambda: once(ldif),
     }
-    costs = medians(15, bare=lambda: _bare_loop(site), **runs)
+    costs = medians(7, bare=lambda: _bare_loop(site), **runs)
     for name in runs:
         show(name, costs[name], f"{costs[name].cpu_seconds / costs['bare'].cpu_seconds:.1f} x the loop's CPU")
-
-
-def _growth(folder):
-    shapes = {"base": TENTH, **{part: TENTH._replace(**{part: 10 * size}) for part, size in TENTH._asdict().items()}}
-    shapes["queues and VOs"] = TENTH._replace(queues=200, vos=50)
-    shapes["users, accounts, nodes and jobs"] = Shape()
-    arguments = {name: LargeSite(folder / name, shape).arguments("ldif") for name, shape in shapes.items()}
-    lengths = {name: len(run_process(*each).stdout) for name, each in arguments.items()}
-    costs = medians(3, **{name: lambda each=each: once(provider(*each)) for name, each in arguments.items()})
-    show("a tenth of the users, accounts, nodes, jobs", costs["base"])
-    for name in list(shapes)[1:]:
-        ratios = costs[name].cpu_seconds / costs["base"].cpu_seconds, lengths[name] / lengths["base"]
-        show(f"ten times the {name}", costs[name], "{:.1f} x the CPU for {:.1f} x the output".format(*ratios))
 
 
 def _other_limits(folder):
@@ -79,5 +64,4 @@ def _other_limits(folder):
 def run(folder):
     _commands(folder)
     _look_ups(folder)
-    _growth(folder)
     _other_limits(folder)

@@ -106,8 +106,8 @@ class Runner(ABC):
         """
 
     @abstractmethod
-    def offers(self, *argv: str) -> bool:
-        """Whether this command is installed, or was recorded."""
+    def is_installed(self, program: str) -> bool:
+        """In a replay: whether any of its commands was recorded."""
 
     @property
     @abstractmethod

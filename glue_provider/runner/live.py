@@ -69,8 +69,8 @@ class LiveRunner(Runner):
         output.launch(argv, environment)
         return output
 
-    def offers(self, *argv: str) -> bool:
-        return shutil.which(argv[0], path=self._environment["PATH"]) is not None
+    def is_installed(self, program: str) -> bool:
+        return shutil.which(program, path=self._environment["PATH"]) is not None
 
     @property
     def zone(self) -> tzinfo:

@@ -104,7 +104,7 @@ class People:
         """All the users that the database will list. A directory service can keep its own to itself."""
         if self._ask_system:
             self.primary_groups(user.name for user in self._users.listing())
-        return list(self._primary_groups)
+        return [user for user, group in self._primary_groups.items() if group]
 
     def all_users(self) -> Optional[list[str]]:
         """None if there can be others that the database does not list."""

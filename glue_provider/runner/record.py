@@ -40,8 +40,8 @@ class Recorder(Runner):
         live = self._source.start(*argv, optional=optional)
         return _SavedOutput(argv, lambda: self._save(live))
 
-    def offers(self, *argv: str) -> bool:
-        return self._source.offers(*argv)
+    def is_installed(self, program: str) -> bool:
+        return self._source.is_installed(program)
 
     @property
     def zone(self) -> tzinfo:

@@ -53,8 +53,8 @@ class Replay(Runner):
     def start(self, *argv: str, optional: bool = False) -> Output:
         return RecordedOutput(argv, self.answers.get(argv))
 
-    def offers(self, *argv: str) -> bool:
-        return any(recorded[0] == argv[0] for recorded in self.answers)
+    def is_installed(self, program: str) -> bool:
+        return any(argv[0] == program for argv in self.answers)
 
     def convert(self, old: Sequence[str], new: Sequence[str], change: Callable[[Output], Iterable[str]]) -> None:
         """Answer the command `new` with the text that `change` makes of the answer to `old`. A failure stays one."""

@@ -104,12 +104,19 @@ class ShareOut:
     ) -> tuple[int, Optional[Allowance]]:
         """How many jobs start, and the allowance that stops the next one, if one does."""
         lots = self._lots_open_to(owner, room)
-        started, stopped_by, closed = 0, None, []
+        started, stopped_by = 0, None
+        closed = []  # to the next members too
         for lot in self._in_order_of_use(lots, room, allowances):
-            of_lot = self._allowances_of_lot(lot, owner)
-            fitting, is_closed = self._room_in_lot(lot, of_lot, wanted - started)
-            if is_closed:
+            fitting = min(_whole_jobs(self._left_of_lot.get(lot.position, 1.0), lot.jobs), wanted - started)
+            if not fitting:
                 closed.append(lot)
+                continue
+            of_lot = self._allowances_of_lot(lot, owner)
+            fitting, reached = self._spending.allowed(of_lot, lot, fitting)
+            if reached:
+                self._stops.append((reached, ()))
+                if not fitting and _stops_others_too(reached.cap):
+                    closed.append(lot)
             if not fitting:
                 continue
             jobs, stopped_by = self._spending.allowed(allowances, lot, fitting)
@@ -122,17 +129,6 @@ class ShareOut:
         for lot in closed:
             del lots[lot]
         return started, stopped_by
-
-    def _room_in_lot(self, lot: Lot, of_lot: Sequence[Allowance], wanted: int) -> tuple[int, bool]:
-        """How many jobs fit under the lot's own caps, and whether the next member would find it closed too."""
-        fitting = _whole_jobs(self._left_of_lot.get(lot.position, 1.0), lot.jobs)
-        if not fitting:
-            return 0, True
-        jobs, reached = self._spending.allowed(of_lot, lot, min(fitting, wanted))
-        if reached is None:
-            return jobs, False
-        self._stops.append((reached, ()))
-        return jobs, not jobs and (reached.cap.scope is not Scope.USER or reached.cap.limit == 0)
 
     def _take(self, lot: Lot, jobs: int, allowances: Iterable[Allowance]) -> None:
         self._spending.spend(allowances, lot, jobs)
@@ -174,6 +170,10 @@ class ShareOut:
 
 def _whole_jobs(fraction: float, jobs: int) -> int:
     return int(fraction * jobs + _ROUNDING_ERROR) if fraction > 0 else 0
+
+
+def _stops_others_too(reached: Cap) -> bool:
+    return reached.scope is not Scope.USER or reached.limit == 0
 
 
 def _share_in_common(cap: Cap, owner: Owner) -> Optional[str]:

@@ -36,7 +36,7 @@ class LsfCommands:
         self._started: dict[str, Output] = {}
 
     def is_installed(self, program: str) -> bool:
-        return self._runner.offers(program)
+        return self._runner.is_installed(program)
 
     def start(self, *commands: str) -> None:
         for command in commands:

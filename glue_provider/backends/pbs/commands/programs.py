@@ -35,5 +35,5 @@ def start_optional(runner: Runner, product: PbsProduct) -> PbsOptionalOutputs:
     """Torque leaves all this to Maui or Moab, which we do not ask."""
     if product.is_torque:
         return PbsOptionalOutputs()
-    commands = [RESERVATIONS, SCHEDULERS, RESOURCE_DEFINITIONS] if runner.offers("qmgr") else [RESERVATIONS]
+    commands = [RESERVATIONS, SCHEDULERS, RESOURCE_DEFINITIONS] if runner.is_installed("qmgr") else [RESERVATIONS]
     return PbsOptionalOutputs(*(runner.start(*command, optional=True) for command in commands))
