@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Optional
 
-from glue_provider.backends.lsf.jobs.listing import LsfJobListing, SlotCountKey, SuspectJob
+from glue_provider.backends.lsf.jobs.listing import LsfJobListing, SlotCountKey, SuspectRow
 from glue_provider.backends.lsf.limits.busers import BusersRow
 from glue_provider.backends.lsf.queues.definitions import LsfQueue, SlotCounts
 from glue_provider.common.notices import Notice
@@ -40,7 +40,7 @@ def remove_forged_rows(
     def likelihood(key: SlotCountKey) -> tuple[int, float]:
         return comparison.surplus_of_queue(key, earlier), max(listing.rows[key].suspects).suspicion
 
-    removed: list[SuspectJob] = []
+    removed: list[SuspectRow] = []
     for key in sorted(doubted, key=likelihood, reverse=True):
         slots = min(comparison.surplus(key, earlier), comparison.surplus(key, later), listing.rows[key].slots)
         if slots > 0:
@@ -89,7 +89,7 @@ def _slots_counted(counts: QueueCounts, key: SlotCountKey) -> int:
     return use.started if key.is_started else use.pending
 
 
-def _remove(listing: LsfJobListing, key: SlotCountKey, slots: int) -> list[SuspectJob]:
+def _remove(listing: LsfJobListing, key: SlotCountKey, slots: int) -> list[SuspectRow]:
     """Take `slots` away: first the suspects, then jobs of the same size. Returns the likeliest false rows."""
     rows = listing.rows[key]
     suspects = sorted(rows.suspects, key=lambda each: (each.job.slots == slots, each.suspicion), reverse=True)
@@ -110,7 +110,7 @@ def _remove(listing: LsfJobListing, key: SlotCountKey, slots: int) -> list[Suspe
     return removed or suspects[:1]
 
 
-def _notice(removed: Sequence[SuspectJob]) -> Notice:
+def _notice(removed: Sequence[SuspectRow]) -> Notice:
     in_order = sorted(removed, key=lambda each: each.place)
     named = [f"job {excerpt(each.job.id)} after job {excerpt(each.before.id)}" for each in in_order[:_JOBS_NAMED]]
     if len(removed) > _JOBS_NAMED:

@@ -51,7 +51,7 @@ class LsfJob:
     references: int  # as the latest row, and in suspects; its time goes into the tally when there is none left
 
 
-class SuspectJob(NamedTuple):
+class SuspectRow(NamedTuple):
     """A row that could be part of the name of the job before it."""
 
     suspicion: float
@@ -64,7 +64,7 @@ class SuspectJob(NamedTuple):
 class RowsWithKey:
     slots: int = 0
     tallies: list[TallyBuilder] = field(default_factory=list)
-    suspects: list[SuspectJob] = field(default_factory=list)  # a heap
+    suspects: list[SuspectRow] = field(default_factory=list)  # a heap
 
 
 class LsfJobListing:
@@ -103,7 +103,7 @@ class LsfJobListing:
             self._release(before)
         odd_rows.report(notices, some_were_read=True)  # no job's name or state may cause an outage
 
-    def remove(self, suspect: SuspectJob) -> None:
+    def remove(self, suspect: SuspectRow) -> None:
         self._count(suspect.job, -1)
         suspect.job.submitted = suspect.before.submitted = None
 
@@ -147,11 +147,11 @@ class LsfJobListing:
             if suspicion <= suspects[0].suspicion:
                 return
             self._dismiss(heapq.heappop(suspects))
-        heapq.heappush(suspects, SuspectJob(suspicion, place, job, before))
+        heapq.heappush(suspects, SuspectRow(suspicion, place, job, before))
         job.references += 1
         before.references += 1
 
-    def _dismiss(self, suspect: SuspectJob) -> None:
+    def _dismiss(self, suspect: SuspectRow) -> None:
         self._release(suspect.job)
         self._release(suspect.before)
 
