@@ -1,4 +1,4 @@
-"""How Slurm sites grow under each shape of limit, from 2,000 users, 200 accounts, 500 nodes, 10,000 jobs and 10 queues"""
+"""How Slurm sites grow under each kind of limit, from 2,000 users, 200 accounts, 500 nodes, 10,000 jobs, 10 queues"""
 
 from benchmarks.large_site import ON_JOBS, LargeSite, Limits, Shape
 from benchmarks.measure import ldif_of, show, show_growth
