@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glue_provider import model
-from glue_provider.app.provider import entries_for
+from glue_provider.app.provider import entries_without_probes
 from glue_provider.config import Config
 from glue_provider.ldif.writer import format_entries
 from glue_provider.site.builder import survey
@@ -75,7 +75,7 @@ def snapshots(draw):
 
 
 def published(snapshot, config):
-    return format_entries(entries_for(survey(snapshot, config, time.time()).view, config))
+    return format_entries(entries_without_probes(survey(snapshot, config, time.time()).view, config))
 
 
 @given(snapshots(), st.sampled_from(["none", "cream", "arc", "htcondor-ce"]), st.booleans())

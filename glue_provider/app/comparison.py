@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glue_provider.app.collector import Collector
-from glue_provider.app.provider import entries_for
+from glue_provider.app.provider import entries_without_probes
 from glue_provider.app.reading import SchedulerReading
 from glue_provider.backends import Backend
 from glue_provider.common.errors import UsageError
@@ -41,8 +41,8 @@ def compare(collector: Collector, config: Config) -> ConfigComparison:
             "cannot serve both files; make these keys the same for the comparison"
         )
     before, after = (collector.read(), other.read()) if collector.replay else _from_one_recording(collector, other)
-    old = entries_for(before.view, collector.config)
-    new = entries_for(replace(after.view, read_at=before.view.read_at), config)
+    old = entries_without_probes(before.view, collector.config)
+    new = entries_without_probes(replace(after.view, read_at=before.view.read_at), config)
     return ConfigComparison(list(_differences(old, new)), (*after.notices, *advice.notices(after.view, config)))
 
 

@@ -59,13 +59,13 @@ def plugin_changes(collector: Collector, targets: Sequence["StaticTarget"]) -> P
     return PluginChanges(ldif, (*_finish(run, collector), *notices), run.outcome.outage)
 
 
-def gateway_views(view: SiteView, config: Config) -> list[GatewayView]:
+def probed_gateways(view: SiteView, config: Config) -> list[GatewayView]:
     """What each gateway publishes now. This runs the probes."""
     with _running_probes(config) as probes:
         return _gateway_views(view, config, [probe.health() for probe in probes])
 
 
-def entries_for(view: SiteView, config: Config, health: Health = NOT_PROBED) -> list[Entry]:
+def entries_without_probes(view: SiteView, config: Config, health: Health = NOT_PROBED) -> list[Entry]:
     """The entries, if every gateway has this health. No probe is run."""
     return entries_of(_gateway_views(view, config, [health] * len(config.gateways)), config)
 

@@ -1,7 +1,7 @@
 import argparse
 from collections.abc import Collection
 
-from glue_provider.app.provider import gateway_views
+from glue_provider.app.provider import probed_gateways
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
 from glue_provider.common.errors import UsageError
@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     host = arguments.gateway or hosts[0]
     _check_name("gateway", host, hosts)
     reading = collector.read()
-    published = gateway_views(reading.view, collector.config)[hosts.index(host)].view
+    published = probed_gateways(reading.view, collector.config)[hosts.index(host)].view
     queues = {queue.name: queue for queue in published.queues}
     if arguments.queue is not None:
         if arguments.queue not in queues and any(queue.name == arguments.queue for queue in reading.snapshot.queues):

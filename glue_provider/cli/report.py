@@ -3,7 +3,7 @@ import time
 from typing import Optional
 
 from glue_provider.app.collector import Collector
-from glue_provider.app.provider import gateway_views, look
+from glue_provider.app.provider import look, probed_gateways
 from glue_provider.cli import options
 from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
 from glue_provider.common.errors import UsageError
@@ -63,7 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _as_published(survey: Survey, config: Config) -> Survey:
     """With the downtimes and the probe of the first gateway."""
-    first = gateway_views(survey.view, config)[0].view
+    first = probed_gateways(survey.view, config)[0].view
     return survey._replace(queue_views={**survey.queue_views, **{queue.name: queue for queue in first.queues}})
 
 

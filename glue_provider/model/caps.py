@@ -59,7 +59,10 @@ class Scope(str, Enum):
 class Cap:
     """A limit on one resource, for the jobs of `owners` that are in one of `queues` or have `qos`.
 
-    Equal caps are one cap: all who are under it use it up together.
+    Equal caps are one cap: all who are under it use it up together. But a cap on each user, group or account has
+    one *share* for each of them, and each share has the whole limit.
+
+    The tallies show how much of a cap is in use. A backend gives `used` or `used_by` only where they do not.
     """
 
     scope: Scope
@@ -72,10 +75,9 @@ class Cap:
     owners: Optional[Names] = None  # None: anyone
     exempt: Names = field(default=Names(), hash=False)  # those who have a limit of their own in its place
     each: bool = field(default=False, hash=False)  # each group, or each account, has the cap to itself
-    # Where the scheduler keeps the count itself: in all, or by user, group or account if the cap is on each.
     used: Optional[int] = field(default=None, hash=False)
-    used_by: Optional[Mapping[str, int]] = field(default=None, hash=False)
-    # Likewise by user, group or account, or under "": the nodes whose `takes_once` is already part of the use.
+    used_by: Optional[Mapping[str, int]] = field(default=None, hash=False)  # by share
+    # By share, for a cap on nodes: the nodes that it already counts, so that a further job there costs nothing.
     nodes_in_use: Mapping[str, frozenset[str]] = field(default_factory=dict, hash=False)
 
     @property

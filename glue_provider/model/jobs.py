@@ -30,7 +30,7 @@ class JobKind(NamedTuple):
     state: JobState
     qos: str = ""
     reason: str = ""
-    obstacle: Obstacle = Obstacle.RESOURCES
+    obstacle: Obstacle = Obstacle.RESOURCES  # only for waiting jobs
 
 
 class JobTally(NamedTuple):

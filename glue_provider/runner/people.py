@@ -112,7 +112,7 @@ class People:
         return [user.name for user in self._users.listing()] if is_complete else None
 
     def all_groups(self) -> Optional[list[str]]:
-        """Likewise."""
+        """None if there can be groups that the database does not list."""
         is_complete = self._ask_system and self._groups.lists_everything
         return [group.name for group in self._groups.listing()] if is_complete else None
 

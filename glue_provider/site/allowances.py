@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Optional
 
-from glue_provider.model import JOBS, Cap, Counted, JobState, Owner, Scope
+from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Scope
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.lots import Lot
 
@@ -60,6 +60,10 @@ class Allowances:
             allowances.append(allowance)
         return allowances
 
+    def of_lot(self, lot: Lot, owner: Owner) -> list[Allowance]:
+        of_node = self.of([cap for cap in lot.caps if cap.binds(owner)], owner, lot.node)
+        return of_node + self.of([cap for cap in lot.pools if cap.binds(owner)], owner)
+
 
 class Spending:
     """What the jobs of one count have taken of the allowances."""
@@ -90,10 +94,14 @@ class Spending:
                 amount = jobs * lot.takes.get(allowance.resource, 0) + self._for_a_new_node(allowance, lot)
                 self._spent[allowance] = self._spent.get(allowance, 0) + amount
                 if allowance.resource in lot.takes_once:
-                    self.nodes_of(allowance).add(lot.node)
+                    self._nodes_of(allowance).add(lot.node)
 
-    def nodes_of(self, allowance: Allowance) -> set[str]:
-        """Those that it has already paid for."""
+    def nodes_counted_by(self, allowances: Iterable[Allowance]) -> set[str]:
+        """The nodes that every cap on nodes among these has already paid for."""
+        of_each = [self._nodes_of(allowance) for allowance in allowances if allowance.resource == NODES]
+        return set.intersection(*of_each) if of_each else set()
+
+    def _nodes_of(self, allowance: Allowance) -> set[str]:
         if allowance not in self._nodes:
             self._nodes[allowance] = set(allowance.cap.nodes_in_use.get(allowance.share, ()))
         return self._nodes[allowance]
@@ -101,4 +109,4 @@ class Spending:
     def _for_a_new_node(self, allowance: Allowance, lot: Lot) -> int:
         """What the next job takes on top, if it is the first on its node."""
         amount = lot.takes_once.get(allowance.resource, 0)
-        return 0 if not amount or lot.node in self.nodes_of(allowance) else amount
+        return 0 if not amount or lot.node in self._nodes_of(allowance) else amount

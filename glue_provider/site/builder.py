@@ -1,20 +1,20 @@
 """From a Snapshot and the configuration to the site view."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple, Optional
 
-from glue_provider.common.figures import total
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
-from glue_provider.model import Doubt, JobTally, Queue, Snapshot
+from glue_provider.model import Doubt, Queue, Snapshot
 from glue_provider.site import equipment, routing, subclusters
 from glue_provider.site.gaps import without_guesses
-from glue_provider.site.ledger import Ledger, count_jobs, summed
+from glue_provider.site.ledger import Ledger
 from glue_provider.site.members import Population
-from glue_provider.site.offers import QueueOffers, SharedByQueues
+from glue_provider.site.offers import OfferMaker, QueueOffers, SharedByQueues
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
-from glue_provider.site.view import JobCounts, QueueView, SiteView
+from glue_provider.site.totals import site_totals
+from glue_provider.site.view import QueueView, SiteView
 from glue_provider.site.vo_limits import VoLimits
 from glue_provider.site.vos import VoMap
 from glue_provider.site.waits import Estimator, History
@@ -66,32 +66,23 @@ def survey(
     views, doubts, refusals = {}, {}, {}
     for name, queue in queues.items():
         override = config.queues.override(name)
-        offers = QueueOffers(queue, override, site)
+        offers = OfferMaker(queue, override, site).offers()
         counted = _queue_view(queue, offers, site, subcluster_of)
         views[name] = without_guesses(counted, queue, override, snapshot.people_gaps, earlier_views.get(name))
         doubts[name] = offers.doubts
         if offers.refusal:
             refusals[name] = offers.refusal
 
-    covered = {name for queue in published_queues for name in (queue.name, *queue.routes_to)}
-    each_once = [queue for queue in snapshot.queues if queue.name in covered]
-    by_vo = {vo: _jobs_in(covered, tallies) for vo, tallies in ledger.by_vo.items()}
-    jobs = _from_totals(each_once) if snapshot.jobs_hidden else summed(by_vo.values())
-    vo_slots = local_slots = None
-    if config.vos and not snapshot.jobs_hidden and not snapshot.people_gaps.uncounted_vos:
-        vo_slots = total(counts.used_slots for vo, counts in by_vo.items() if vo)
-        in_covered = by_vo[""].used_slots if "" in by_vo else 0
-        local_slots = total([in_covered, *_slots_of_other_queues(covered, subcluster_of.keys(), site)])
-    queue_views = tuple(views[name] for name in published)
+    totals = site_totals(snapshot, ledger, published_queues, subcluster_of.keys(), bool(config.vos))
     view = SiteView(
         product=snapshot.product,
         version=snapshot.version,
         read_at=read_at,
-        queues=queue_views,
+        queues=tuple(views[name] for name in published),
         subclusters=tuple(groups),
-        jobs=jobs,
-        vo_slots=vo_slots,
-        local_slots=local_slots,
+        jobs=totals.jobs,
+        vo_slots=totals.vo_slots,
+        local_slots=totals.local_slots,
         clock_offset=snapshot.taken_at - read_at,
     )
     notices = (
@@ -135,24 +126,3 @@ def _doubt_notices(doubts_by_queue: Mapping[str, Iterable[Doubt]]) -> Iterator[N
             f"{doubt.cause}, which we cannot count, so the free slots of {', '.join(names)} are lowered or left out",
             f"if it does not hold back your grid jobs, add '{doubt.setting}' to {key}",
         )
-
-
-def _jobs_in(queues: Set[str], tallies: Iterable[JobTally]) -> JobCounts:
-    """Each job once, even if it waits in several."""
-    return count_jobs(tally for tally in tallies if not queues.isdisjoint(tally.kind.queues))
-
-
-def _slots_of_other_queues(covered: Set[str], nodes: Set[str], site: SharedByQueues) -> Iterator[Optional[int]]:
-    """What each queue that is not `covered` uses on the published `nodes`."""
-    for queue in site.snapshot.queues:
-        if queue.name not in covered and not nodes.isdisjoint(queue.nodes):
-            slots = count_jobs(site.ledger.in_queues([queue.name])).used_slots
-            # Tallies do not say where jobs run.
-            yield None if slots and not nodes >= queue.nodes.keys() else slots
-
-
-def _from_totals(queues: Sequence[Queue]) -> JobCounts:
-    totals = [queue.totals for queue in queues if queue.totals is not None]
-    if len(totals) < len(queues):
-        return JobCounts()
-    return JobCounts(sum(each.running for each in totals), sum(each.waiting for each in totals))

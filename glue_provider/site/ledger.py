@@ -71,7 +71,7 @@ class Ledger:
         return self.tallies
 
     def _owners_among(self, names: Names) -> set[Owner]:
-        """With a few more, if a user has the name of one of these groups or the like."""
+        """The owners of jobs whose user, group or account has any of these names."""
         return {owner for name in names.all() for owner in self._owners_by_name.get(name, ())}
 
     @cached_property

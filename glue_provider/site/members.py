@@ -11,7 +11,7 @@ from glue_provider.site.vos import Patterns, VoMap, VoPatterns
 
 class VoMembers(NamedTuple):
     cohorts: Sequence[Cohort]
-    stand_ins: Sequence[Cohort]  # for when we can name no member
+    stand_ins: Sequence[Cohort]  # one person in each of its groups, for when we can name no member
     names: Names
     user_patterns: Patterns
     complete: bool  # there are no further members
@@ -42,7 +42,7 @@ class Population:
             for vo, patterns in sorted(vos.patterns.items())
         }
         self.locals = self._cohorts(people.get("", ()))
-        [self.stranger] = self._cohorts([Owner()])
+        [self.unnamed] = self._cohorts([Owner()])
 
     def _members(self, vo: str, patterns: VoPatterns, people: Sequence[Owner], on_lists: Sequence[Owner]) -> VoMembers:
         nobody_else = self._snapshot.members_complete

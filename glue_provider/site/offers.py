@@ -9,15 +9,16 @@ from glue_provider.model import UNKNOWN, Doubt, Limits, Queue, ReferenceJob, Sna
 from glue_provider.site import routing
 from glue_provider.site.allowances import Allowances
 from glue_provider.site.cohorts import Cohort
-from glue_provider.site.conditions import Conditions
-from glue_provider.site.counting import FreeSlots, count_free_slots
+from glue_provider.site.conditions import Conditions, conditions_in
 from glue_provider.site.equipment import Inventory
+from glue_provider.site.free_slots import FreeSlots, count_free_slots
 from glue_provider.site.ledger import Ledger, count_jobs
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
 from glue_provider.site.room import RoomFinder
 from glue_provider.site.sharing import Applicant
-from glue_provider.site.view import JobCounts, Offer, Reason, Reasons, Status
+from glue_provider.site.status import QueueStatus, queue_status
+from glue_provider.site.view import JobCounts, Offer, Reason, Reasons
 from glue_provider.site.vo_limits import VoLimits
 from glue_provider.site.waits import Estimator, Prospect
 
@@ -34,7 +35,17 @@ class SharedByQueues(NamedTuple):
     vo_limits: VoLimits
 
 
-class QueueOffers:
+class QueueOffers(NamedTuple):
+    everyone: Offer
+    vos: dict[str, Offer]  # of those that it admits
+    access: dict[str, Reasons]  # for each VO, admitted or not
+    doubts: list[Doubt]  # those that cost a figure, or lowered it
+    refusal: str  # why the reference job can never start, if that is so for everyone
+
+
+class OfferMaker:
+    """For one queue."""
+
     def __init__(self, queue: Queue, override: QueueOverride, site: SharedByQueues) -> None:
         self._queue = queue
         self._override = override
@@ -45,21 +56,20 @@ class QueueOffers:
         self._has_nodes = site.inventory.is_any_in_service(usable)
         self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
         self._limits = _for_everyone(queue)
-        self.doubts: dict[Doubt, None] = {}  # those that cost a figure, or lowered it
 
-        self.access: dict[str, Reasons] = {}
-        self._applicants: dict[str, list[Applicant]] = {}
-        for vo, members in site.population.vos.items():
-            is_admitted, self.access[vo] = self._admission(vo)
+    def offers(self) -> QueueOffers:
+        access, of_vos = {}, {}
+        for vo, members in self._site.population.vos.items():
+            is_admitted, access[vo] = self._admission(vo)
             if is_admitted:
-                known = self._apply(members.cohorts)
-                self._applicants[vo] = known or self._apply(members.stand_ins, ignore_access=True)
-        anyone = self._anyone()
-        self.refusal = _refusal(anyone)
-        self.everyone = self._offer(None, self._limits, anyone)
-        self.vos = {
-            vo: self._offer(vo, site.vo_limits.of(own, queue.cpu_rules), own) for vo, own in self._applicants.items()
+                known = self._applicants(members.cohorts)
+                of_vos[vo] = known or self._applicants(members.stand_ins, ignore_access=True)
+        anyone = self._anyone([applicant for of_vo in of_vos.values() for applicant in of_vo])
+        everyone = self._offer(None, self._limits, anyone)  # the estimator needs this one first
+        vos = {
+            vo: self._offer(vo, self._site.vo_limits.of(own, self._queue.cpu_rules), own) for vo, own in of_vos.items()
         }
+        return QueueOffers(everyone, vos, access, _doubts_that_matter(anyone), _refusal(anyone))
 
     def _admission(self, vo: str) -> tuple[bool, Reasons]:
         if self._override.vos is not None:
@@ -72,22 +82,25 @@ class QueueOffers:
         passed = [Reason(f"{vo} is admitted: it passes {access.source}") for access in self._queue.access_lists]
         return True, tuple(passed) or (Reason(f"{vo} is admitted: the queue has no access list"),)
 
-    def _apply(self, cohorts: Iterable[Cohort], ignore_access: bool = False) -> list[Applicant]:
+    def _applicants(self, cohorts: Iterable[Cohort], ignore_access: bool = False) -> list[Applicant]:
+        """Those of the cohorts that the queue admits."""
         applicants = []
         for cohort in cohorts:
-            conditions = routing.conditions_through(
-                self._queue, cohort, self._site.queues, ignore_access, self._site.ledger
-            )
-            if conditions is not None:
-                room = self._rooms.room(conditions.job, cohort.example)
+            if conditions := self._conditions(cohort, ignore_access):
                 conditions = conditions._replace(
                     job=self._checked_job(conditions), doubts=self._doubts_left(conditions)
                 )
-                applicants.append(Applicant(cohort, conditions, room))
-                if room.jobs and not conditions.refusal:
-                    self.doubts.update(dict.fromkeys(conditions.doubts))
-                self.doubts.update(dict.fromkeys(sorted(room.doubts)))
+                applicants.append(Applicant(cohort, conditions, self._rooms.room(conditions.job, cohort.example)))
         return applicants
+
+    def _conditions(self, cohort: Cohort, ignore_access: bool) -> Optional[Conditions]:
+        """None if the cohort is not admitted."""
+        queue, site = self._queue, self._site
+        if routing.has_routes(queue, site.queues):
+            return routing.conditions_through(queue, cohort, site.queues, ignore_access, site.ledger)
+        if ignore_access or all(access.admits(cohort.example) for access in queue.access_lists):
+            return conditions_in(queue, cohort.example, cohort.terms.get(queue.name))
+        return None
 
     def _checked_job(self, conditions: Conditions) -> ReferenceJob:
         """Refused, if the configured job asks for more than a limit allows."""
@@ -114,24 +127,25 @@ class QueueOffers:
                 doubts.append(Doubt(cause or "a limit on jobs is unknown"))
         return tuple(doubts)
 
-    def _anyone(self) -> list[Applicant]:
-        """The VOs, the local users, and unless the scheduler knows everyone, a stranger."""
+    def _anyone(self, of_vos: list[Applicant]) -> list[Applicant]:
+        """The VOs, the local users, and unless the scheduler knows everyone, someone whom no list names."""
         population = self._site.population
-        known = [each for own in self._applicants.values() for each in own] + self._apply(population.locals)
+        known = of_vos + self._applicants(population.locals)
         if self._site.snapshot.members_complete:
             return known
         # An access list can admit people of whom we know none.
         lists = [access.allow for access in self._queue.access_lists if access.allow is not None]
-        strangers = self._apply([population.stranger], ignore_access=not known and all(map(any, lists)))
+        unnamed = self._applicants([population.unnamed], ignore_access=not known and all(map(any, lists)))
         # Under a cap on each person, only those whom we can find count: there may be no others.
-        if self._applicants and any(map(_has_per_user_cap, strangers)):
+        if of_vos and any(map(_has_per_user_cap, unnamed)):
             return known
-        return known + strangers
+        return known + unnamed
 
     def _offer(self, vo: Optional[str], limits: Limits, applicants: Sequence[Applicant]) -> Offer:
         limits = self._settle(limits)
-        status, status_reasons = self._status(limits, applicants)
-        free_slots = self._free_slots(status, status_reasons, limits, applicants)
+        has_usable_nodes = self._has_nodes or any(each.room.uses_reservation for each in applicants)
+        status = queue_status(self._queue, self._override, limits, has_usable_nodes)
+        free_slots = self._free_slots(status, applicants)
         jobs = self._job_counts(vo)
         openings = [each.room.opening for each in applicants]
         largest_room = max((each.room for each in applicants), key=lambda room: room.jobs, default=None)
@@ -139,7 +153,7 @@ class QueueOffers:
             Prospect(
                 queue=self._queue,
                 vo=vo,
-                status=status,
+                status=status.published,
                 limits=limits,
                 jobs=jobs,
                 free_slots=free_slots.jobs,
@@ -150,56 +164,23 @@ class QueueOffers:
             )
         )
         reasons = {
-            "status": status_reasons,
+            "status": status.reasons,
             "free_slots": free_slots.reasons,
             "estimated_wait": waits.estimated_reasons,
             "worst_wait": waits.worst_reasons,
         }
-        return Offer(status, limits, jobs, free_slots.jobs, waits.estimated, waits.worst, reasons)
+        return Offer(status.published, limits, jobs, free_slots.jobs, waits.estimated, waits.worst, reasons)
 
     def _settle(self, limits: Limits) -> Limits:
         return settled(limits, self._limits, self._override.limits, self._equipment)
 
-    def _status(self, limits: Limits, applicants: Sequence[Applicant]) -> tuple[Status, Reasons]:
-        if self._override.status:
-            return Status(self._override.status), (
-                Reason(f"queues.overrides.{self._override.status_from}.status sets it"),
-            )
-        refusing, stopping = self._why_not_accepting(limits), self._why_not_starting(limits, applicants)
-        reasons = [f"it accepts no jobs: {refusing}"] if refusing else []
-        if stopping:
-            reasons.append(f"it starts no jobs: {stopping}")
-        working = f"it accepts and starts jobs: {self._queue.state_source}"
-        return Status.of(not refusing, not stopping), tuple(map(Reason, reasons or [working]))
-
-    def _why_not_accepting(self, limits: Limits) -> str:
-        if not self._queue.accepts_jobs:
-            return self._queue.state_source
-        if self._queue.only_by_route:
-            return "jobs reach it only through a routing queue"
-        if limits.total_jobs == 0:
-            return f"{limits.sourced('total_jobs').source} is 0"
-        return ""
-
-    def _why_not_starting(self, limits: Limits, applicants: Sequence[Applicant]) -> str:
-        if not self._queue.starts_jobs:
-            return self._queue.state_source
-        if not self._has_nodes and not any(each.room.uses_reservation for each in applicants):
-            return "none of its nodes is in service" if self._queue.nodes else "it has no nodes"
-        if limits.running_jobs == 0:
-            return f"{limits.sourced('running_jobs').source} is 0"
-        return ""
-
-    def _free_slots(self, status: Status, why: Reasons, limits: Limits, applicants: Sequence[Applicant]) -> FreeSlots:
+    def _free_slots(self, status: QueueStatus, applicants: Sequence[Applicant]) -> FreeSlots:
         if not applicants:
             return FreeSlots(0, (Reason("0 free slots: the access lists admit nobody"),))
         counted = count_free_slots(applicants, self._allowances)
-        # A configured status cannot make the scheduler take jobs.
-        obstacle = self._why_not_accepting(limits) or self._why_not_starting(limits, applicants)
-        if status is Status.PRODUCTION and not obstacle:
+        if not status.why_no_job_starts:
             return counted
-        causes = [obstacle] if status is Status.PRODUCTION else [reason.text for reason in why]
-        reasons = tuple(Reason(f"0 free slots: {cause}") for cause in causes)
+        reasons = tuple(Reason(f"0 free slots: {cause}") for cause in status.why_no_job_starts)
         # An admin who opens the queue should know if that will not be enough.
         return FreeSlots(0, reasons + counted.reasons if counted.jobs == 0 else reasons)
 
@@ -232,3 +213,12 @@ def _refusal(applicants: Sequence[Applicant]) -> str:
         for each in applicants
     ]
     return causes[0] if causes and all(causes) else ""
+
+
+def _doubts_that_matter(applicants: Iterable[Applicant]) -> list[Doubt]:
+    doubts: list[Doubt] = []
+    for _, conditions, room in applicants:
+        if room.jobs and not conditions.refusal:
+            doubts += conditions.doubts
+        doubts += sorted(room.doubts)
+    return list(dict.fromkeys(doubts))

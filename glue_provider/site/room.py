@@ -42,7 +42,7 @@ class Room:
 
     @cached_property
     def kinds_of_cap(self) -> list[Cap]:
-        """Of the lots' caps, one for each way in which they tell people apart."""
+        """One cap of the lots for each way in which their caps tell people apart."""
         caps = (cap for lot in self.lots for cap in (*lot.caps, *lot.pools))
         return list({(cap.scope, cap.each, cap.owners, cap.exempt): cap for cap in caps}.values())
 
@@ -57,10 +57,11 @@ class RoomFinder:
         self._rooms: dict[object, Room] = {}
 
     def room(self, job: ReferenceJob, owner: Owner) -> Room:
-        size_and_places = ReferenceJob(job.places, pieces=job.pieces, bookings=job.bookings)
-        bookings = self._bookings_of(size_and_places)
+        # Its refusal, blocker and origin do not change its room. Its wall time does so only if there are bookings.
+        essentials = ReferenceJob(job.places, pieces=job.pieces, bookings=job.bookings)
+        bookings = self._bookings_of(essentials)
         own_bookings = frozenset(each.source for each in bookings if each.open_to.cover(owner))
-        key = (size_and_places, own_bookings, job.wall_time if bookings else None)
+        key = (essentials, own_bookings, job.wall_time if bookings else None)
         if key not in self._rooms:
             self._rooms[key] = self._work_out(job, own_bookings)
         return self._rooms[key]

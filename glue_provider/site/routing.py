@@ -70,6 +70,11 @@ def with_destinations(queue: Queue, queues: Mapping[str, Queue]) -> Queue:
     )
 
 
+def has_routes(queue: Queue, queues: Mapping[str, Queue]) -> bool:
+    """Whether it leads to a queue in which jobs run."""
+    return len(_routes_of_published(queue, queues)[0]) > 1
+
+
 def closed_to(queue: Queue, members: VoMembers, queues: Mapping[str, Queue]) -> list[str]:
     """The settings that keep a VO out of a queue. None if it is admitted."""
     causes: dict[str, None] = {}
@@ -105,8 +110,6 @@ def conditions_through(
     admitted = [route for route in routes if _admits(route, cohort.example)]
     if not admitted and not ignore_access:
         return None
-    if len(routes[0]) == 1:
-        return conditions_in(queue, cohort.example, cohort.terms.get(queue.name))
     is_a_guess = not admitted
     if is_a_guess:
         admitted = [route for route in routes if _admits_somebody(route)]

@@ -34,6 +34,13 @@ class _MemberCaps(NamedTuple):
     joint: list[tuple[Owner, tuple[Cap, ...]]]  # for each group and account: the caps on jobs that its users share
 
 
+class _Voters(NamedTuple):
+    """The members of one cohort."""
+
+    applicant: Applicant
+    members_with: Counter[Limits]  # how many have each set of limits
+
+
 class VoLimits:
     """A VO has the limits of its typical member: one privileged or restricted user does not speak for it."""
 
@@ -41,20 +48,10 @@ class VoLimits:
         self._sum_up = cache(_sum_up)
 
     def of(self, applicants: Sequence[Applicant], cpu_rules: CpuRules) -> Limits:
-        cohorts = [(applicant, self._limits_of_members(applicant, cpu_rules)) for applicant in applicants]
-        most_able = min(_disability(limits) for _, of_members in cohorts for limits in of_members)
-        # Members' own caps can all differ. So those with the same terms first agree on one, and then vote together.
-        with_same_terms: dict[Limits, Counter[Limits]] = defaultdict(Counter)
-        voters = []
-        for applicant, of_members in cohorts:
-            if able := {limits: members for limits, members in of_members.items() if _disability(limits) == most_able}:
-                with_same_terms[_limits_of_member(applicant.conditions, {})].update(able)
-                voters.append(applicant)
-        votes: Counter[Limits] = Counter()
-        for of_members in with_same_terms.values():
-            votes[_winner(of_members)] += sum(of_members.values())
-        joint = {name: _most_jobs_together(self._joint_caps(voters, kinds)) for name, kinds in _JOINT_LIMITS.items()}
-        return _winner(votes).tightened(joint)
+        voters = _most_able([_Voters(each, self._limits_of_members(each, cpu_rules)) for each in applicants])
+        able = [each.applicant for each in voters]
+        joint = {name: _most_jobs_together(self._joint_caps(able, kinds)) for name, kinds in _JOINT_LIMITS.items()}
+        return _typical_limits(voters).tightened(joint)
 
     def _limits_of_members(self, applicant: Applicant, cpu_rules: CpuRules) -> Counter[Limits]:
         members_with: Counter[Limits] = Counter()
@@ -99,10 +96,34 @@ def _limits_of_member(conditions: Conditions, own_bounds: Bounds) -> Limits:
     return limits.tightened(bounds).tightened(own_bounds)
 
 
-def _disability(limits: Limits) -> tuple[bool, bool]:
+def _most_able(everyone: Sequence[_Voters]) -> list[_Voters]:
     """Members who cannot run jobs here, or cannot even submit them, speak for their VO only if no other member can."""
-    cannot_submit = limits.total_jobs == 0
-    return cannot_submit, cannot_submit or limits.running_jobs == 0
+    best = max(_ability(limits) for voters in everyone for limits in voters.members_with)
+    found = []
+    for applicant, members_with in everyone:
+        if able := {limits: members for limits, members in members_with.items() if _ability(limits) == best}:
+            found.append(_Voters(applicant, Counter(able)))
+    return found
+
+
+def _ability(limits: Limits) -> tuple[bool, bool]:
+    """Whether a member with these limits can submit jobs, and whether they can run."""
+    can_submit = limits.total_jobs != 0
+    return can_submit, can_submit and limits.running_jobs != 0
+
+
+def _typical_limits(everyone: Iterable[_Voters]) -> Limits:
+    """Members with the same terms first agree on one set of limits, and then vote together.
+
+    Otherwise 100 members whose own caps all differ would lose against 2 members with a special wall time.
+    """
+    with_same_terms: dict[Limits, Counter[Limits]] = defaultdict(Counter)
+    for applicant, members_with in everyone:
+        with_same_terms[_limits_of_member(applicant.conditions, {})].update(members_with)
+    votes: Counter[Limits] = Counter()
+    for members_with in with_same_terms.values():
+        votes[_winner(members_with)] += sum(members_with.values())
+    return _winner(votes)
 
 
 def _winner(votes: Counter[Limits]) -> Limits:

@@ -111,6 +111,7 @@ def test_a_jobs_vo_is_by_group_then_account_then_user(site, owner, vo):
     [
         *("Dependency", "DependencyNeverSatisfied", "BeginTime", "JobArrayTaskLimit", "Licenses"),
         *("PartitionTimeLimit", "QOSMaxWallDurationPerJobLimit", "AssocMaxCpuPerNode", "QOSMinGRES"),
+        *("AccountNotAllowed", "QOSNotAllowed", "Job's account not permitted to use this partition"),
     ],
 )
 def test_the_age_of_a_job_that_is_not_due_says_nothing(site, reason):

@@ -16,7 +16,7 @@ from glue_provider.admin.bdii import SEARCH_PATH, Bdii, can_run_this_copy, read_
 from glue_provider.admin.doctor.verdicts import Unavailable
 from glue_provider.admin.wrappers import Wrapper
 from glue_provider.app.collector import Collector
-from glue_provider.app.provider import entries_of, gateway_views
+from glue_provider.app.provider import entries_of, probed_gateways
 from glue_provider.app.reading import SchedulerReading
 from glue_provider.app.run_setup import programs_of
 from glue_provider.backends.shared.installation import Installation
@@ -136,7 +136,7 @@ class Facts:
         """With the results of their probes."""
         view = self.reading.view
         with self.following_configuration():
-            return gateway_views(view, self.config)
+            return probed_gateways(view, self.config)
 
     @cached_property
     def notices(self) -> list[Notice]:

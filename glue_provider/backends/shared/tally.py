@@ -31,7 +31,7 @@ class TallyBuilder:
         self.gpus = None if gpus_each is None or self.gpus is None else self.gpus + jobs * gpus_each
 
     def add_resource(self, resource: str, amount: int) -> None:
-        """Of one in Snapshot.tallied."""
+        """For a resource besides CPUs and GPUs. The backend must name it in Snapshot.tallied."""
         self.others = {**self.others, resource: self.others.get(resource, 0) + amount}
 
     def add_times(self, submitted: float, started: Optional[float] = None, jobs: int = 1) -> None:

@@ -14,11 +14,12 @@ from glue_provider.backends.slurm.jobs.priorities import with_priorities
 from glue_provider.backends.slurm.limits.accounting import AccountingQuery
 from glue_provider.backends.slurm.limits.accounts import AccountTree
 from glue_provider.backends.slurm.limits.caps import CapMaker
+from glue_provider.backends.slurm.limits.cluster import ClusterLimits
 from glue_provider.backends.slurm.limits.default_accounts import non_default_accounts
 from glue_provider.backends.slurm.limits.members import SlurmMembers
 from glue_provider.backends.slurm.limits.records import Associations, SlurmAccounting
 from glue_provider.backends.slurm.limits.relative import in_absolute_figures
-from glue_provider.backends.slurm.limits.terms import ClusterLimits, PartitionTerms
+from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.limits.usage import Usage, read_usage
 from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes
 from glue_provider.backends.slurm.queues.access import SlurmAccess

@@ -1,1 +1,8 @@
-"""What we ask Slurm (`argv`, `squeue`), and the forms of its text (`scontrol`, `tres`, `gres`)."""
+"""What we ask Slurm, and the forms of its text.
+
+squeue            the command for the jobs, and its rows
+argv              all other commands
+scontrol          records, times and lists
+tres              the resources that limits count
+gres              GPUs
+"""

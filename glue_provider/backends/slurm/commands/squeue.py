@@ -16,7 +16,11 @@ _LONGEST_ROW = 1 << 16
 
 
 class SqueueRow(NamedTuple):
-    """One job, or all the waiting tasks of an array. The fields have squeue's own names."""
+    """One job, or all the waiting tasks of an array. The fields have squeue's own names.
+
+    No figure uses a job's time limit, end, planned nodes, memory, features, licences, sharing or reservation. They are
+    here so that recordings have the whole request and Slurm's plan. Other columns need a new recording format.
+    """
 
     JobArrayID: str  # 4117, 77_5, 77_[6-9%2] or 9+1
     State: str

@@ -1,1 +1,7 @@
-"""The `listing` of squeue, with its `states` and `arrays`. Only reports need the `priorities`."""
+"""The jobs that squeue lists.
+
+listing           adding them up
+states            what a state and a reason mean
+arrays            the tasks of an array, and its throttle
+priorities        sprio and sshare, for reports
+"""

@@ -24,7 +24,7 @@ _NOT_DUE = re.compile(
     "Dependency|BeginTime|JobArrayTaskLimit|Reservation|Licenses|BurstBuffer|FedJobLock|NvidiaImexChannels"
     "|ReqNodeNotAvail"  # it would run into a maintenance, or needs nodes that are down
     "|Partition(Time|Node)Limit|PartitionConfig|BadConstr|Invalid|MaxMemPerLimit"
-    "|(QOS|SlurmAccount)NotAllowed|Job's (QOS|account) not permitted"
+    "|(QOS|Account)NotAllowed|Job's (QOS|account) not permitted"
     "|QOSMin|(QOS|Assoc)Max.*Per(Job|Node)"  # QOSMinCpuNotSatisfied, QOSMaxWallDurationPerJobLimit
 )
 # AssocGrpCpuLimit, QOSMaxJobsPerUserLimit, MaxCpuPerAccount

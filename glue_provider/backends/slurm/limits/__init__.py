@@ -1,6 +1,15 @@
-"""From the QOS and associations to members, terms and caps.
+"""From the QOS and associations to members, terms and caps, in this order.
 
-1. `accounting` reads the `records`, and `usage` reads how much of them is in use.
-2. `accounts` finds the `rules` that each user inherits.
-3. `members` makes `caps` of most rules. The others shape the `terms` in each partition, with its `published` limits.
+records           the types, and the names of the limits
+accounting        reading them from slurmdbd or the controller
+relative          limits in percent
+usage             the controller's figures for their use
+default_accounts  which account a job gets
+rules             which of several limits binds
+accounts          what a user inherits
+caps              a Cap from a rule
+cluster           which rules are plain caps, and which shape the terms
+published         a partition's Limits under some rules
+terms             the Terms in one partition
+members           a Member for each user of each account
 """

@@ -9,6 +9,7 @@ from typing import Optional
 from glue_provider.backends.shared.units import count
 from glue_provider.backends.slurm.commands import argv, scontrol, tres
 from glue_provider.backends.slurm.limits.records import (
+    CAP_KINDS,
     Associations,
     LimitRecord,
     Qos,
@@ -29,7 +30,6 @@ _SYNONYMS = {
     "MaxSubmitJobsPA": "MaxSubmitPA", "MaxWallPJ": "MaxWall", "MaxTRESPJ": "MaxTRES", "MaxTRESPN": "MaxTRESPerNode",
     "MaxTRESMinsPJ": "MaxTRESMins", "MinTRESPJ": "MinTRES",
 }  # fmt: skip
-_COUNTS = {"GrpJobs", "GrpSubmit", "MaxJobs", "MaxSubmit", "MaxJobsPU", "MaxSubmitPU", "MaxJobsPA", "MaxSubmitPA"}
 _TIMES = {"MaxWall", "GrpWall"}
 # The use in `GrpJobs=10(4)`, the ID in `QOS=normal(1)`, and the end of `cms={MaxJobsPA=N(8) ...}`
 _USE_OR_ID = re.compile(r"\([\d.]*\)|\}")
@@ -184,10 +184,10 @@ def _record(row: scontrol.Fields, allowed_qos: Optional[tuple[str, ...]] = None,
 
 
 def _settings(name: str, text: str) -> list[Setting]:
-    if name in _COUNTS:
-        return [Setting(name, "", count(text))]
     if name in _TIMES:
         return [Setting(name, "", int(scontrol.time_limit(text)) // 60)]
     if "TRES" in name:
         return [Setting(name, resource, amount) for resource, amount in tres.amounts(text).items()]
+    if name in CAP_KINDS:
+        return [Setting(name, "", count(text))]
     return []

@@ -3,40 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple, Optional
+from typing import Optional
 
 from glue_provider.backends.shared.cap_use import with_use
 from glue_provider.backends.slurm.commands import tres
-from glue_provider.backends.slurm.limits.rules import UNNAMED_ASSOCIATION, Rule
+from glue_provider.backends.slurm.limits.records import BUDGETS, CAP_KINDS
+from glue_provider.backends.slurm.limits.rules import Rule
 from glue_provider.backends.slurm.limits.usage import Usage
 from glue_provider.backends.slurm.reference_job.occupancy import SlurmOccupancy
 from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.model import CPUS, JOBS, NODES, Cap, Counted, Measure, Scope
-
-
-class CapKind(NamedTuple):
-    counted: Counted = Counted.STARTED
-    each: Optional[Scope] = None  # None: it is for everyone under its holder together
-    in_minutes: bool = False
-
-
-CAP_KINDS = {
-    "GrpJobs": CapKind(),
-    "MaxJobs": CapKind(each=Scope.USER),
-    "MaxJobsPU": CapKind(each=Scope.USER),
-    "MaxJobsPA": CapKind(each=Scope.ACCOUNT),
-    "GrpSubmit": CapKind(Counted.TOTAL),
-    "MaxSubmit": CapKind(Counted.TOTAL, Scope.USER),
-    "MaxSubmitPU": CapKind(Counted.TOTAL, Scope.USER),
-    "MaxSubmitPA": CapKind(Counted.TOTAL, Scope.ACCOUNT),
-    "GrpTRES": CapKind(),
-    "MaxTRESPU": CapKind(each=Scope.USER),
-    "MaxTRESPA": CapKind(each=Scope.ACCOUNT),
-    "GrpTRESMins": CapKind(in_minutes=True),
-    "GrpTRESRunMins": CapKind(in_minutes=True),
-    "MaxTRESRunMinsPU": CapKind(each=Scope.USER, in_minutes=True),
-    "MaxTRESRunMinsPA": CapKind(each=Scope.ACCOUNT, in_minutes=True),
-}
 
 
 class CapMaker:
@@ -60,7 +36,7 @@ class CapMaker:
     def _make(self, rule: Rule) -> Optional[Cap]:
         """None for a rule that is no cap, or cannot stop the reference job."""
         holder, kind = rule.holder, CAP_KINDS.get(rule.name)
-        if kind is None or holder is UNNAMED_ASSOCIATION or (rule.resource and rule.resource not in tres.RESOURCES):
+        if kind is None or not holder.makes_caps or (rule.resource and rule.resource not in tres.RESOURCES):
             return None
         cap = Cap(
             scope=kind.each or holder.scope,
@@ -83,7 +59,7 @@ class CapMaker:
         return with_use(cap, use or {}) if is_shown else cap
 
     def _resource(self, rule: Rule) -> str:
-        if CAP_KINDS[rule.name].in_minutes:
+        if rule.name in BUDGETS:
             return tres.minutes_of(rule.resource)
         if rule.resource == tres.BILLING and self._billing_is_cpus:
             return CPUS

@@ -3,27 +3,28 @@
 Most of a user's rules are plain caps. The others shape the terms, which are worked out once for equal settings.
 """
 
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple, Optional
+from typing import Optional
 
 from glue_provider.backends.slurm.commands import tres
 from glue_provider.backends.slurm.limits.accounts import AccountTree
-from glue_provider.backends.slurm.limits.caps import CAP_KINDS
-from glue_provider.backends.slurm.limits.records import BUDGETS, Associations, LimitRecord, Setting, UserRecords
-from glue_provider.backends.slurm.limits.rules import OWN_ASSOCIATION, UNNAMED_ASSOCIATION, Holder, Rule
-from glue_provider.backends.slurm.limits.terms import AssociationSettings, ClusterLimits, PartitionTerms
-from glue_provider.model import UNLIMITED, Cap, Member, Names, Owner, Scope, Terms
+from glue_provider.backends.slurm.limits.cluster import ClusterLimits
+from glue_provider.backends.slurm.limits.records import (
+    BUDGETS,
+    CAP_KINDS,
+    Associations,
+    LimitRecord,
+    Setting,
+    UserRecords,
+)
+from glue_provider.backends.slurm.limits.rules import OWN_ASSOCIATION, Holder, Rule
+from glue_provider.backends.slurm.limits.terms import AssociationSettings, PartitionTerms
+from glue_provider.model import Cap, Member, Names, Owner, Scope, Terms
 from glue_provider.runner.people import People
 
 _SettingsByPartition = tuple[tuple[str, AssociationSettings], ...]  # "" stands for all the other partitions
-
-
-class _SortedRules(NamedTuple):
-    shaping: tuple[Rule, ...]
-    caps: tuple[Cap, ...]
 
 
 class SlurmMembers:
@@ -46,7 +47,7 @@ class SlurmMembers:
         self._associations_of = Counter(user for (_, user, _), _ in associations.all() if user)
         self._inherited_in = cache(tree.inherited_in)
         self._own_holder = cache(_own_holder)
-        self._sorted = cache(self._sort_rules)
+        self._sorted = cache(limits.sort_rules)
         self._terms_under = cache(self._work_out_terms)
 
         members, groups = [], people.primary_groups(self._associations_of)
@@ -65,6 +66,7 @@ class SlurmMembers:
                 yield settings, accounts
 
     def _someone_in(self, account: str) -> Member:
+        """A user who has no limits of their own."""
         settings, caps = self._settings_and_caps(account, "", {"": LimitRecord()})
         has_terms = bool(self._limits.qos) or not self._limits.accounting.is_known
         return Member(Owner(account=account), self._terms_under(settings) if has_terms else frozenset(), caps)
@@ -91,7 +93,7 @@ class SlurmMembers:
         return tuple(by_partition), caps
 
     def _holder(self, account: str, user: str, partition: str, records: UserRecords) -> Holder:
-        """It names the account and the user only if the use of its caps depends on them."""
+        """Of one association of a user. It names the account and the user only if the use of its caps needs them."""
         is_looked_up = any(map(_has_use_in_controller, records[partition].limits))
         if not (is_looked_up or partition or self._associations_of[user] > 1):
             return OWN_ASSOCIATION
@@ -101,31 +103,6 @@ class SlurmMembers:
         elif len(records) > 1:
             queues = frozenset(each.partition.name for each in self._partitions).difference(records)
         return self._own_holder(account, user if is_looked_up else "", partition, queues)
-
-    def _sort_rules(self, rules: tuple[Rule, ...]) -> _SortedRules:
-        shaping, caps = [], []
-        for rule in rules if self._limits.are_enforced else ():
-            if rule.name == "GrpTRESMins" and self._limits.caps.spent(rule) is None:  # all that is left is a doubt
-                shaping.append(rule._replace(holder=UNNAMED_ASSOCIATION, value=sys.maxsize))
-            elif self._shapes_terms(rule):
-                shaping.append(rule)
-            elif cap := self._limits.caps.cap(rule):
-                caps.append(cap)
-                if rule.name == "GrpTRES" and rule.resource == tres.NODE:  # it also bounds the size of one job
-                    shaping.append(rule._replace(holder=UNNAMED_ASSOCIATION))
-        return _SortedRules(tuple(dict.fromkeys(shaping)), tuple(caps))
-
-    def _shapes_terms(self, rule: Rule) -> bool:
-        """False for a cap that changes neither the job nor the limits."""
-        if rule.name not in CAP_KINDS or not rule.value or rule.resource.startswith(f"{tres.GPU}:"):
-            return True
-        if rule.name == "GrpTRES" and self._limits.has_limit_factor:
-            return True
-        # With DenyOnLimit, Slurm also holds the request itself against some caps.
-        partitions = (each.partition for each in self._partitions if self._limits.has_deny_on_limit)
-        if rule.name == "GrpTRES" and rule.resource != tres.CPU:
-            return not all(partition.sharing.counts_memory for partition in partitions)
-        return rule.name in BUDGETS and any(partition.default_time is UNLIMITED for partition in partitions)
 
     def _work_out_terms(self, by_partition: _SettingsByPartition) -> frozenset[Terms]:
         conf, is_known = self._limits.conf, self._limits.accounting.is_known

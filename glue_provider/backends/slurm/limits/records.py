@@ -6,7 +6,32 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
 from glue_provider.common.notices import Notice
+from glue_provider.model import Counted, Scope
 
+
+class CapKind(NamedTuple):
+    counted: Counted = Counted.STARTED
+    each: Optional[Scope] = None  # None: it is for everyone under its holder together
+
+
+# The limits on many jobs together. A name without TRES is a limit on the number of jobs.
+CAP_KINDS = {
+    "GrpJobs": CapKind(),
+    "MaxJobs": CapKind(each=Scope.USER),
+    "MaxJobsPU": CapKind(each=Scope.USER),
+    "MaxJobsPA": CapKind(each=Scope.ACCOUNT),
+    "GrpSubmit": CapKind(Counted.TOTAL),
+    "MaxSubmit": CapKind(Counted.TOTAL, Scope.USER),
+    "MaxSubmitPU": CapKind(Counted.TOTAL, Scope.USER),
+    "MaxSubmitPA": CapKind(Counted.TOTAL, Scope.ACCOUNT),
+    "GrpTRES": CapKind(),
+    "MaxTRESPU": CapKind(each=Scope.USER),
+    "MaxTRESPA": CapKind(each=Scope.ACCOUNT),
+    "GrpTRESMins": CapKind(),
+    "GrpTRESRunMins": CapKind(),
+    "MaxTRESRunMinsPU": CapKind(each=Scope.USER),
+    "MaxTRESRunMinsPA": CapKind(each=Scope.ACCOUNT),
+}
 # The limits on time that is used up, or promised to running jobs.
 BUDGETS = frozenset({"GrpWall", "GrpTRESMins", "GrpTRESRunMins", "MaxTRESRunMinsPU", "MaxTRESRunMinsPA"})
 # The limits on the resources of all the jobs of a QOS, an account or a user together.

@@ -26,11 +26,13 @@ class Holder(NamedTuple):
     queues: Optional[frozenset[str]] = None
     qos: Optional[str] = None
     owners: Optional[Names] = None
+    makes_caps: bool = True
 
 
-# These two name no account, so that equal limits give equal rules, and the terms are worked out once for them.
-OWN_ASSOCIATION = Holder("association", Scope.USER)  # its caps count all the jobs of a user
-UNNAMED_ASSOCIATION = Holder("an association", Scope.ACCOUNT)  # it makes no cap
+# For a user who has one association only. All their jobs count towards its caps, so it needs no name.
+OWN_ASSOCIATION = Holder("association", Scope.USER)
+# For what a limit means for one job, or for a doubt. There it does not matter which association has the limit.
+UNNAMED_ASSOCIATION = Holder("an association", Scope.ACCOUNT, makes_caps=False)
 
 
 class Rule(NamedTuple):

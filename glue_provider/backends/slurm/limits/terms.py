@@ -1,22 +1,21 @@
-"""What the reference job gets in one partition, under a QOS and the settings of an association."""
+"""The terms in one partition, under a QOS and the settings of an association: limits, reference job and caps."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.slurm.commands import tres
 from glue_provider.backends.slurm.doubts import qos_doubts
-from glue_provider.backends.slurm.limits.caps import CAP_KINDS, CapMaker
+from glue_provider.backends.slurm.limits.cluster import ClusterLimits
 from glue_provider.backends.slurm.limits.published import NodeSizes, published_limits
-from glue_provider.backends.slurm.limits.records import BUDGETS, TOTALS, Qos, SlurmAccounting, UnreadLimit
-from glue_provider.backends.slurm.limits.rules import BindingRules, Holder, Rule
-from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
-from glue_provider.backends.slurm.reference_job.admission import FOR_EVER, Admission
+from glue_provider.backends.slurm.limits.records import BUDGETS, Qos, UnreadLimit
+from glue_provider.backends.slurm.limits.rules import BindingRules, Rule
+from glue_provider.backends.slurm.queues.partitions import Partition
+from glue_provider.backends.slurm.reference_job.admission import Admission
+from glue_provider.backends.slurm.reference_job.builder import SlurmJobBuilder
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
-from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.config import QueueOverride
-from glue_provider.model import LIMIT_NAMES, UNKNOWN, UNLIMITED, Doubt, Limits, ReferenceJob, Scope, Terms
+from glue_provider.model import LIMIT_NAMES, UNKNOWN, Doubt, Limits, ReferenceJob, Terms
 
 _NO_QOS = Qos("")
 _USUAL_QOS = "normal"
@@ -33,34 +32,6 @@ class AssociationSettings(NamedTuple):
     is_default_account: bool = True
 
 
-class ClusterLimits:
-    """What the terms of all partitions draw on."""
-
-    def __init__(
-        self, conf: SlurmConf, accounting: SlurmAccounting, partitions: Sequence[Partition], caps: CapMaker
-    ) -> None:
-        self.conf = conf
-        self.accounting = accounting
-        self.caps = caps
-        self.qos = accounting.qos or {}
-        self.are_enforced = conf.enforces_limits and bool(self.qos)
-        self.has_limit_factor = any(qos.limit_factor is not None for qos in self.qos.values())
-        self.has_deny_on_limit = any("DenyOnLimit" in qos.flags for qos in self.qos.values())
-        enforced_qos = self.qos.values() if self.are_enforced else ()
-        self.qos_rules = {qos.name: _rules_of(qos, partitions) for qos in enforced_qos}
-        settings = accounting.all_settings() if conf.enforces_limits else ()
-        on_totals = [each for each in settings if each.name in CAP_KINDS and each.resource in tres.RESOURCES]
-        # The resources that any cap counts, and those that any budget counts.
-        self.capped = frozenset(each.resource for each in on_totals if each.name not in BUDGETS)
-        self.budgeted = tuple(sorted({each.resource for each in on_totals if each.name in BUDGETS}))
-
-
-def _rules_of(qos: Qos, partitions: Sequence[Partition]) -> list[Rule]:
-    under_it = frozenset(partition.name for partition in partitions if partition.qos == qos.name)
-    holder = Holder(f"QOS {qos.name}", Scope.QOS, (qos.name,), queues=under_it, qos=qos.name)
-    return [Rule(holder, *limit) for limit in qos.record.limits]
-
-
 class PartitionTerms:
     def __init__(
         self, partition: Partition, places: PartitionPlaces, override: QueueOverride, limits: ClusterLimits
@@ -71,7 +42,7 @@ class PartitionTerms:
         self._limits = limits
         slots = sorted([capacity.slots for capacity in places.capacities.values()], reverse=True)
         self._sizes = NodeSizes(slots, places.cpu_rules)
-        self._taken = {name for name in tres.RESOURCES if all(grant.tres[name] for grant in places.all_grants)}
+        self._job_builder = SlurmJobBuilder(partition, places, limits)
         self.under = cache(self._work_out)
 
     def for_anyone(self) -> Terms:
@@ -136,69 +107,17 @@ class PartitionTerms:
         rules = BindingRules((rule for qos in binding for rule in limits.qos_rules[qos.name]), settings.rules, factor)
         deny_on_limit = any("DenyOnLimit" in qos.flags for qos in binding)
         admission = Admission(partition, self.places, rules, job_qos, deny_on_limit, self._override.job.wall_time)
-        doubts += self._doubts(rules, admission)
+        doubts += self._job_builder.doubts(rules, admission)
         for qos in in_order:
             doubts += qos_doubts(qos.name, qos.flags)
         return Terms(
             queue=partition.name,
-            limits=published_limits(partition, rules, job_qos.flags, self._sizes, self._taken),
-            job=self._reference_job(rules, admission),
+            limits=published_limits(partition, rules, job_qos.flags, self._sizes, self.places.taken),
+            job=self._job_builder.job(rules, admission),
             caps=tuple(filter(None, map(limits.caps.cap, rules.binding))),
             doubts=tuple(dict.fromkeys(doubts)),
             outranks=frozenset(rules.decided_by_qos),
         )
-
-    def _reference_job(self, rules: BindingRules, admission: Admission) -> ReferenceJob:
-        minutes, sharing = admission.wall_time.minutes, self.partition.sharing
-        if sharing.takes_turns and minutes != FOR_EVER:  # Slurm allows for the turns of other jobs
-            minutes *= sharing.jobs_per_core
-        return ReferenceJob(
-            places=self.places.places(self._limits.capped, self._limits.budgeted, admission.charged_minutes),
-            wall_time=UNLIMITED if minutes == FOR_EVER else minutes * 60,
-            pieces=admission.nodes,
-            origin=self.places.sizing.origin,
-            refusal=admission.refusal(),
-            smallest=admission.smallest(),
-            blocker=admission.blocker() or self._spent_wall_time(rules, admission),
-        )
-
-    def _spent_wall_time(self, rules: BindingRules, admission: Admission) -> str:
-        """GrpWall stops all jobs or none: Slurm does not add up what the running jobs will need."""
-        for rule in rules.named("GrpWall"):
-            spent = self._limits.caps.spent(rule)
-            needed = max(admission.minutes_against(rule), 1) if self._limits.conf.keeps_budgets_safe else 1
-            if spent is not None and spent + needed > rule.value:
-                return f"{rule} minutes and has used {spent}, which leaves too little for the job"
-        return ""
-
-    def _doubts(self, rules: BindingRules, admission: Admission) -> Iterator[Doubt]:
-        sharing = self.partition.sharing
-        if admission.nodes > 1 and sharing.unit is not AllocationUnit.NODE:
-            yield Doubt(f"partition {self.partition.name} has MinNodes={admission.nodes}", "MinNodes")
-        takes_gpus = any(grant.gpus for grant in self.places.all_grants)
-        sizing = self.places.sizing
-        if (
-            sizing.gpus and self.partition.cpus_per_gpu and sharing.unit is AllocationUnit.SOCKET
-        ):  # it can get several sockets
-            yield Doubt(f"partition {self.partition.name} has DefCpuPerGPU under CR_Socket", "DefCpuPerGPU")
-        for rule in rules.binding:
-            is_budget = rule.name == "GrpWall" or (rule.name == "GrpTRESMins" and rule.resource in self._taken)
-            if is_budget and self._limits.caps.spent(rule) is None:
-                yield Doubt(f"{rule.holder.label} has the budget {rule.setting}, whose use is not known", rule.name)
-            if rule.resource == tres.NODE and rule.name in TOTALS and (spreader := self._spreader()):
-                yield Doubt(
-                    f"{rule.holder.label} has a limit on nodes, and the partition spreads jobs over nodes ({spreader})",
-                    spreader,
-                )
-            if takes_gpus and rule.resource.startswith(f"{tres.GPU}:"):  # we do not know which model the job gets
-                yield Doubt(str(rule), rule.resource)
-
-    def _spreader(self) -> str:
-        """The setting by which Slurm takes an idle node before it fills one, even if that node is one too many."""
-        sharing = self.partition.sharing
-        if sharing.running_jobs_per_core > 1:
-            return "OverSubscribe"
-        return "LLN" if sharing.least_loaded_first and sharing.unit is not AllocationUnit.NODE else ""
 
 
 def _default_qos(settings: AssociationSettings) -> str:

@@ -1,1 +1,6 @@
-"""Slurm's `partitions`, who has `access` to them, and the `builder` that makes a Queue of each."""
+"""Partitions.
+
+partitions        their settings
+access            who may use them
+builder           a Queue for each
+"""

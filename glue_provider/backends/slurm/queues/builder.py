@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from glue_provider.backends.slurm.limits.caps import caps_of_cluster
+from glue_provider.backends.slurm.limits.cluster import ClusterLimits
 from glue_provider.backends.slurm.limits.members import SlurmMembers
-from glue_provider.backends.slurm.limits.terms import ClusterLimits, PartitionTerms
+from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.queues.access import SlurmAccess
 from glue_provider.model import (
     UNKNOWN,

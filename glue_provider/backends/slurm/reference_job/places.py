@@ -37,6 +37,8 @@ class PartitionPlaces:
         # What the job could be given now, or else at all.
         self.grants = list(dict.fromkeys(fit.grant for fit, _ in self._fits if fit.jobs))
         self.all_grants = list(dict.fromkeys(fit.grant for fit, _ in self._fits))
+        # The resources that it takes on every node.
+        self.taken = {name for name in tres.RESOURCES if all(grant.tres[name] for grant in self.all_grants)}
         whole_cores = partition.sharing.unit is not AllocationUnit.CPU
         cpu_step = min((node.resources.cpus_per_core for node in nodes), default=1) if whole_cores else 1
         self.cpu_rules = CpuRules(cpu_step, Sourced(partition.max_memory.per_cpu, "MaxMemPerCPU"))
