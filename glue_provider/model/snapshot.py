@@ -30,6 +30,8 @@ class Queue:
     caps: tuple[Cap, ...] = ()  # each for those whom it binds
     doubts: tuple[Doubt, ...] = ()
     access_lists: tuple[AccessList, ...] = ()
+    # The nodes that the scheduler is certain to try first, if a cap on nodes already counts them. None: all.
+    first_choices: Optional[frozenset[str]] = None
     priority: Optional[int] = None
     preemptable: Optional[bool] = None
     ordinary: bool = True  # False for routing, reservation and housekeeping queues

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Optional
 
-from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Scope
+from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Queue, Scope
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.lots import Lot
 
@@ -17,6 +17,7 @@ class Allowance:
     share: str
     left: int
     is_known: bool  # otherwise `left` is the most that it can be
+    counted_nodes: frozenset[str]  # under a cap on nodes: those on which a further job costs nothing
 
     @property
     def resource(self) -> str:
@@ -40,29 +41,36 @@ class Allowance:
 
 
 class Allowances:
-    """Gives the same Allowance to all who share it."""
+    """For one queue. It gives the same Allowance to all who share it."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, queue: Queue) -> None:
         self._ledger = ledger
+        self._first_choices = queue.first_choices
         self._found: dict[tuple[Cap, str, str], Allowance] = {}
 
     def of(self, caps: Iterable[Cap], owner: Owner, node: str = "") -> list[Allowance]:
         """`node` is for caps that each node has to itself."""
         allowances = []
         for cap in caps:
-            share = cap.share_of(owner)
-            allowance = self._found.get((cap, share, node))
+            key = (cap, cap.share_of(owner), node)
+            allowance = self._found.get(key)
             if allowance is None:
-                used = self._ledger.used(cap, owner)
-                # A ceiling on the whole site's jobs is there to protect the scheduler, and is far from reached.
-                is_known = used is not None or (cap.scope is Scope.SITE and cap.measure == (Counted.TOTAL, JOBS))
-                allowance = self._found[cap, share, node] = Allowance(cap, share, cap.limit - (used or 0), is_known)
+                allowance = self._found[key] = self._work_out(cap, owner)
             allowances.append(allowance)
         return allowances
 
     def of_lot(self, lot: Lot, owner: Owner) -> list[Allowance]:
         of_node = self.of([cap for cap in lot.caps if cap.binds(owner)], owner, lot.node)
         return of_node + self.of([cap for cap in lot.pools if cap.binds(owner)], owner)
+
+    def _work_out(self, cap: Cap, owner: Owner) -> Allowance:
+        share, used = cap.share_of(owner), self._ledger.used(cap, owner)
+        # A ceiling on the whole site's jobs is there to protect the scheduler, and is far from reached.
+        is_known = used is not None or (cap.scope is Scope.SITE and cap.measure == (Counted.TOTAL, JOBS))
+        nodes = cap.nodes_in_use.get(share, frozenset())
+        if self._first_choices is not None:
+            nodes &= self._first_choices
+        return Allowance(cap, share, cap.limit - (used or 0), is_known, nodes)
 
 
 class Spending:
@@ -103,7 +111,7 @@ class Spending:
 
     def _nodes_of(self, allowance: Allowance) -> set[str]:
         if allowance not in self._nodes:
-            self._nodes[allowance] = set(allowance.cap.nodes_in_use.get(allowance.share, ()))
+            self._nodes[allowance] = set(allowance.counted_nodes)
         return self._nodes[allowance]
 
     def _for_a_new_node(self, allowance: Allowance, lot: Lot) -> int:

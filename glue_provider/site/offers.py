@@ -50,7 +50,7 @@ class OfferMaker:
         self._queue = queue
         self._override = override
         self._site = site
-        self._allowances = Allowances(site.ledger)
+        self._allowances = Allowances(site.ledger, queue)
         self._rooms = RoomFinder(site.snapshot.taken_at, override.harmless_settings)
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)

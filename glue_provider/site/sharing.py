@@ -79,7 +79,9 @@ class _Turns:
         cohort, conditions, room = applicant
         started = 0
         for member in cohort.members:
-            allowances = self.allowances.of(conditions.caps_on(member), member.owner)
+            # If a shared cap and the member's own are both reached, the first one is named.
+            shared_first = sorted(conditions.caps_on(member), key=lambda cap: cap.scope is Scope.USER)
+            allowances = self.allowances.of(shared_first, member.owner)
             more, stopped_by = self._start_member(member.owner, allowances, room, wanted - started)
             started += more
             if started == wanted:

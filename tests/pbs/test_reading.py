@@ -121,22 +121,18 @@ def test_the_release_decides_how_jobs_are_listed(openpbs, version, command):
 
 
 def test_a_qstat_that_refuses_our_options_is_an_outage_and_is_not_asked_again(either, tmp_path):
-    either.cluster.answer(either.job_command, "", "qstat: invalid option\n", 2)
-    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": either.cluster.as_programs(), "system": "pbs"}))
+    refusal = f'case "qstat $*" in "{either.job_command}") echo "qstat: invalid option" >&2; exit 2;; esac'
+    programs = either.cluster.as_programs(qstat=refusal)
+    result = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs, "system": "pbs"}))
     assert (result.status, result.stdout, f"`{either.job_command}`" in result.stderr) == (1, "", True)
 
 
-@pytest.mark.parametrize("name", ["torque-manager", "torque-a-2.5"])
-def test_an_old_recording_of_torque_can_have_the_wrapped_listing(server, name):
+@pytest.mark.parametrize("name", ["torque-manager", "torque-a-2.5", "openpbs-a"])
+def test_an_old_recording_can_have_the_wrapped_listing(server, name):
     old = server(name)
     expected = old.entries().content()
     old.cluster.answer(old.job_command, "", "qstat: invalid option\nusage: qstat\n", 2)
     assert old.entries().content() == expected
-
-
-def test_a_raw_listing_in_an_old_recording_is_never_taken_for_an_escaped_one(openpbs):
-    openpbs.cluster.answer(openpbs.job_command, "", "qstat: invalid option\n", 2)
-    assert_outage(openpbs, openpbs.job_command)
 
 
 def test_an_old_recording_that_asked_qmgr_something_else_gives_no_warning(openpbs):

@@ -18,11 +18,11 @@ def test_a_refused_listing_is_an_outage_and_is_not_asked_for_in_another_form(sit
     assert "`squeue -a -h -O` failed with status 1: squeue: invalid option" in result.stderr
 
 
-def test_refused_limits_are_not_asked_for_with_fewer_columns(site, tmp_path):
+def test_refused_limits_are_an_outage_and_are_not_asked_for_with_fewer_columns(site, tmp_path):
     result = publish(
         site, f'case $0 in *sacctmgr) echo "$3" >> {tmp_path}/asked; echo Unknown field >&2; exit 1;; esac'
     )
-    assert sorted((tmp_path / "asked").read_text().split()) == ["assoc", "qos"]
+    assert (result.status, (tmp_path / "asked").read_text().split().count("qos")) == (1, 1)
     assert "`sacctmgr -P show qos` failed with status 1: Unknown field" in result.stderr
 
 

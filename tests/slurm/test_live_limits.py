@@ -123,7 +123,7 @@ def test_a_parent_accounts_cap_is_shared_by_its_children(slurm, entries):
 
 def test_a_run_asks_for_nothing_that_no_limit_needs(slurm, tmp_path):
     log = run("ldif", "--verbose", "-c", slurm.config(tmp_path)).stderr
-    assert sorted(re.findall(r"ran (\w+)", log)) == ["sacctmgr"] * 2 + ["scontrol"] * 4 + ["squeue"]
+    assert sorted(re.findall(r"ran (?!getent)(\w+)", log)) == ["sacctmgr"] * 2 + ["scontrol"] * 4 + ["squeue"]
     assert "%j" not in log
 
 
@@ -178,3 +178,13 @@ def test_a_cap_on_an_accounts_cpus_allows_one_job_whole_cores_and_their_memory(t
         assert not starts_now(own, "mail", "-pplain", "-c5")
         assert not starts_now(own, "mail", "-pplain", "--mem=4001")
         assert listed(own, starts_now(own, "mail", "-pplain", "--mem=4000"), "%C") == "4"
+
+
+def test_other_kinds_of_node_in_another_partition_do_not_matter_under_a_limit_on_nodes(tmp_path):
+    settings = nodes("wn", 2, "CPUs=4") + nodes("big", 1, "CPUs=8", network=2)
+    settings += "PartitionName=grid Nodes=wn[01-02] Default=YES\nPartitionName=all Nodes=ALL\n"
+    with Slurm(settings, accounting=True) as slurm:
+        slurm.account("add account atlas GrpTRES=node=1", "add user games Account=atlas")
+        wait_for(lambda: "games" in slurm("scontrol", "show", "assoc_mgr", "users=games"), "the controller's copy")
+        slurm.run_job("atlas")
+        assert publish(slurm, tmp_path).entries.views("grid")["atlas"]["FreeJobSlots"] == fill(slurm, ["games"]) == 3

@@ -24,7 +24,6 @@ def _drop_other_uses_of_qmgr(replay: Replay) -> None:
 
 
 def _use_the_job_listing_that_was_accepted(replay: Replay) -> None:
-    """Only for products whose jobs are checked for forgeries. For the others, a raw listing would not be safe."""
     try:
         product = product_of(replay.start(*programs.SERVER).parse(read_server))
     except SchedulerError:  # the backend will report it
@@ -32,5 +31,5 @@ def _use_the_job_listing_that_was_accepted(replay: Replay) -> None:
     wanted = programs.job_command(product)
     recorded = [replay.answers[argv] for argv in (wanted, *_JOB_COMMANDS) if argv in replay.answers]
     accepted = [answer for answer in recorded if answer.status != _REFUSED]
-    if accepted and not product.escapes_newlines:
+    if accepted:
         replay.answers[wanted] = accepted[0]

@@ -31,6 +31,11 @@ _SYNONYMS = {
     "MaxTRESMinsPJ": "MaxTRESMins", "MinTRESPJ": "MinTRES",
 }  # fmt: skip
 _TIMES = {"MaxWall", "GrpWall"}
+# "Unknown field 'GrpWall'", or a wrapper's words for the same
+_REFUSAL = re.compile(
+    r"(unknown|invalid|unrecogni[sz]ed|unsupported|illegal|bad) (field|column|format|option|argument)|^usage:",
+    re.IGNORECASE | re.MULTILINE,
+)
 # The use in `GrpJobs=10(4)`, the ID in `QOS=normal(1)`, and the end of `cms={MaxJobsPA=N(8) ...}`
 _USE_OR_ID = re.compile(r"\([\d.]*\)|\}")
 
@@ -49,6 +54,9 @@ class AccountingQuery:
             qos_text, qos = self._qos.parse(_qos_listing)
             association_text, associations = self._associations.parse(_association_listing, self._cluster)
         except SchedulerError as failure:
+            # It would be refused in every run, and the controller's copy alone lacks some limits.
+            if _REFUSAL.search(self._qos.stderr + self._associations.stderr):
+                raise
             return self._without_slurmdbd(memo, str(failure))
         # There is always a root account; slurmdbd's own PrivateData hides it without a word.
         if "root" not in associations.accounts:

@@ -69,8 +69,7 @@ class CapMaker:
         in_use = self._occupancy.nodes_in_use(cap)
         if in_use is None:
             return cap
-        preferred = {share: nodes & self._occupancy.first_choices for share, nodes in in_use.items()}
-        return with_use(replace(cap, nodes_in_use=preferred), {share: len(nodes) for share, nodes in in_use.items()})
+        return with_use(replace(cap, nodes_in_use=in_use), {share: len(nodes) for share, nodes in in_use.items()})
 
     def _committed(self, rule: Rule) -> Optional[int]:
         """What is gone of GrpTRESMins. None if that is unknown, or if the budget stops no job now."""

@@ -49,6 +49,7 @@ class SlurmQueueBuilder:
             caps=(*for_anyone.caps, *caps_of_cluster(self._limits.conf)),
             doubts=(*self._doubts, *partition.doubts, *for_anyone.doubts),
             access_lists=(*self._access.lists_of(partition), *self._list_of_associations(terms)),
+            first_choices=terms.places.first_choices,
             priority=partition.priority,
             preemptable=partition.preemptable,
         )

@@ -28,14 +28,6 @@ class JobsOnNode(NamedTuple):
     obstacle: str = ""
 
 
-class _NodeKind(NamedTuple):
-    """What the nodes on one line of slurm.conf have in common."""
-
-    weight: int
-    hardware: tuple[int, ...]
-    features: frozenset[str]
-
-
 class SlurmOccupancy:
     """Where we do not see the jobs on a busy node, it supposes the worst."""
 
@@ -74,26 +66,6 @@ class SlurmOccupancy:
                     return None
                 found[cap.share_of(job.kind.owner)].update(nodesets.expand(job.nodes))
         return {share: frozenset(nodes) for share, nodes in found.items()}
-
-    @cached_property
-    def first_choices(self) -> frozenset[str]:
-        """The nodes that Slurm is certain to prefer, if a cap on nodes already counts them.
-
-        It prefers such a node only to others of its own kind. So every other kind must have a higher Weight.
-        """
-        kinds_in: dict[str, set[_NodeKind]] = defaultdict(set)
-        for node in self._nodes:
-            for name in node.partitions:
-                kinds_in[name].add(_kind_of(node))
-        first_kinds = {}
-        for name, kinds in kinds_in.items():
-            lowest = min(kind.weight for kind in kinds)
-            first_kinds[name] = {kind for kind in kinds if kind.weight == lowest}
-        return frozenset(
-            node.node.name
-            for node in self._nodes
-            if all(first_kinds[name] == {_kind_of(node)} for name in node.partitions)
-        )
 
     @cached_property
     def _by_account(self) -> dict[str, list[Allocation]]:
@@ -139,11 +111,6 @@ class SlurmOccupancy:
         for job, number in self._running.items():
             cpus[job.kind.queues[0]] += job.cpus * number
         return cpus
-
-
-def _kind_of(node: SlurmNode) -> _NodeKind:
-    own = node.resources
-    return _NodeKind(own.weight, (own.cpus, own.cpus_per_core, own.sockets, own.memory, own.gpus), node.node.properties)
 
 
 def _placement_matters(partition: Partition) -> bool:

@@ -39,6 +39,7 @@ class PartitionPlaces:
         self.all_grants = list(dict.fromkeys(fit.grant for fit, _ in self._fits))
         # The resources that it takes on every node.
         self.taken = {name for name in tres.RESOURCES if all(grant.tres[name] for grant in self.all_grants)}
+        self.first_choices = _first_choices(nodes)
         whole_cores = partition.sharing.unit is not AllocationUnit.CPU
         cpu_step = min((node.resources.cpus_per_core for node in nodes), default=1) if whole_cores else 1
         self.cpu_rules = CpuRules(cpu_step, Sourced(partition.max_memory.per_cpu, "MaxMemPerCPU"))
@@ -90,6 +91,16 @@ class PartitionPlaces:
                 cores = round_up(cores, fit.grant.cores) * fit.layers
             takes = {CORES: cores}
         return Booking(f"reservation {hold.name}", hold.start, hold.end, takes, self._names_of(hold.attracted))
+
+
+def _first_choices(nodes: Sequence[SlurmNode]) -> frozenset[str]:
+    """Slurm prefers a node that a cap already counts only to others of its kind, or to those of a higher Weight."""
+    lowest = min((node.resources.weight for node in nodes), default=0)
+    first = [node for node in nodes if node.resources.weight == lowest]
+    kinds = {
+        (own.cpus, own.cpus_per_core, own.sockets, own.memory, own.gpus, node.properties) for node, _, own in first
+    }
+    return frozenset(each.node.name for each in first) if len(kinds) == 1 else frozenset()
 
 
 def _filling_order(fit: Fit, counts_nodes: bool) -> tuple[int, ...]:
