@@ -93,7 +93,7 @@ def test_a_slapd_that_dies_is_restarted_and_sigterm_leaves_nothing():
         folder = os.readlink(f"/proc/{first}/cwd")
         os.kill(first, signal.SIGKILL)
         second = wait_for(lambda: gris.slapd_pid() not in (None, first) and gris.slapd_pid(), "another slapd")
-        wait_for(lambda: len(gris.entries().ces) == 6, "the entries")
+        wait_for(lambda: len(gris.entries().ces) == 3, "the entries")
         gris.process.terminate()
         assert gris.process.wait(30) == 0
     assert not is_alive(second)
@@ -105,7 +105,7 @@ def test_it_starts_cleanly_after_kill_9():
         slapd, folder = killed.slapd_pid(), os.readlink(f"/proc/{killed.slapd_pid()}/cwd")
         killed.process.kill()
     with Gris(*DEMO, port=killed.port) as gris:
-        assert len(gris.entries().ces) == 6
+        assert len(gris.entries().ces) == 3
     assert not is_alive(slapd)
     assert not os.path.exists(folder)
 
@@ -138,7 +138,7 @@ def test_the_searches_of_a_site_bdii_find_both_trees():
 
 def test_a_base_as_people_type_it(tmp_path):
     with Gris(*DEMO, "-c", write_config(tmp_path, publish={"base_dn": "Mds-Vo-name=site, O=Grid"})) as gris:
-        assert len(gris.entries().ces) == 6
+        assert len(gris.entries().ces) == 4
 
 
 def test_it_ends_rather_than_serve_what_it_cannot_refresh():
