@@ -29,17 +29,17 @@ def queue_caps(found, setting):
     return [cap for cap in found.queues[0].caps if cap.setting == setting]
 
 
-def test_a_ceiling_belongs_to_its_member_even_without_jobs(pool):
+def test_a_ceiling_binds_its_user_but_does_not_show_that_they_exist(pool):
     found = snapshot(pool, quota("group_a", 9) + ceiling("cms001", 3) + ceiling("group_a.cms001", 2))
-    [member] = found.members
-    assert (member.owner, [cap.limit for cap in member.caps]) == (Owner("cms001", "cms"), [3, 2])
+    assert [cap.limit for cap in found.member(Owner("cms001", "cms")).caps] == [3, 2]
+    assert found.members == ()
     assert queue_caps(found, "Ceiling") == []
 
 
 @pytest.mark.parametrize(("by_negotiator", "used"), [(1, 5), (6, 6)])
 def test_a_ceiling_is_used_by_the_started_cpus_of_its_user(pool, by_negotiator, used):
     jobs = job("cms001", cpus=2) + job("cms001", SUSPENDED, 3) + job("cms001", WAITING) + job("cms002")
-    [member] = snapshot(pool, ceiling("cms001", 9, by_negotiator), jobs).members
+    member = snapshot(pool, ceiling("cms001", 9, by_negotiator), jobs).member(Owner("cms001"))
     assert [cap.used_by for cap in member.caps] == [{"cms001": used}]
 
 
