@@ -3,7 +3,7 @@
 import pytest
 
 from glue_provider.model import Owner
-from tests.htcondor.recorded import ACCOUNTS, FACTORIES, JOBS, change_slots, configure, read_pool
+from tests.htcondor.recorded import ACCOUNTS, FACTORIES, JOBS, change_slots, configure, publish, read_pool
 
 CHOOSES_GROUPS = 'JOB_TRANSFORM_NAMES = a\nJOB_TRANSFORM_a = [ set_AcctGroup = userMap("groups", Owner) ]'
 WAITING, RUNNING, COMPLETED, HELD, SUSPENDED = 1, 2, 4, 5, 7
@@ -80,3 +80,44 @@ def test_limits_on_submitted_jobs_count_all_that_the_schedd_has(pool):
 def test_a_limit_on_each_owner_is_left_out_if_the_pools_30_cpus_fill_first(pool, limit, caps):
     found = snapshot(configure(pool, f"MAX_JOBS_PER_OWNER = {limit}"), jobs=job("cms001") * 2 + job("ops001"))
     assert len(queue_caps(found, "MAX_JOBS_PER_OWNER")) == caps
+
+
+def test_a_limit_on_each_owner_that_nobody_can_reach_is_left_out(pool):
+    assert queue_caps(snapshot(configure(pool, "MAX_JOBS_PER_OWNER = 30")), "MAX_JOBS_PER_OWNER") == []
+
+
+def test_jobs_that_a_schedds_ad_does_not_show_yet_count_towards_its_limit(pool):
+    change_slots(pool, "wn1", NumDynamicSlots=20)
+    found = snapshot(pool, jobs=job("cms001") * 9)
+    assert [cap.used for cap in queue_caps(found, "MAX_JOBS_RUNNING")] == [9 - 2, 9 - 4]
+
+
+def cms_view(pool, accounts="", jobs="", **sections):
+    """The VO has the users cms001 and cms002, and the nodes have room for 4 jobs."""
+    pool.answer(ACCOUNTS, accounts).answer(JOBS, jobs).answer(FACTORIES, "")
+    return publish(pool, **sections).entries.views("condor")["cms"]
+
+
+def test_max_jobs_submitted_bounds_free_slots_only(pool):
+    view = cms_view(configure(pool, "MAX_JOBS_SUBMITTED = 5"), jobs=job("cms001", HELD) + job("ops001", HELD))
+    assert (view["FreeJobSlots"], view["MaxTotalJobs"]) == (5 - 2, -1)
+
+
+def test_max_jobs_per_owner_adds_up_over_the_users_of_a_vo(pool):
+    view = cms_view(configure(pool, "MAX_JOBS_PER_OWNER = 4"), jobs=job("cms001", HELD) * 3 + job("cms002", HELD) * 2)
+    assert view["FreeJobSlots"] == (4 - 3) + (4 - 2)
+
+
+def test_a_user_whose_ceiling_is_zero_adds_no_free_slots(pool):
+    assert cms_view(pool, ceiling("cms001", 0) + ceiling("cms002", 1))["FreeJobSlots"] == 0 + 1
+
+
+def test_a_quota_binds_a_vo_that_is_configured_by_its_accounting_group(pool):
+    vos = {"cms": {"groups": ["pool"], "accounts": ["group_a"]}}
+    assert cms_view(pool, quota("group_a", 3, used=1), vos=vos)["FreeJobSlots"] == 3 - 1
+
+
+def test_a_quota_does_not_bind_everyone_whose_unix_group_is_unknown(pool):
+    found = snapshot(pool, quota("group_a", 9), job("stranger1", group="group_a.stranger1"))
+    [cap] = queue_caps(found, "GROUP_QUOTA")
+    assert (cap.binds(Owner("stranger1")), cap.binds(Owner("stranger2"))) == (True, False)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from glue_provider.backends import Request
 from glue_provider.backends.old_recordings import open_recording
 from glue_provider.backends.slurm import BACKEND
+from glue_provider.model import Overtaking
 from tests.slurm.changes import RELEASES, SECRET, Site, figures, job
 
 COUNTS = ("ShareRunningJobs", "ShareWaitingJobs", "SuspendedJobs")
@@ -171,3 +172,19 @@ def test_a_jobs_gpus_come_from_its_allocation_or_else_its_request(site, columns,
 def test_used_slots_are_the_cpus_granted_to_running_jobs(cluster, release):
     shares = cluster(release).entries().shares("grid")
     assert {vo: share["UsedSlots"] for vo, share in shares.items()} == {"atlas": 21, "cms": 12, "lhcb": 6, "ops": 0}
+
+
+def test_a_job_that_waits_for_the_same_nodes_in_a_higher_tier_is_ahead(quiet):
+    quiet.partition("scavenger", State="UP", PriorityTier=20)
+    assert quiet.entries().ces["gpu"]["EstimatedResponseTime"] == 0
+    quiet.jobs(job(partition="scavenger", reason="Resources"))
+    assert quiet.entries().ces["gpu"]["EstimatedResponseTime"] > 0
+
+
+def test_only_the_backfill_scheduler_lets_a_job_pass_another(site):
+    def overtaking():
+        return BACKEND.read(open_recording(site.recording), Request()).overtaking
+
+    assert overtaking() is Overtaking.WITHOUT_DELAY
+    site.setting(SchedulerType="sched/builtin")
+    assert overtaking() is Overtaking.NEVER
