@@ -1,8 +1,9 @@
 """Dividing the room on the nodes into lots: parts in which all jobs take the same, under the same caps."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
 from glue_provider.model import JOBS, Amounts, Cap, Place
@@ -52,15 +53,15 @@ def lots_for_whole_jobs(rooms: Iterable[RoomOnNodes]) -> list[Lot]:
     return lots
 
 
-def _parts_of_each_lot(rooms: Iterable[RoomOnNodes]) -> Iterable[Sequence[RoomOnNodes]]:
-    parts: dict[object, list[RoomOnNodes]] = defaultdict(list)
-    for number, (place, jobs_each) in enumerate(rooms):
-        if _has_own_rules(place):
-            for node in place.nodes:
-                parts[number, node].append(RoomOnNodes(place._replace(nodes=[node]), jobs_each))
-        else:
-            parts[tuple(place.takes.items()), place.pools].append(RoomOnNodes(place, jobs_each))
-    return parts.values()
+def _parts_of_each_lot(rooms: Iterable[RoomOnNodes]) -> Iterator[Sequence[RoomOnNodes]]:
+    """Only places that follow one another are joined, since under a cap the order decides how many jobs start."""
+    for _, alike in groupby(rooms, lambda room: (_has_own_rules(room.place), room.place.takes, room.place.pools)):
+        parts = list(alike)
+        if not _has_own_rules(parts[0].place):
+            yield parts
+            continue
+        for place, jobs_each in parts:
+            yield from ([RoomOnNodes(place._replace(nodes=[node]), jobs_each)] for node in place.nodes)
 
 
 def _has_own_rules(place: Place) -> bool:
@@ -74,7 +75,7 @@ def lot_for_pieces(rooms: Iterable[RoomOnNodes], pieces: int) -> Lot:
     pools: dict[Cap, None] = {}
     for place, fitting in rooms:
         for cap in place.caps:
-            used = max(cap.used_by.values(), default=0) if cap.used_by else cap.used or 0
+            used = max(cap.used_by.values()) if cap.used_by else cap.used or 0
             fitting = min(fitting, max(cap.limit - used, 0) // max(place.takes.get(cap.measure.resource, 1), 1))
         pools.update(dict.fromkeys(place.pools))
         room += fitting * len(place.nodes)

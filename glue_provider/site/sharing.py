@@ -68,7 +68,7 @@ def share_out(applicants: Iterable[Applicant], allowances: Allowances, ignore_do
 
 @dataclass
 class _Turns:
-    """Each method starts up to `wanted` jobs, and returns how many it has started."""
+    """A method that starts jobs starts up to `wanted` of them, and returns their number."""
 
     room_left: RoomLeft
     allowances: Allowances
@@ -88,10 +88,13 @@ class _Turns:
                 break
             if stopped_by:
                 self.stops.append(Stop(stopped_by, allowances))
-                stops_whole_cohort = not stopped_by.share and stopped_by.cap in conditions.caps
-                if stops_whole_cohort:
+                is_on_whole_cohort = not stopped_by.share and stopped_by.cap in conditions.caps
+                if is_on_whole_cohort and not self._allows_any_job(stopped_by, room):
                     break
         return started
+
+    def _allows_any_job(self, allowance: Allowance, room: Room) -> bool:
+        return any(self.spending.allowed([allowance], lot, 1)[0] for lot in room.lots if self.room_left.in_lot(lot))
 
     def _start_member(
         self, owner: Owner, allowances: Sequence[Allowance], room: Room, wanted: int

@@ -14,6 +14,7 @@ from glue_provider.model import (
     Cap,
     Counted,
     CpuRules,
+    Limit,
     Limits,
     Owner,
     Scope,
@@ -25,13 +26,24 @@ from glue_provider.site.limits import Bounds, bounds_of, under_cpu_rules
 from glue_provider.site.sharing import Applicant
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
+_NO_LIMIT = Sourced(UNLIMITED, "")
+
+_Ability = tuple[bool, bool]  # whether a member can submit jobs, and whether they can run
+
+
+class _JointCaps(NamedTuple):
+    """The caps on jobs that some users of one group and account share."""
+
+    owner: Owner  # without a user
+    ability: _Ability  # under their own caps
+    caps: tuple[Cap, ...]
 
 
 class _MemberCaps(NamedTuple):
     """What the own caps of a cohort's members come to."""
 
     bounds: list[tuple[Bounds, int]]  # each with the number of members who have them
-    joint: list[tuple[Owner, tuple[Cap, ...]]]  # for each group and account: the caps on jobs that its users share
+    joint: list[_JointCaps]
 
 
 class _Voters(NamedTuple):
@@ -49,9 +61,11 @@ class VoLimits:
 
     def of(self, applicants: Sequence[Applicant], cpu_rules: CpuRules) -> Limits:
         voters = _most_able([_Voters(each, self._limits_of_members(each, cpu_rules)) for each in applicants])
-        able = [each.applicant for each in voters]
-        joint = {name: _most_jobs_together(self._joint_caps(able, kinds)) for name, kinds in _JOINT_LIMITS.items()}
-        return _typical_limits(voters).tightened(joint)
+        limits = _typical_limits(voters)
+        ability = _ability(limits.total_jobs, limits.running_jobs)
+        for name, kinds in _JOINT_LIMITS.items():
+            limits = limits.tightened({name: _most_jobs_together(self._joint_caps(voters, ability, kinds))})
+        return limits
 
     def _limits_of_members(self, applicant: Applicant, cpu_rules: CpuRules) -> Counter[Limits]:
         members_with: Counter[Limits] = Counter()
@@ -59,12 +73,15 @@ class VoLimits:
             members_with[_limits_of_member(applicant.conditions, under_cpu_rules(bounds, cpu_rules))] += members
         return members_with
 
-    def _joint_caps(self, applicants: Iterable[Applicant], kinds: Sequence[Counted]) -> Iterator[list[tuple[Cap, str]]]:
-        """For each group and account: the caps that it is under, each with its share."""
-        for applicant in applicants:
+    def _joint_caps(
+        self, voters: Iterable[_Voters], ability: _Ability, kinds: Sequence[Counted]
+    ) -> Iterator[list[tuple[Cap, str]]]:
+        """For each group and account that has members of this ability: its caps, each with its share."""
+        for applicant, _ in voters:
             of_cohort = [cap for cap in applicant.conditions.caps if _is_joint(cap)]
-            for owner, caps in self._member_caps(applicant).joint:
-                yield [(cap, cap.share_of(owner)) for cap in (*of_cohort, *caps) if cap.measure.counted in kinds]
+            for owner, own_ability, caps in self._member_caps(applicant).joint:
+                if own_ability >= ability:
+                    yield [(cap, cap.share_of(owner)) for cap in (*of_cohort, *caps) if cap.measure.counted in kinds]
 
     def _member_caps(self, applicant: Applicant) -> _MemberCaps:
         """All queues that no member's cap names have the same, so the members are gone through once for those."""
@@ -74,11 +91,13 @@ class VoLimits:
 
 def _sum_up(cohort: Cohort, cap_filter: CapFilter) -> _MemberCaps:
     members_with: Counter[tuple[tuple[str, Sourced], ...]] = Counter()
-    joint: dict[tuple[Owner, tuple[Cap, ...]], None] = {}
+    joint: dict[_JointCaps, None] = {}
     for member in cohort.members:
         caps = cap_filter.in_force(member)
-        members_with[tuple(bounds_of(caps).items())] += 1
-        joint[Owner("", member.owner.group, member.owner.account), tuple(filter(_is_joint, caps))] = None
+        bounds = bounds_of(caps)
+        members_with[tuple(bounds.items())] += 1
+        ability = _ability(bounds.get("total_jobs", _NO_LIMIT).value, bounds.get("running_jobs", _NO_LIMIT).value)
+        joint[_JointCaps(member.owner._replace(user=""), ability, tuple(filter(_is_joint, caps)))] = None
     return _MemberCaps([(dict(bounds), members) for bounds, members in members_with.items()], list(joint))
 
 
@@ -98,18 +117,17 @@ def _limits_of_member(conditions: Conditions, own_bounds: Bounds) -> Limits:
 
 def _most_able(everyone: Sequence[_Voters]) -> list[_Voters]:
     """Members who cannot run jobs here, or cannot even submit them, speak for their VO only if no other member can."""
-    best = max(_ability(limits) for voters in everyone for limits in voters.members_with)
+    abilities = {each: _ability(each.total_jobs, each.running_jobs) for _, limits in everyone for each in limits}
+    best = max(abilities.values())
     found = []
     for applicant, members_with in everyone:
-        if able := {limits: members for limits, members in members_with.items() if _ability(limits) == best}:
+        if able := {limits: members for limits, members in members_with.items() if abilities[limits] == best}:
             found.append(_Voters(applicant, Counter(able)))
     return found
 
 
-def _ability(limits: Limits) -> tuple[bool, bool]:
-    """Whether a member with these limits can submit jobs, and whether they can run."""
-    can_submit = limits.total_jobs != 0
-    return can_submit, can_submit and limits.running_jobs != 0
+def _ability(total_jobs: Limit, running_jobs: Limit) -> _Ability:
+    return total_jobs != 0, total_jobs != 0 and running_jobs != 0
 
 
 def _typical_limits(everyone: Iterable[_Voters]) -> Limits:
@@ -144,7 +162,7 @@ def _most_jobs_together(caps_of_each: Iterable[Sequence[tuple[Cap, str]]]) -> So
     sources: dict[str, None] = {}
     for shares in caps_of_each:
         if not shares:
-            return Sourced(UNLIMITED, "")
+            return _NO_LIMIT
         before = [left.get((cap, share), cap.limit) for cap, share in shares]
         jobs = min(before)
         smallest, _ = shares[before.index(jobs)]

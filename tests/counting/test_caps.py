@@ -133,3 +133,13 @@ def test_a_node_in_use_helps_only_if_the_scheduler_is_certain_to_choose_it():
     nodes = node_counted("wn1"), node_counted("wn2", free=3)
     assert free_slots(queue(*nodes, caps=[full], first_choices=frozenset({"wn1"}))) == 0
     assert free_slots(queue(*nodes, caps=[full], first_choices=frozenset({"wn1", "wn2"}))) == 3
+
+
+def test_a_cheap_node_that_comes_after_a_dear_one_is_not_used_first():
+    places = place("wn1", 1), place("wn2", 4, takes=2), place("wn3", 4)
+    assert free_slots(queue(*places, caps=[cap(5, CPUS)])) == 1 + 2
+
+
+def test_a_cap_on_nodes_that_stops_one_member_leaves_room_on_the_counted_node_for_the_next():
+    one_job_each = node_counted("wn1 wn2", caps=(user_cap(1, used=0),))
+    assert free_slots(queue(one_job_each, caps=[cap(1, NODES)]), members=users(2)) == 2

@@ -17,18 +17,8 @@ NAMES = [names("cms1"), names("cms2 cms3"), names(groups="cms"), names(groups="c
 
 
 class RandomSite:
-    """It avoids the two kinds of site on which cohorts do change a figure.
-
-    A shared cap that stops one member ends the turn of the whole cohort, though the next member could find a cheaper
-    node open. So either a job costs the same on all nodes, or all members find the same nodes open.
-
-    A member who can run nothing still adds to the VO's job limits, if another of the cohort can. So no member has a
-    cap of 0 of their own.
-    """
-
     def __init__(self, chance):
         self._chance = chance
-        self._costs_differ = self._one_in(2)
         self._pools = self._some(self._cap_of_nodes, 1)
 
     def snapshot(self):
@@ -41,7 +31,7 @@ class RandomSite:
             caps=self._some(self._cap_of_queue, 1),
             outranks=frozenset({"Max"} if self._one_in(2) else ()),
         )
-        own_caps = [self._cap(least=1, queues=chance.choice([None, *QUEUES])) for _ in range(3)]
+        own_caps = [self._cap(queues=chance.choice([None, *QUEUES])) for _ in range(3)]
         members = [
             Member(
                 owner(user, chance.choice("aab")),
@@ -70,11 +60,11 @@ class RandomSite:
         return place(
             nodes,
             free=self._chance.randint(1, 8),
-            takes=self._chance.randint(1, 3) if self._costs_differ else 2,
-            takes_once={NODES: 1} if self._costs_differ and self._one_in(2) else {},
+            takes=self._chance.randint(1, 3),
+            takes_once={NODES: 1} if self._one_in(4) else {},
             caps=self._some(self._cap_of_nodes, 1),
             pools=self._pools if self._one_in(2) else (),
-            one_user=not self._costs_differ and self._one_in(5),
+            one_user=self._one_in(5),
             bookings=(booking(2, 3, open_to=self._chance.choice(NAMES)),) if self._one_in(5) else (),
         )
 
@@ -84,15 +74,13 @@ class RandomSite:
         return self._cap()
 
     def _cap_of_nodes(self):
-        if not self._costs_differ:
-            return self._cap(most=4, used=0)
-        return cap(self._chance.randint(0, 4), self._chance.choice([JOBS, CPUS]), used=0)
+        return self._cap(most=4, used=0)
 
-    def _cap(self, least=0, most=9, queues=None, used=None):
+    def _cap(self, most=9, queues=None, used=None):
         chance = self._chance
         scope = chance.choice([Scope.USER, Scope.USER, Scope.QUEUE, Scope.GROUP, Scope.ACCOUNT])
         return cap(
-            limit=chance.randint(least, most),
+            limit=chance.randint(0, most),
             resource=chance.choice([JOBS, CPUS]),
             scope=scope,
             counted=chance.choice([Counted.RUNNING, Counted.RUNNING, Counted.TOTAL, Counted.WAITING]),

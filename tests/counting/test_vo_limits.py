@@ -115,3 +115,8 @@ def test_a_cap_on_the_site_on_each_user_or_on_cpus_is_no_job_limit_of_the_vo():
     caps = [cap(3, scope=Scope.SITE), user_cap(3), cap(3, CPUS)]
     assert limits_of(member("cms1"), caps=caps).running_jobs is UNLIMITED
     assert limits_of(member("cms1", *caps)).running_jobs is UNLIMITED
+
+
+def test_a_member_who_can_run_nothing_does_not_lift_the_vos_limit_on_running_jobs():
+    members = [member("cms1", cap(3, scope=Scope.ACCOUNT)), member("cms2", user_cap(0))]
+    assert offer(queue(), members=members).limits.running_jobs == 3

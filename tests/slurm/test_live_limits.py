@@ -188,3 +188,13 @@ def test_other_kinds_of_node_in_another_partition_do_not_matter_under_a_limit_on
         wait_for(lambda: "games" in slurm("scontrol", "show", "assoc_mgr", "users=games"), "the controller's copy")
         slurm.run_job("atlas")
         assert publish(slurm, tmp_path).entries.views("grid")["atlas"]["FreeJobSlots"] == fill(slurm, ["games"]) == 3
+
+
+def test_a_limit_on_cpus_is_spent_on_the_nodes_in_the_order_of_their_weights(tmp_path):
+    settings = "SelectTypeParameters=CR_Core\n" + nodes("first", 1, "CPUs=1 Weight=1")
+    settings += nodes("dear", 1, "Sockets=1 CoresPerSocket=2 ThreadsPerCore=2 Weight=2", network=2)
+    settings += nodes("last", 1, "CPUs=4 Weight=3", network=3) + "PartitionName=grid Nodes=ALL Default=YES\n"
+    with Slurm(settings, accounting=True) as slurm:
+        slurm.account("add account atlas GrpTRES=cpu=5", "add user games Account=atlas")
+        wait_for(lambda: "games" in slurm("scontrol", "show", "assoc_mgr", "users=games"), "the controller's copy")
+        assert publish(slurm, tmp_path).entries.views("grid")["atlas"]["FreeJobSlots"] == fill(slurm, ["games"]) == 3

@@ -7,7 +7,7 @@ from glue_provider.model import Amounts, Place
 
 
 def merged(places: Iterable[Place]) -> list[Place]:
-    """Each stands where the first of its nodes stood."""
+    """Each stands where the first of its nodes stood. So it is not for places whose order the scheduler fixes."""
     alike: dict[Hashable, list[Place]] = {}
     for place in places:
         alike.setdefault(_likeness(place), []).append(place)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import Optional
 
-from glue_provider.backends.shared.places import merged
 from glue_provider.backends.slurm.commands import tres
 from glue_provider.backends.slurm.nodes import NodeResources, SlurmNode
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
@@ -58,7 +57,7 @@ class PartitionPlaces:
             for grant in self.all_grants
         }
         in_order = sorted(self._fits, key=lambda pair: _filling_order(pair[0], counts_nodes))
-        return merged(self._place(fit, names, charges[fit.grant], counts_nodes) for fit, names in in_order)
+        return [self._place(fit, names, charges[fit.grant], counts_nodes) for fit, names in in_order]
 
     def _capacity(self, node: SlurmNode) -> Capacity:
         cpus, free_cpus, _, _ = node.node.capacity
