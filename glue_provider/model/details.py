@@ -27,7 +27,7 @@ class Detail(Flag):
     NONE = 0
     ARRAYS = 1
     WAITING = 2
-    USE = 4  # each user's own jobs, with their GPUs
+    USE = 4  # the priorities of jobs, and the caps under each QOS that jobs name
     ALL = ARRAYS | WAITING | USE
 
 

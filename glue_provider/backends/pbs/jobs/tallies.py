@@ -102,7 +102,7 @@ class PbsJobAdder:
             reason = f"held ({attributes.get('Hold_Types', 'u')})"
         elif state is JobState.WAITING:
             reason, obstacle = self._why_it_waits(job, owner)
-        return JobKind((attributes.get("queue", ""),), owner, state, "", reason if self._with_details else "", obstacle)
+        return JobKind((attributes.get("queue", ""),), owner, state, "", reason, obstacle)
 
     def _owner_with_group(self, user: str, group: str, account: str) -> Owner:
         return Owner(user, group or self._people.primary_group(user), account)
