@@ -94,3 +94,12 @@ def test_a_limit_on_one_user_belongs_to_that_member_and_one_on_all_to_the_queue(
     of_members = [(member.owner.user, cap.limit, cap.queues) for member in snapshot.members for cap in member.caps]
     assert of_members == [("atlas001", 1, {"q"})]
     assert [cap.limit for cap in snapshot.queues[-1].caps] == [7]
+
+
+@pytest.mark.parametrize("group", ["atlas", "pilots"])
+def test_a_limit_can_name_a_primary_or_a_further_unix_group(small, group):
+    users = ["atlas001", "atlas002", "atlas003"]
+    members = {"atlas": [], "pilots": users}
+    small.cluster.manifest["people"] = {"primary_groups": dict.fromkeys(users, "atlas"), "members": members}
+    small.add_queue().cluster.answer("blimits -c", limit("SLOTS = 3", f"USERS = {group}"))
+    assert (small.free(), small.free("cms")) == (3, 8)

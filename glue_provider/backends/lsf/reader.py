@@ -96,6 +96,6 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         user_groups=user_groups,
         divided_groups=divided_groups,
         busers=BusersLimits(user_rows, user_groups),
-        lsb_resources=LsbResources(limits, [queue.name for queue in queues], user_groups),
+        lsb_resources=LsbResources(limits, [queue.name for queue in queues], user_groups, runner.people),
         doubts=[*site_doubts, *commands.doubts],
     )

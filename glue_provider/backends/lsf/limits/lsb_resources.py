@@ -11,6 +11,7 @@ End Limit
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Optional
 
@@ -18,8 +19,9 @@ from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.name_lists import Groups
 from glue_provider.backends.shared.doubts import doubt_about
 from glue_provider.common.free_text import if_plain
-from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, Measure, Scope
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, Measure, Names, Scope
 from glue_provider.runner import CommandFailed, Output
+from glue_provider.runner.people import People
 
 _SECTION = re.compile(r"^ *Begin Limit *\n(.*?)^ *End Limit", re.MULTILINE | re.DOTALL | re.IGNORECASE)
 # `No resource usage found.` or `lsb_hostpartinfo: No host partition in the system`
@@ -61,9 +63,11 @@ def _setting(line: str) -> tuple[str, str]:
 
 
 class LsbResources:
-    """A limit on named users or groups belongs to those users. One on `all` belongs to its queues."""
+    """A limit on named users or groups belongs to those users. One on `all` or a Unix group is its queues'."""
 
-    def __init__(self, sections: Sequence[Mapping[str, str]], queues: Sequence[str], user_groups: Groups) -> None:
+    def __init__(
+        self, sections: Sequence[Mapping[str, str]], queues: Sequence[str], user_groups: Groups, people: People
+    ) -> None:
         self.caps_by_user: dict[str, list[Cap]] = defaultdict(list)
         self.caps_by_queue: dict[str, list[Cap]] = defaultdict(list)
         self._in_doubt: list[tuple[Mapping[str, str], frozenset[str]]] = []  # each with its queues
@@ -75,7 +79,7 @@ class LsbResources:
                 self._in_doubt.append((section, own_queues))
             if not _uncounted_setting(section, reserves_resources=False):
                 for cap in _caps(section, own_queues, user_groups):
-                    self._add(cap)
+                    self._add(_with_unix_groups(cap, people))
 
     def doubts(self, queue: str, reserves_resources: bool) -> Iterator[Doubt]:
         for section, queues in self._in_doubt:
@@ -85,7 +89,7 @@ class LsbResources:
                 yield doubt._replace(setting=name)
 
     def _add(self, cap: Cap) -> None:
-        if cap.owners is None:
+        if cap.owners is None or cap.owners.groups:
             for queue in cap.queues or ():
                 self.caps_by_queue[queue].append(cap)
         else:
@@ -103,6 +107,15 @@ def _caps(section: Mapping[str, str], queues: frozenset[str], user_groups: Group
             measure, limit = Measure(Counted.STARTED, resource), int(section[setting])
             for of_cap in queues_of_each_cap:
                 yield Cap(scope, measure, limit, holder, setting, of_cap, owners=owners, exempt=exempt)
+
+
+def _with_unix_groups(cap: Cap, people: People) -> Cap:
+    """A name that is neither a user's nor that of an LSF group can be a Unix group's."""
+    if cap.owners is None:
+        return cap
+    no_users = (name for name, group in people.primary_groups(sorted(cap.owners.users)).items() if not group)
+    groups = frozenset(name for name in no_users if people.has_group(name))
+    return replace(cap, owners=Names(cap.owners.users.union(*map(people.members, groups)), groups))
 
 
 def _list(section: Mapping[str, str], together: str, each: str) -> tuple[str, ...]:
