@@ -59,8 +59,8 @@ class Scope(str, Enum):
 class Cap:
     """A limit on one resource, for the jobs of `owners` that are in one of `queues` or have `qos`.
 
-    Equal caps are one cap: all who are under it use it up together. But a cap on each user, group or account has
-    one *share* for each of them, and each share has the whole limit.
+    Caps that are equal, or differ only in their limit, count the same use: all who are under them use them up together.
+    But a cap on each user, group or account has one *share* for each of them, and each share has the whole limit.
 
     The tallies show how much of a cap is in use. A backend gives `used` or `used_by` only where they do not.
     """

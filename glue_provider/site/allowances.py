@@ -1,7 +1,7 @@
 """How much of each cap is left: now, and after the jobs that we count as started."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Optional
 
 from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Queue, Scope
@@ -16,6 +16,7 @@ class Allowance:
     cap: Cap
     share: str
     left: int
+    counter: int  # the same number for allowances that count the same use against different limits
     is_known: bool  # otherwise `left` is the most that it can be
     counted_nodes: frozenset[str]  # under a cap on nodes: those on which a further job costs nothing
 
@@ -47,6 +48,7 @@ class Allowances:
         self._ledger = ledger
         self._first_choices = queue.first_choices
         self._found: dict[tuple[Cap, str, str], Allowance] = {}
+        self._counters: dict[tuple[Cap, str, str], int] = {}
 
     def of(self, caps: Iterable[Cap], owner: Owner, node: str = "") -> list[Allowance]:
         """`node` is for caps that each node has to itself."""
@@ -55,7 +57,7 @@ class Allowances:
             key = (cap, cap.share_of(owner), node)
             allowance = self._found.get(key)
             if allowance is None:
-                allowance = self._found[key] = self._work_out(cap, owner)
+                allowance = self._found[key] = self._work_out(cap, owner, node)
             allowances.append(allowance)
         return allowances
 
@@ -63,14 +65,15 @@ class Allowances:
         of_node = self.of([cap for cap in lot.caps if cap.binds(owner)], owner, lot.node)
         return of_node + self.of([cap for cap in lot.pools if cap.binds(owner)], owner)
 
-    def _work_out(self, cap: Cap, owner: Owner) -> Allowance:
+    def _work_out(self, cap: Cap, owner: Owner, node: str) -> Allowance:
         share, used = cap.share_of(owner), self._ledger.used(cap, owner)
         # A ceiling on the whole site's jobs is there to protect the scheduler, and is far from reached.
         is_known = used is not None or (cap.scope is Scope.SITE and cap.measure == (Counted.TOTAL, JOBS))
         nodes = cap.nodes_in_use.get(share, frozenset())
         if self._first_choices is not None:
             nodes &= self._first_choices
-        return Allowance(cap, share, cap.limit - (used or 0), is_known, nodes)
+        counter = self._counters.setdefault((replace(cap, limit=0), share, node), len(self._counters))
+        return Allowance(cap, share, cap.limit - (used or 0), counter, is_known, nodes)
 
 
 class Spending:
@@ -79,8 +82,8 @@ class Spending:
     def __init__(self, ignore_doubts: bool) -> None:
         """Unless `ignore_doubts`, an allowance whose use is not known allows nothing."""
         self._ignore_doubts = ignore_doubts
-        self._spent: dict[Allowance, int] = {}
-        self._nodes: dict[Allowance, set[str]] = {}
+        self._spent: dict[int, int] = {}  # by counter
+        self._nodes: dict[int, set[str]] = {}
 
     def allowed(self, allowances: Iterable[Allowance], lot: Lot, wanted: int) -> tuple[int, Optional[Allowance]]:
         """How many of the `wanted` jobs these allow, and the one that allows fewest if that is not all."""
@@ -89,7 +92,7 @@ class Spending:
             each_job, once = lot.takes.get(allowance.resource, 0), self._for_a_new_node(allowance, lot)
             if not each_job and not once:
                 continue
-            left = allowance.left - self._spent.get(allowance, 0) - once
+            left = allowance.left - self._spent.get(allowance.counter, 0) - once
             if left < each_job or not (allowance.is_known or self._ignore_doubts):
                 return 0, allowance
             if each_job and allowance.counts_running_jobs and left // each_job < wanted:
@@ -97,10 +100,10 @@ class Spending:
         return wanted, tightest
 
     def spend(self, allowances: Iterable[Allowance], lot: Lot, jobs: int) -> None:
-        for allowance in allowances:
+        for counter, allowance in {each.counter: each for each in allowances}.items():
             if allowance.counts_running_jobs:
                 amount = jobs * lot.takes.get(allowance.resource, 0) + self._for_a_new_node(allowance, lot)
-                self._spent[allowance] = self._spent.get(allowance, 0) + amount
+                self._spent[counter] = self._spent.get(counter, 0) + amount
                 if allowance.resource in lot.takes_once:
                     self._nodes_of(allowance).add(lot.node)
 
@@ -110,9 +113,9 @@ class Spending:
         return set.intersection(*of_each) if of_each else set()
 
     def _nodes_of(self, allowance: Allowance) -> set[str]:
-        if allowance not in self._nodes:
-            self._nodes[allowance] = set(allowance.counted_nodes)
-        return self._nodes[allowance]
+        if allowance.counter not in self._nodes:
+            self._nodes[allowance.counter] = set(allowance.counted_nodes)
+        return self._nodes[allowance.counter]
 
     def _for_a_new_node(self, allowance: Allowance, lot: Lot) -> int:
         """What the next job takes on top, if it is the first on its node."""

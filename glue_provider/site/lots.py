@@ -32,7 +32,7 @@ class Lot:
 
 
 def lots_for_whole_jobs(rooms: Iterable[RoomOnNodes]) -> list[Lot]:
-    """In the order of the places."""
+    """In the order of the places. `rooms` has those without room too, so that other jobs get the same positions."""
     lots = []
     lots_on: Counter[frozenset[str]] = Counter()
     for parts in _parts_of_each_lot(rooms):
@@ -49,19 +49,26 @@ def lots_for_whole_jobs(rooms: Iterable[RoomOnNodes]) -> list[Lot]:
             one_user=place.one_user,
         )
         lots_on[nodes] += 1
-        lots.append(lot)
+        if lot.jobs:
+            lots.append(lot)
     return lots
 
 
 def _parts_of_each_lot(rooms: Iterable[RoomOnNodes]) -> Iterator[Sequence[RoomOnNodes]]:
     """Only places that follow one another are joined, since under a cap the order decides how many jobs start."""
-    for _, alike in groupby(rooms, lambda room: (_has_own_rules(room.place), room.place.takes, room.place.pools)):
+    for _, alike in groupby(rooms, lambda room: _likeness(room.place)):
         parts = list(alike)
         if not _has_own_rules(parts[0].place):
             yield parts
             continue
         for place, jobs_each in parts:
-            yield from ([RoomOnNodes(place._replace(nodes=[node]), jobs_each)] for node in place.nodes)
+            if jobs_each:
+                yield from ([RoomOnNodes(place._replace(nodes=[node]), jobs_each)] for node in place.nodes)
+
+
+def _likeness(place: Place) -> object:
+    """Bookings are a part of it, since they can close a place to one cohort's job and leave it open to another's."""
+    return _has_own_rules(place), place.takes, place.pools, place.bookings
 
 
 def _has_own_rules(place: Place) -> bool:

@@ -44,7 +44,7 @@ class QueueOffers(NamedTuple):
 
 
 class OfferMaker:
-    """For one queue."""
+    """Works out the offers of one queue: to everyone, and to each VO that it admits."""
 
     def __init__(self, queue: Queue, override: QueueOverride, site: SharedByQueues) -> None:
         self._queue = queue
@@ -60,7 +60,7 @@ class OfferMaker:
     def offers(self) -> QueueOffers:
         access, of_vos = {}, {}
         for vo, members in self._site.population.vos.items():
-            is_admitted, access[vo] = self._admission(vo)
+            is_admitted, access[vo] = self._access_of(vo)
             if is_admitted:
                 known = self._applicants(members.cohorts)
                 of_vos[vo] = known or self._applicants(members.stand_ins, ignore_access=True)
@@ -71,7 +71,7 @@ class OfferMaker:
         }
         return QueueOffers(everyone, vos, access, _doubts_that_matter(anyone), _refusal(anyone))
 
-    def _admission(self, vo: str) -> tuple[bool, Reasons]:
+    def _access_of(self, vo: str) -> tuple[bool, Reasons]:
         if self._override.vos is not None:
             is_listed = vo in self._override.vos
             verdict = "is admitted: it is" if is_listed else "is not admitted: it is not"
@@ -123,7 +123,8 @@ class OfferMaker:
         doubts = [each for each in conditions.doubts if each.setting not in self._override.harmless_settings]
         for name in ("running_jobs", "total_jobs"):
             limit, cause = conditions.limits.sourced(name)
-            if limit is UNKNOWN and name not in self._override.limits and not conditions.doubts:
+            has_own_doubt = any(cause.startswith(doubt.cause) for doubt in conditions.doubts)
+            if limit is UNKNOWN and name not in self._override.limits and not (doubts or has_own_doubt):
                 doubts.append(Doubt(cause or "a limit on jobs is unknown"))
         return tuple(doubts)
 
@@ -133,9 +134,9 @@ class OfferMaker:
         known = of_vos + self._applicants(population.locals)
         if self._site.snapshot.members_complete:
             return known
-        # An access list can admit people of whom we know none.
-        lists = [access.allow for access in self._queue.access_lists if access.allow is not None]
-        unnamed = self._applicants([population.unnamed], ignore_access=not known and all(map(any, lists)))
+        admits_somebody = all(access.allow is None or access.allow.all() for access in self._queue.access_lists)
+        admits_only_unknown_people = admits_somebody and not known
+        unnamed = self._applicants([population.unnamed], ignore_access=admits_only_unknown_people)
         # Under a cap on each person, only those whom we can find count: there may be no others.
         if of_vos and any(map(_has_per_user_cap, unnamed)):
             return known

@@ -68,7 +68,7 @@ class RoomFinder:
 
     def _work_out(self, job: ReferenceJob, own_bookings: frozenset[str]) -> Room:
         duration = job.wall_time if isinstance(job.wall_time, int) else math.inf
-        with_room: list[RoomOnNodes] = []
+        rooms: list[RoomOnNodes] = []
         left_out: dict[str, list[str]] = defaultdict(list)  # nodes, by the cause
         doubts: set[Doubt] = set()
         openings, uses_reservation = [], False
@@ -80,15 +80,15 @@ class RoomFinder:
                 uses_reservation |= len(foreign) < len(bookings)
             jobs, why_not = _jobs_on_one_node(place, [each for each in foreign if each.start < self._now + duration])
             unsettled = [doubt for doubt in place.doubts if doubt.setting not in self._harmless]
+            if jobs and unsettled:
+                doubts.update(unsettled)
+                jobs, why_not = 0, f"{unsettled[0].cause}, which we cannot count"
             if not jobs:
                 left_out[why_not] += place.nodes
-            elif unsettled:
-                doubts.update(unsettled)
-                left_out[f"{unsettled[0].cause}, which we cannot count"] += place.nodes
-            else:
-                with_room.append(RoomOnNodes(place, jobs))
+            rooms.append(RoomOnNodes(place, jobs))
 
-        lots = lots_for_whole_jobs(with_room) if job.pieces == 1 else [lot_for_pieces(with_room, job.pieces)]
+        with_room = [each for each in rooms if each.jobs_each]
+        lots = lots_for_whole_jobs(rooms) if job.pieces == 1 else [lot_for_pieces(with_room, job.pieces)]
         jobs = sum(lot.jobs for lot in lots)
         usable = {node for place, _ in with_room for node in place.nodes}
         first = min(openings, default=None)
@@ -108,7 +108,7 @@ class RoomFinder:
 
 
 def _jobs_on_one_node(place: Place, bookings: Sequence[Booking]) -> tuple[int, str]:
-    """With the cause, if it is none."""
+    """Return how many jobs fit on one node of the place, and the cause if none does."""
     if place.obstacle:
         return 0, place.obstacle
     for booking in bookings:

@@ -103,7 +103,7 @@ class _Turns:
         lots = self.room_left.lots_open_to(owner, room)
         started = 0
         for lot in lots.in_order(self.spending.nodes_counted_by(allowances)):
-            fitting, of_lot = self._room_in(lot, lots, owner, wanted - started)
+            fitting, of_lot = self._try_lot(lot, lots, owner, wanted - started)
             if not fitting:
                 continue
             jobs, stopped_by = self.spending.allowed(allowances, lot, fitting)
@@ -116,8 +116,8 @@ class _Turns:
                 return started, stopped_by
         return started, None
 
-    def _room_in(self, lot: Lot, lots: OpenLots, owner: Owner, wanted: int) -> tuple[int, list[Allowance]]:
-        """How many jobs fit under the caps of the lot itself, and the allowances of those caps."""
+    def _try_lot(self, lot: Lot, lots: OpenLots, owner: Owner, wanted: int) -> tuple[int, list[Allowance]]:
+        """Return how many jobs fit under the lot's own caps, and their allowances. Close it if nobody's job can."""
         fitting = min(self.room_left.in_lot(lot), wanted)
         if not fitting:
             lots.close(lot)

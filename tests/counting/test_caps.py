@@ -143,3 +143,8 @@ def test_a_cheap_node_that_comes_after_a_dear_one_is_not_used_first():
 def test_a_cap_on_nodes_that_stops_one_member_leaves_room_on_the_counted_node_for_the_next():
     one_job_each = node_counted("wn1 wn2", caps=(user_cap(1, used=0),))
     assert free_slots(queue(one_job_each, caps=[cap(1, NODES)]), members=users(2)) == 2
+
+
+def test_members_who_have_different_limits_on_one_cap_use_it_up_together():
+    members = [member("cms1", cap(5, CPUS, Scope.ACCOUNT)), member("cms2", cap(10, CPUS, Scope.ACCOUNT))]
+    assert free_slots(queue(place(free=64)), members=members) == 10

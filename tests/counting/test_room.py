@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from glue_provider.model import CPUS, GPUS, MEMORY, Doubt, NodeState
+from glue_provider.model import CPUS, GPUS, MEMORY, UNKNOWN, Doubt, Limits, NodeState
 from glue_provider.site.view import Status
 from tests.counting.sites import (
     HOUR,
@@ -172,3 +172,14 @@ def test_a_plan_that_can_move_takes_the_room_but_sets_no_earliest_start():
     result = offer(queue(booked(booking(-1, 30, is_fixed=False))))
     assert result.free_slots == 0
     assert result.estimated_wait < DAY
+
+
+def test_a_node_that_short_jobs_have_filled_is_not_given_to_long_jobs_again():
+    places = place("wn1"), place("wn2", bookings=(booking(2, 5),))
+    members = [member("cms1", user_cap(4), job=job(*places, hours=1)), member("cms2", job=job(*places, hours=3))]
+    assert free_slots(queue(*places), members=members) == 4
+
+
+def test_a_harmless_setting_does_not_hide_an_unknown_limit():
+    grid = queue(limits=Limits(running_jobs=UNKNOWN), doubts=(Doubt("it has Colour=green", "Colour"),))
+    assert free_slots(grid, config={"queues": {"overrides": {"grid": {"harmless_settings": ["Colour"]}}}}) is None

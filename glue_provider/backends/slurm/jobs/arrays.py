@@ -11,7 +11,7 @@ _WAITING_TASKS = re.compile(r"(\d+)_\[([\d,:-]+)(?:%(\d+))?\]", re.ASCII)
 
 
 def number_of_jobs(job: str) -> int:
-    """For which this ID stands."""
+    """Return how many jobs an ID stands for: 1 for 4117, and 4 for 77_[6-9]."""
     if "[" not in job:
         return 1
     match = _WAITING_TASKS.fullmatch(job)

@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from glue_provider.backends.slurm.commands import tres
+from glue_provider.backends.slurm.limits.records import TOTALS
 from glue_provider.backends.slurm.limits.rules import BindingRules, Rule
 from glue_provider.backends.slurm.queues.partitions import Partition
 from glue_provider.model import UNKNOWN, UNLIMITED, CpuRules, Limits, Scope, Sourced, is_tighter, tightest
 
 # One job cannot have more than all the jobs of its user, account or QOS together.
-_BOUND_ONE_JOB = ("MaxTRES", "GrpTRES", "MaxTRESPU", "MaxTRESPA")
+_BOUND_ONE_JOB = ("MaxTRES", *TOTALS)
 _NO_LIMIT = Sourced(UNLIMITED, "")
 
 

@@ -5,7 +5,7 @@ from enum import Enum
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.commands import tres
-from glue_provider.backends.slurm.limits.records import Qos
+from glue_provider.backends.slurm.limits.records import TOTALS, Qos
 from glue_provider.backends.slurm.limits.rules import BindingRules, Rule
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
@@ -14,7 +14,6 @@ from glue_provider.model import JobRequest, Scope
 FOR_EVER = 0xFFFFFFFF  # minutes: what Slurm reckons with for a job without a time limit
 
 _TRES_MINUTES = ("MaxTRESMins", "GrpTRESMins", "GrpTRESRunMins", "MaxTRESRunMinsPA", "MaxTRESRunMinsPU")
-_TOTALS = ("GrpTRES", "MaxTRESPU", "MaxTRESPA")
 
 
 class WallTimeOrigin(Enum):
@@ -102,7 +101,7 @@ class Admission:
         if isinstance(most, int) and memory > most:
             yield f"the job asks for {memory} MB, but the partition has MaxMemPerNode={most}"
         if self._deny_on_limit:  # Slurm then also tests the request, before any rounding
-            yield from self._size_objections(self._asked, self._rules.named("MaxTRES", *_TOTALS))
+            yield from self._size_objections(self._asked, self._rules.named("MaxTRES", *TOTALS))
 
     def minutes_against(self, rule: Rule) -> int:
         """Slurm lowers a time that it has taken from one limit to fit the others."""
