@@ -87,3 +87,8 @@ class NodeMatcher:
             name in self._names or bool(self._pattern and self._pattern.match(name))
             for name in (node, node.partition(".")[0])
         )
+
+
+def short_name(host: str) -> str:
+    """In lower case and without its domain, for comparing."""
+    return host.lower().partition(".")[0]

@@ -5,6 +5,7 @@ from glue_provider.model.details import Detail, Details, FairShare, Throttle
 from glue_provider.model.jobs import JobKind, JobState, JobTally, JobTotals, Obstacle
 from glue_provider.model.limits import (
     LIMIT_NAMES,
+    NO_LIMIT,
     UNKNOWN,
     UNLIMITED,
     Bound,
@@ -24,10 +25,10 @@ from glue_provider.model.resources import CPUS, GPUS, JOBS, MEMORY, NODES, NOTHI
 from glue_provider.model.snapshot import Overtaking, Queue, Snapshot
 
 __all__ = [
-    "CPUS", "GPUS", "JOBS", "LIMIT_NAMES", "MEMORY", "NODES", "NOTHING", "UNKNOWN", "UNLIMITED", "AccessList",
-    "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "CpuRules", "Detail", "Details", "Doubt", "FairShare",
-    "Hardware", "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure",
-    "Member", "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "PeopleGaps", "Place", "Queue",
-    "ReferenceJob", "Reservation", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "first_number", "is_tighter",
-    "tightest",
+    "CPUS", "GPUS", "JOBS", "LIMIT_NAMES", "MEMORY", "NODES", "NOTHING", "NO_LIMIT", "UNKNOWN", "UNLIMITED",
+    "AccessList", "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "CpuRules", "Detail", "Details", "Doubt",
+    "FairShare", "Hardware", "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load",
+    "Measure", "Member", "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "PeopleGaps", "Place",
+    "Queue", "ReferenceJob", "Reservation", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "first_number",
+    "is_tighter", "tightest",
 ]  # fmt: skip

@@ -42,11 +42,14 @@ class Sourced(NamedTuple):
     source: str  # the setting, in the scheduler's words; for UNKNOWN, the cause
 
 
+NO_LIMIT = Sourced(UNLIMITED, "")
+
+
 class CpuRules(NamedTuple):
     """What the CPUs that a job may have in a queue mean for its size."""
 
     step: int = 1  # each job is given a multiple of this
-    memory_for_each: Sourced = Sourced(UNLIMITED, "")  # the most
+    memory_for_each: Sourced = NO_LIMIT  # the most
 
     def usable(self, cpus: Limit) -> Limit:
         return cpus - cpus % self.step if isinstance(cpus, int) else cpus

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from glue_provider.model import (
     JOBS,
     LIMIT_NAMES,
+    NO_LIMIT,
     UNKNOWN,
     UNLIMITED,
     Cap,
@@ -26,7 +27,6 @@ from glue_provider.site.limits import Bounds, bounds_of, under_cpu_rules
 from glue_provider.site.sharing import Applicant
 
 _JOINT_LIMITS = {"running_jobs": (Counted.RUNNING, Counted.STARTED), "total_jobs": (Counted.TOTAL,)}
-_NO_LIMIT = Sourced(UNLIMITED, "")
 
 _Ability = tuple[bool, bool]  # whether a member can submit jobs, and whether they can run
 
@@ -96,7 +96,7 @@ def _sum_up(cohort: Cohort, cap_filter: CapFilter) -> _MemberCaps:
         caps = cap_filter.in_force(member)
         bounds = bounds_of(caps)
         members_with[tuple(bounds.items())] += 1
-        ability = _ability(bounds.get("total_jobs", _NO_LIMIT).value, bounds.get("running_jobs", _NO_LIMIT).value)
+        ability = _ability(bounds.get("total_jobs", NO_LIMIT).value, bounds.get("running_jobs", NO_LIMIT).value)
         joint[_JointCaps(member.owner._replace(user=""), ability, tuple(filter(_is_joint, caps)))] = None
     return _MemberCaps([(dict(bounds), members) for bounds, members in members_with.items()], list(joint))
 
@@ -162,7 +162,7 @@ def _most_jobs_together(caps_of_each: Iterable[Sequence[tuple[Cap, str]]]) -> So
     sources: dict[str, None] = {}
     for shares in caps_of_each:
         if not shares:
-            return _NO_LIMIT
+            return NO_LIMIT
         before = [left.get((cap, share), cap.limit) for cap, share in shares]
         jobs = min(before)
         smallest, _ = shares[before.index(jobs)]

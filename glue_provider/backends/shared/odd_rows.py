@@ -7,6 +7,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, excerpt
 from glue_provider.runner import Output
 
+Row = TypeVar("Row")
 T = TypeVar("T")
 
 
@@ -31,17 +32,26 @@ class OddRows:
         notices.append(odd_row_notice(f"cannot read {rows} of {self._output.name}, such as {self._example}"))
 
 
+def _first_word(row: object) -> str:
+    return "".join(str(row).split()[:1])
+
+
 def read_each(
-    output: Output, rows: Iterable[str], read: Callable[[str], T], notices: list[Notice], noun: str = "line"
+    output: Output,
+    rows: Iterable[Row],
+    read: Callable[[Row], T],
+    notices: list[Notice],
+    noun: str = "line",
+    name_of: Callable[[Row], str] = _first_word,
 ) -> list[T]:
-    """`read` raises KeyError or ValueError for an odd row. The notice shows only the row's first word."""
+    """`read` raises KeyError or ValueError for an odd row. The notice shows only the row's name."""
     found, odd_rows = [], OddRows(output, noun)
     for row in rows:
         try:
             found.append(read(row))
         except (KeyError, ValueError) as error:
             cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
-            odd_rows.add("".join(row.split()[:1]), cause)
+            odd_rows.add(name_of(row), cause)
     odd_rows.report(notices, some_were_read=bool(found))
     return found
 

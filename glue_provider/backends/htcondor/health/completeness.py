@@ -13,6 +13,7 @@ from glue_provider.backends.htcondor.settings.daemons import Daemons, Schedd
 from glue_provider.backends.htcondor.settings.options import CondorOptions
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.errors import SchedulerError
+from glue_provider.common.nodesets import short_name
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, utc
 from glue_provider.runner import Output, Runner
@@ -78,13 +79,9 @@ def _read_schedds_with_jobs(output: Output, notices: list[Notice]) -> set[str]:
 
 def _idle_elsewhere(schedds: Sequence[Schedd], submit_hosts: Collection[str]) -> list[str]:
     """Those that run no job, and are not a gateway's. If we cannot tell which is, any of them can be."""
-    hosts = {_short_name(host) for host in (*submit_hosts, socket.gethostname())}  # ce.host can be an alias
-    of_gateways = [schedd for schedd in schedds if _short_name(schedd.host) in hosts] or schedds
+    hosts = {short_name(host) for host in (*submit_hosts, socket.gethostname())}  # ce.host can be an alias
+    of_gateways = [schedd for schedd in schedds if short_name(schedd.host) in hosts] or schedds
     return [each.name for each in schedds if not (each.running or each.shadows or each in of_gateways)]
-
-
-def _short_name(host: str) -> str:
-    return host.lower().partition(".")[0]
 
 
 def check_schedds(

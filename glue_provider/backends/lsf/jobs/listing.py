@@ -12,7 +12,7 @@ from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.tally import Tallies, TallyBuilder
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
-from glue_provider.model import JobKind, JobState, JobTally, Owner
+from glue_provider.model import Counted, JobKind, JobState, JobTally, Owner
 from glue_provider.runner import Output, Runner
 
 _RUNNING = ("RUN", "UNKWN", "PROV")
@@ -23,7 +23,7 @@ _STATES = {
     "PSUSP": JobState.HELD,
 }
 _FINISHED = ("DONE", "EXIT", "ZOMBI")
-_STARTED = (JobState.RUNNING, JobState.SUSPENDED)
+_STARTED = Counted.STARTED.states
 _NOT_STARTED = ("PEND", "PSUSP")
 _SUSPECTS_KEPT = 3
 _DAY = 86400

@@ -9,6 +9,7 @@ from glue_provider.backends.lsf.nodes.hosts import LsfHost, StaticHost
 from glue_provider.backends.lsf.nodes.resources import LsfResources
 from glue_provider.backends.lsf.queues.res_req import ResReq
 from glue_provider.backends.lsf.settings import LsfProduct
+from glue_provider.common.nodesets import short_name
 
 
 class HostValues:
@@ -106,10 +107,6 @@ def _largest_reservations(requirements: Iterable[ResReq]) -> dict[str, float]:
 
 def _common_to_gateways(gateways: Sequence[str], described: Mapping[str, StaticHost]) -> Values:
     """Empty if LSF knows one of them by another name."""
-    by_short_name = {_short(name): host.values for name, host in described.items()}
-    first, *others = [by_short_name.get(_short(name), {}) for name in gateways] or [{}]
+    by_short_name = {short_name(name): host.values for name, host in described.items()}
+    first, *others = [by_short_name.get(short_name(name), {}) for name in gateways] or [{}]
     return {name: value for name, value in first.items() if all(other.get(name) == value for other in others)}
-
-
-def _short(host: str) -> str:
-    return host.partition(".")[0].lower()

@@ -19,7 +19,7 @@ from glue_provider.backends.pbs.queues.states import is_counted_by_server
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.tally import Tallies, TallyBuilder
-from glue_provider.model import CPUS, GPUS, JobKind, JobState, JobTally, Obstacle, Owner, Throttle
+from glue_provider.model import CPUS, GPUS, Counted, JobKind, JobState, JobTally, Obstacle, Owner, Throttle
 from glue_provider.runner import Runner
 
 _STATES: dict[str, Optional[JobState]] = {
@@ -29,7 +29,7 @@ _STATES: dict[str, Optional[JobState]] = {
     **dict.fromkeys("HT", JobState.HELD),
     **dict.fromkeys("CFXMB"),
 }
-_STARTED = (JobState.RUNNING, JobState.SUSPENDED)
+_STARTED = Counted.STARTED.states
 _RUNNING_TASKS = re.compile(r"Running:([0-9]{1,9})")  # in `Queued:3 Running:1 Exiting:0 Expired:0`
 
 

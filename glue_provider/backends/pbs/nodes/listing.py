@@ -7,7 +7,7 @@ from glue_provider.backends.pbs.nodes.openpbs import openpbs_vnode
 from glue_provider.backends.pbs.nodes.torque import torque_vnode
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
 from glue_provider.backends.pbs.settings.product import PbsProduct
-from glue_provider.backends.shared.odd_rows import OddRows
+from glue_provider.backends.shared.odd_rows import read_each
 from glue_provider.common.notices import Notice
 from glue_provider.runner import CommandFailed, Output
 
@@ -22,13 +22,4 @@ def read_vnodes(output: Output, product: PbsProduct, notices: list[Notice]) -> l
     if not records:
         raise ValueError("it is empty")
     vnode_from = torque_vnode if product.is_torque else openpbs_vnode
-    vnodes, odd_rows = [], OddRows(output, "node")
-    for record in records:
-        try:
-            vnodes.append(vnode_from(record))
-        except KeyError as missing:
-            odd_rows.add(record.name, f"it has no {missing}")
-        except ValueError as error:
-            odd_rows.add(record.name, str(error))
-    odd_rows.report(notices, some_were_read=bool(vnodes))
-    return vnodes
+    return read_each(output, records, vnode_from, notices, "node", name_of=lambda record: record.name)

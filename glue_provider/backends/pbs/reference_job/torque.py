@@ -10,6 +10,7 @@ from glue_provider.backends.pbs.jobs.sizes import TorqueNodeRequest, memory_per_
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing
 from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.common.nodesets import short_name
 from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, GPUS, MEMORY, Doubt, JobRequest
 
@@ -96,7 +97,7 @@ def _hosts_named(entries: list[str], vnodes: Sequence[Vnode]) -> set[str]:
         return set()
     hosts = [vnode.host for vnode in vnodes]
     names = {entry.lower() for entry in entries}
-    short = {name.partition(".")[0] for name in names}
+    short = {short_name(name) for name in names}
     named = {host for host in hosts if host.lower() in names or host.lower() in short}
-    named.update(host for host in hosts if host.lower().partition(".")[0] in names)
+    named.update(host for host in hosts if short_name(host) in names)
     return named.union(*(fnmatch.filter(hosts, entry) for entry in entries if "*" in entry))

@@ -7,11 +7,10 @@ from glue_provider.backends.slurm.commands import tres
 from glue_provider.backends.slurm.limits.records import TOTALS
 from glue_provider.backends.slurm.limits.rules import BindingRules, Rule
 from glue_provider.backends.slurm.queues.partitions import Partition
-from glue_provider.model import UNKNOWN, UNLIMITED, CpuRules, Limits, Scope, Sourced, is_tighter, tightest
+from glue_provider.model import NO_LIMIT, UNKNOWN, UNLIMITED, CpuRules, Limits, Scope, Sourced, is_tighter, tightest
 
 # One job cannot have more than all the jobs of its user, account or QOS together.
 _BOUND_ONE_JOB = ("MaxTRES", *TOTALS)
-_NO_LIMIT = Sourced(UNLIMITED, "")
 
 
 class NodeSizes(NamedTuple):
@@ -104,7 +103,7 @@ def _sourced(rules: Iterable[Rule], unit: int = 1) -> list[Sourced]:
 
 
 def _tightest(options: Sequence[Sourced]) -> Sourced:
-    found = _NO_LIMIT
+    found = NO_LIMIT
     for option in options:
         if option.value is UNKNOWN:
             return Sourced(UNKNOWN, f"{option.source} could not be read")
