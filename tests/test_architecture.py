@@ -45,9 +45,9 @@ def test_imports_run_one_way():
 def test_every_backend_has_the_same_modules(backend):
     paths = (ROOT / "glue_provider/backends" / backend).iterdir()
     modules = {path.stem for path in paths if path.suffix == ".py" or (path / "__init__.py").exists()}
-    assert modules | {"reservations"} == {
+    assert modules | {"reservations", "rivals"} == {
         "__init__", "commands", "reader", "settings", "queues", "nodes", "jobs", "reservations", "limits",
-        "reference_job", "doubts", "health", "recording",
+        "reference_job", "rivals", "doubts", "health", "recording",
     }  # fmt: skip
 
 

@@ -22,6 +22,7 @@ from glue_provider.model.nodes import Capacity, Hardware, Load, Node, NodeState,
 from glue_provider.model.people import AccessList, Names, Owner, PeopleGaps
 from glue_provider.model.placement import Booking, Doubt, JobRequest, Place, ReferenceJob
 from glue_provider.model.resources import CPUS, GPUS, JOBS, MEMORY, NODES, NOTHING, Amounts
+from glue_provider.model.rivals import Plan, Rival
 from glue_provider.model.snapshot import Overtaking, Queue, Snapshot
 
 __all__ = [
@@ -29,6 +30,6 @@ __all__ = [
     "AccessList", "Amounts", "Booking", "Bound", "Cap", "Capacity", "Counted", "CpuRules", "Detail", "Details", "Doubt",
     "FairShare", "Hardware", "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load",
     "Measure", "Member", "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "PeopleGaps", "Place",
-    "Queue", "ReferenceJob", "Reservation", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "first_number",
-    "is_tighter", "tightest",
+    "Plan", "Queue", "ReferenceJob", "Reservation", "Rival", "Scope", "Snapshot", "Sourced", "Terms", "Throttle",
+    "first_number", "is_tighter", "tightest",
 ]  # fmt: skip

@@ -53,6 +53,7 @@ class Place(NamedTuple):
     takes_once: Amounts = NOTHING  # of any cap, by the first job on each node
     doubts: tuple[Doubt, ...] = ()
     one_user: bool = False  # a node goes to one user at a time
+    part: str = ""  # of each node, such as a slot or a vnode, if waiting jobs can take one part and leave another
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from glue_provider.model.members import Member
 from glue_provider.model.nodes import Capacity, Node, Reservation
 from glue_provider.model.people import AccessList, Owner, PeopleGaps
 from glue_provider.model.placement import Doubt, ReferenceJob
+from glue_provider.model.rivals import Rival
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,7 @@ class Snapshot:
     nodes: tuple[Node, ...]
     jobs: tuple[JobTally, ...]
     tallied: frozenset[str] = frozenset()  # the resources that `jobs` add up, besides CPUs and GPUs
+    rivals: tuple[Rival, ...] = ()  # in the order in which the scheduler looks at them, as far as we know it
     queues_yield: bool = False  # a job that waits keeps its nodes from new jobs in queues of no higher priority
     overtaking: Overtaking = Overtaking.WITHOUT_DELAY
     jobs_hidden: bool = False

@@ -17,7 +17,7 @@ from glue_provider.runner.people import People
 _log = logging.getLogger(__name__)
 
 MANIFEST = "commands.json"
-FORMAT = 2
+FORMAT = 3
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%z"
 _MAX_MANIFEST_BYTES = 64 << 20
 

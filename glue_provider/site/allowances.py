@@ -1,12 +1,15 @@
 """How much of each cap is left: now, and after the jobs that we count as started."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Optional
 
-from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Queue, Scope
+from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Scope
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.lots import Lot
+
+# By a cap without its limit, a share of it, and the node if each node has the cap to itself.
+CapUse = Mapping[tuple[Cap, str, str], int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +22,7 @@ class Allowance:
     counter: int  # the same number for allowances that count the same use against different limits
     is_known: bool  # otherwise `left` is the most that it can be
     counted_nodes: frozenset[str]  # under a cap on nodes: those on which a further job costs nothing
+    by_rivals: int  # what waiting jobs will take of it; that is not in `left`
 
     @property
     def resource(self) -> str:
@@ -38,15 +42,20 @@ class Allowance:
         kind = cap.measure.counted
         state = {Counted.STARTED: "running", Counted.TOTAL: "submitted"}.get(kind, kind.value)
         what = state if self.resource == JOBS else f"{self.resource} in {state} jobs"
-        return f"{who} has {cap.limit - self.left} of {setting}={cap.limit} {what}"
+        next_ones = f", and waiting jobs will take {self.by_rivals} more" if self.by_rivals else ""
+        return f"{who} has {cap.limit - self.left - self.by_rivals} of {setting}={cap.limit} {what}{next_ones}"
 
 
 class Allowances:
     """For one queue. It gives the same Allowance to all who share it."""
 
-    def __init__(self, ledger: Ledger, queue: Queue) -> None:
+    def __init__(
+        self, ledger: Ledger, first_choices: Optional[frozenset[str]] = None, by_rivals: Optional[CapUse] = None
+    ) -> None:
+        """`by_rivals` is the use by waiting jobs that will start before a new one."""
         self._ledger = ledger
-        self._first_choices = queue.first_choices
+        self._first_choices = first_choices
+        self._by_rivals = by_rivals or {}
         self._found: dict[tuple[Cap, str, str], Allowance] = {}
         self._counters: dict[tuple[Cap, str, str], int] = {}
 
@@ -65,6 +74,9 @@ class Allowances:
         of_node = self.of([cap for cap in lot.caps if cap.binds(owner)], owner, lot.node)
         return of_node + self.of([cap for cap in lot.pools if cap.binds(owner)], owner)
 
+    def use_by(self, spending: "Spending") -> CapUse:
+        return {key: spending.spent[counter] for key, counter in self._counters.items() if counter in spending.spent}
+
     def _work_out(self, cap: Cap, owner: Owner, node: str) -> Allowance:
         share, used = cap.share_of(owner), self._ledger.used(cap, owner)
         # A ceiling on the whole site's jobs is there to protect the scheduler, and is far from reached.
@@ -72,8 +84,10 @@ class Allowances:
         nodes = cap.nodes_in_use.get(share, frozenset())
         if self._first_choices is not None:
             nodes &= self._first_choices
-        counter = self._counters.setdefault((replace(cap, limit=0), share, node), len(self._counters))
-        return Allowance(cap, share, cap.limit - (used or 0), counter, is_known, nodes)
+        key = (replace(cap, limit=0), share, node)
+        counter = self._counters.setdefault(key, len(self._counters))
+        by_rivals = self._by_rivals.get(key, 0) if self._by_rivals else 0
+        return Allowance(cap, share, cap.limit - (used or 0) - by_rivals, counter, is_known, nodes, by_rivals)
 
 
 class Spending:
@@ -82,7 +96,7 @@ class Spending:
     def __init__(self, ignore_doubts: bool) -> None:
         """Unless `ignore_doubts`, an allowance whose use is not known allows nothing."""
         self._ignore_doubts = ignore_doubts
-        self._spent: dict[int, int] = {}  # by counter
+        self.spent: dict[int, int] = {}  # by counter
         self._nodes: dict[int, set[str]] = {}
 
     def allowed(self, allowances: Iterable[Allowance], lot: Lot, wanted: int) -> tuple[int, Optional[Allowance]]:
@@ -92,7 +106,7 @@ class Spending:
             each_job, once = lot.takes.get(allowance.resource, 0), self._for_a_new_node(allowance, lot)
             if not each_job and not once:
                 continue
-            left = allowance.left - self._spent.get(allowance.counter, 0) - once
+            left = allowance.left - self.spent.get(allowance.counter, 0) - once
             if left < each_job or not (allowance.is_known or self._ignore_doubts):
                 return 0, allowance
             if each_job and allowance.counts_running_jobs and left // each_job < wanted:
@@ -103,7 +117,7 @@ class Spending:
         for counter, allowance in {each.counter: each for each in allowances}.items():
             if allowance.counts_running_jobs:
                 amount = jobs * lot.takes.get(allowance.resource, 0) + self._for_a_new_node(allowance, lot)
-                self._spent[counter] = self._spent.get(counter, 0) + amount
+                self.spent[counter] = self.spent.get(counter, 0) + amount
                 if allowance.resource in lot.takes_once:
                     self._nodes_of(allowance).add(lot.node)
 

@@ -13,6 +13,7 @@ from glue_provider.site.ledger import Ledger
 from glue_provider.site.members import Population
 from glue_provider.site.offers import OfferMaker, QueueOffers, SharedByQueues
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
+from glue_provider.site.rivals.ahead import SiteRivals
 from glue_provider.site.totals import site_totals
 from glue_provider.site.view import QueueView, SiteView
 from glue_provider.site.vo_limits import VoLimits
@@ -50,6 +51,7 @@ def survey(
         queues={queue.name: queue for queue in snapshot.queues},
         population=Population(snapshot, vos),
         ledger=ledger,
+        rivals=SiteRivals(snapshot, ledger, vos),
         estimator=Estimator(snapshot, ledger, history or History()),
         vo_limits=VoLimits(),
     )

@@ -11,6 +11,7 @@ from glue_provider.site.sharing import Applicant, ShareOut, Stop, share_out
 from glue_provider.site.view import Reason, Reasons
 
 _NO_ROOM = "no node has room for the reference job"
+_ALL_TAKEN = "waiting jobs go first, and leave no room for the reference job"
 _CAPS_NAMED = 5
 
 
@@ -54,15 +55,20 @@ def _deciding_allowances(stops: Sequence[Stop]) -> list[Allowance]:
 def _causes(certain: ShareOut, deciding: Sequence[Allowance]) -> list[str]:
     """What kept the number from being higher."""
     if certain.fills_nodes:
-        return ["that is all the room on the nodes"]
+        is_shared = any(applicant.room.before_rivals for applicant in certain.starters)
+        return ["that is all the room that waiting jobs leave" if is_shared else "that is all the room on the nodes"]
     reached = [allowance for allowance in deciding if allowance.is_known]
     named = [allowance.in_words() for allowance in reached[:_CAPS_NAMED]]
     if len(reached) > _CAPS_NAMED:
         named.append(f"{counted(len(reached) - _CAPS_NAMED, 'further limit')} would be reached")
-    hindrances = list(dict.fromkeys(applicant.hindrance or _NO_ROOM for applicant in certain.without_turn))
+    hindrances = list(dict.fromkeys(map(_why_no_turn, certain.without_turn)))
     if certain.jobs:  # what stops some people matters less than what limits those who can start jobs
         return [*named, *hindrances] or ["only these are certain to start"]
     return [*hindrances, *named] or [_NO_ROOM]
+
+
+def _why_no_turn(applicant: Applicant) -> str:
+    return applicant.hindrance or (_ALL_TAKEN if applicant.room.before_rivals else _NO_ROOM)
 
 
 def _doubts(certain: ShareOut, deciding: Sequence[Allowance]) -> list[str]:

@@ -15,6 +15,7 @@ from glue_provider.site.free_slots import FreeSlots, count_free_slots
 from glue_provider.site.ledger import Ledger, count_jobs
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
+from glue_provider.site.rivals.ahead import SiteRivals
 from glue_provider.site.room import RoomFinder
 from glue_provider.site.sharing import Applicant
 from glue_provider.site.status import QueueStatus, queue_status
@@ -31,6 +32,7 @@ class SharedByQueues(NamedTuple):
     queues: Mapping[str, Queue]  # as configured; a routing queue without its destinations
     population: Population
     ledger: Ledger
+    rivals: SiteRivals
     estimator: Estimator
     vo_limits: VoLimits
 
@@ -50,8 +52,9 @@ class OfferMaker:
         self._queue = queue
         self._override = override
         self._site = site
-        self._allowances = Allowances(site.ledger, queue)
-        self._rooms = RoomFinder(site.snapshot.taken_at, override.harmless_settings)
+        self._ahead = site.rivals.ahead_of(queue)
+        self._allowances = Allowances(site.ledger, queue.first_choices, self._ahead.cap_use)
+        self._rooms = RoomFinder(site.snapshot.taken_at, override.harmless_settings, self._ahead.claims)
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)
         self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
@@ -62,8 +65,8 @@ class OfferMaker:
         for vo, members in self._site.population.vos.items():
             is_admitted, access[vo] = self._access_of(vo)
             if is_admitted:
-                known = self._applicants(members.cohorts)
-                of_vos[vo] = known or self._applicants(members.stand_ins, ignore_access=True)
+                known = self._applicants(members.cohorts, vo)
+                of_vos[vo] = known or self._applicants(members.stand_ins, vo, ignore_access=True)
         anyone = self._anyone([applicant for of_vo in of_vos.values() for applicant in of_vo])
         everyone = self._offer(None, self._limits, anyone)  # the estimator needs this one first
         vos = {
@@ -82,14 +85,15 @@ class OfferMaker:
         passed = [Reason(f"{vo} is admitted: it passes {access.source}") for access in self._queue.access_lists]
         return True, tuple(passed) or (Reason(f"{vo} is admitted: the queue has no access list"),)
 
-    def _applicants(self, cohorts: Iterable[Cohort], ignore_access: bool = False) -> list[Applicant]:
+    def _applicants(self, cohorts: Iterable[Cohort], vo: str = "", ignore_access: bool = False) -> list[Applicant]:
         """Those of the cohorts that the queue admits."""
         applicants = []
         for cohort in cohorts:
             if conditions := self._conditions(cohort, ignore_access):
-                conditions = conditions._replace(
-                    job=self._checked_job(conditions), doubts=self._doubts_left(conditions)
-                )
+                job = self._checked_job(conditions)
+                if vo in self._ahead.blockers and not job.blocker:
+                    job = replace(job, blocker=self._ahead.blockers[vo])
+                conditions = conditions._replace(job=job, doubts=self._doubts_left(conditions) + self._ahead.doubts)
                 applicants.append(Applicant(cohort, conditions, self._rooms.room(conditions.job, cohort.example)))
         return applicants
 
@@ -137,6 +141,9 @@ class OfferMaker:
         admits_somebody = all(access.allow is None or access.allow.all() for access in self._queue.access_lists)
         admits_only_unknown_people = admits_somebody and not known
         unnamed = self._applicants([population.unnamed], ignore_access=admits_only_unknown_people)
+        # What holds back the jobs of a VO, and that we cannot see, may well hold back a stranger's.
+        if of_vos and self._ahead.blockers:
+            return known
         # Under a cap on each person, only those whom we can find count: there may be no others.
         if of_vos and any(map(_has_per_user_cap, unnamed)):
             return known
@@ -160,6 +167,7 @@ class OfferMaker:
                 free_slots=free_slots.jobs,
                 has_ready_slot=free_slots.at_once,
                 ready_nodes=largest_room.ready_nodes if largest_room else frozenset(),
+                unused_nodes=(largest_room.before_rivals or largest_room).ready_nodes if largest_room else frozenset(),
                 opening=None if None in openings else min(filter(None, openings), default=None),
                 refusal=_refusal(applicants),
             )

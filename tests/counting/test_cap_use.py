@@ -2,9 +2,26 @@
 
 from glue_provider.config import Config
 from glue_provider.model import CPUS, MEMORY, Counted, JobState, JobTotals, Scope
+from glue_provider.site.allowances import Allowances
 from glue_provider.site.builder import survey
+from glue_provider.site.ledger import Ledger
 from glue_provider.site.view import JobCounts
-from tests.counting.sites import NOW, cap, free_slots, member, names, offer, place, queue, site, tally, user_cap, users
+from glue_provider.site.vos import VoMap
+from tests.counting.sites import (
+    NOW,
+    cap,
+    free_slots,
+    member,
+    names,
+    offer,
+    owner,
+    place,
+    queue,
+    site,
+    tally,
+    user_cap,
+    users,
+)
 
 ROOMY = place(free=60)
 WITH_MEMORY = place(free=60, takes={CPUS: 1, MEMORY: 1000})
@@ -103,7 +120,9 @@ def test_a_user_without_jobs_uses_none_of_a_cap_on_memory():
 def left_when_hidden(limit, in_grid=(1, 2, 4), in_long=(8, 0, 0)):
     """The scheduler shows only each queue's running, waiting and held jobs, or with None not even those."""
     grid = queue(ROOMY, caps=[limit], totals=in_grid and JobTotals(*in_grid))
-    return free_slots(grid, queue(name="long", totals=in_long and JobTotals(*in_long)), jobs_hidden=True)
+    snapshot = site(grid, queue(name="long", totals=in_long and JobTotals(*in_long)), jobs_hidden=True)
+    [allowance] = Allowances(Ledger(snapshot, VoMap([]))).of([limit], owner("cms1"))
+    return allowance.left if allowance.is_known else None
 
 
 def test_hidden_jobs_are_counted_from_the_totals_of_the_caps_queues():

@@ -113,7 +113,7 @@ def test_slots_in_use_without_other_peoples_jobs_are_unknown_counts(lsf, own):
     result = lsf.run("ldif")
     ces = result.entries.ces
     assert (counts(ces["grid"]), ces["grid"]["EstimatedResponseTime"]) == ((None, 444444), 2146660842)
-    assert (counts(ces["retired"]), ces["ops"]["FreeJobSlots"]) == ((0, 0), 1)
+    assert (counts(ces["retired"]), ces["ops"]["FreeJobSlots"]) == ((0, 0), None)
     assert "SECURE_JOB_INFO_LEVEL" in result.stderr
 
 

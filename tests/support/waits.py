@@ -66,6 +66,7 @@ class Site:
             free_slots=free,
             has_ready_slot=free > 0,
             ready_nodes={"wn"} if free else set(),
+            unused_nodes={"wn"} if free else set(),
             opening=None,
             refusal="",
         )

@@ -1,13 +1,13 @@
-"""Opening a recording. One in format 1 is converted here, so that no backend knows of older commands.
+"""Opening a recording. One in an older format is converted here, so that no backend knows of older commands.
 
-Format 1 can lack commands and columns that we now ask for. What it lacks is unknown.
+It can lack commands and columns that we now ask for. What it lacks is unknown.
 """
 
 from pathlib import Path
 
 from glue_provider.backends import BACKENDS
 from glue_provider.backends.old_recordings import htcondor, lsf, pbs, slurm
-from glue_provider.runner.replay import Replay
+from glue_provider.runner.replay import FORMAT, Replay
 
 _CONVERSIONS = {"slurm": slurm.convert, "pbs": pbs.convert, "lsf": lsf.convert, "htcondor": htcondor.convert}
 
@@ -16,6 +16,6 @@ def open_recording(folder: Path) -> Replay:
     """Raises UsageError."""
     replay = Replay(folder)
     for name, convert in _CONVERSIONS.items():
-        if replay.format == 1 and replay.scheduler in BACKENDS[name].products:
+        if replay.format < FORMAT and replay.scheduler in BACKENDS[name].products:
             convert(replay)
     return replay

@@ -18,7 +18,8 @@ def _likeness(place: Place) -> Hashable:
     """All of it but its nodes."""
     amounts = map(_pairs, (place.left, place.takes, place.size, place.takes_once))
     bookings = ((booking._replace(takes=None), _pairs(booking.takes)) for booking in place.bookings)
-    return (*amounts, *bookings, place.obstacle, place.asleep, place.caps, place.pools, place.doubts, place.one_user)
+    rules = (place.obstacle, place.asleep, place.caps, place.pools, place.doubts, place.one_user)
+    return (*amounts, *bookings, *rules, place.part)
 
 
 def _pairs(amounts: Optional[Amounts]) -> Hashable:

@@ -64,7 +64,7 @@ class Estimator:
             if self._snapshot.jobs_hidden:
                 evidence.assume_from_totals(prospect)
             elif not evidence.is_contested:
-                evidence.queue_behind(self._competition.ahead_of(queue, prospect.ready_nodes))
+                evidence.queue_behind(self._competition.ahead_of(queue, prospect.unused_nodes))
             return evidence
 
         if self._snapshot.jobs_hidden:

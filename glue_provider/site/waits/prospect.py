@@ -20,6 +20,7 @@ class Prospect(NamedTuple):
     free_slots: Optional[int]  # None: unknown
     has_ready_slot: bool  # one of the free slots is on a node that is awake
     ready_nodes: Set[str]  # those that are awake and have room for it
+    unused_nodes: Set[str]  # likewise, if no waiting job went first
     opening: Optional[Opening]  # it cannot start before then
     refusal: str  # why it can never start, or empty
 

@@ -1,0 +1,6 @@
+"""Waiting jobs go first: what the rivals of a queue leave for a new job.
+
+ahead       the rivals of each queue, and the worst that they can do to it
+starts      starting the rivals that fit now, in one order of jobs and nodes
+claims      their room and the scheduler's plans, as bookings on the places of a reference job
+"""

@@ -1,0 +1,99 @@
+"""The rivals of each queue, and the worst that they can do to it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from glue_provider.model import Cap, Doubt, Owner, Queue, Rival, Snapshot
+from glue_provider.site.allowances import Allowances, CapUse
+from glue_provider.site.conditions import conditions_in
+from glue_provider.site.ledger import Ledger
+from glue_provider.site.rivals.claims import Claims, kept_for
+from glue_provider.site.rivals.starts import NodeOrder, RivalStarter, StartResult
+from glue_provider.site.room import Room, RoomFinder
+from glue_provider.site.vos import VoMap
+
+_HIDDEN = Doubt("the scheduler hides the waiting jobs that go first")
+
+
+class AheadOfQueue(NamedTuple):
+    claims: Claims
+    cap_use: CapUse
+    blockers: Mapping[str, str]  # by VO; "" is for those in no VO
+    doubts: tuple[Doubt, ...]
+
+
+class SiteRivals:
+    def __init__(self, snapshot: Snapshot, ledger: Ledger, vos: VoMap) -> None:
+        self._snapshot = snapshot
+        self._vos = vos
+        self._queues = {queue.name: queue for queue in snapshot.queues}
+        self._rivals = [replace(rival, owner=vos.with_group(rival.owner)) for rival in snapshot.rivals]
+        self._allowances = Allowances(ledger)
+        self._caps_on = cache(self._find_caps)
+        self._outcome = cache(self._start_rivals)  # most queues have the same rivals and the same nodes
+
+    def ahead_of(self, queue: Queue) -> AheadOfQueue:
+        names = {queue.name, *queue.routes_to}
+        rivals = [rival for rival in self._rivals if not rival.ahead_of.isdisjoint(names)]
+        blocked = (rival for rival in reversed(rivals) if rival.blocker and rival.queue in names)
+        blockers = {self._vos.vo_of(rival.owner): rival.blocker for rival in blocked}
+        worst = self._worst_outcome(queue, rivals)
+        doubts = (_HIDDEN,) if self._has_hidden_rivals(queue) else ()
+        return AheadOfQueue(Claims(worst.claims), worst.cap_use, blockers, doubts)
+
+    def _worst_outcome(self, queue: Queue, rivals: Sequence[Rival]) -> StartResult:
+        """The scheduler does not show in which order it takes jobs and nodes, so we try those that are in use."""
+        as_they_wait = StartResult(
+            [claim for rival in rivals for claim in kept_for(rival, self._snapshot.taken_at)], {}, 0
+        )
+        if not any(rival.places for rival in rivals):
+            return as_they_wait
+        wanted = self._room_after(as_they_wait, queue).nodes
+        outcomes = []
+        for in_order in _orders_of(rivals):
+            for node_order in NodeOrder:
+                outcome = self._outcome(in_order, node_order, wanted)
+                room = self._room_after(outcome, queue).jobs
+                if not room:
+                    return outcome
+                outcomes.append((room, -outcome.started, outcome))
+        return min(outcomes, key=lambda each: each[:2])[-1]
+
+    def _room_after(self, outcome: StartResult, queue: Queue) -> Room:
+        return RoomFinder(self._snapshot.taken_at, (), Claims(outcome.claims)).room(queue.job, Owner())
+
+    def _start_rivals(self, rivals: tuple[Rival, ...], order: NodeOrder, wanted: frozenset[str]) -> StartResult:
+        return RivalStarter(order, wanted, self._allowances, self._caps_on).run(rivals, self._snapshot.taken_at)
+
+    def _find_caps(self, rival: Rival) -> list[Cap]:
+        """Those that a job uses up by starting. A cap on submitted jobs already counts it."""
+        if rival.queue not in self._queues:
+            return []
+        member = self._snapshot.member(rival.owner)
+        terms = next((terms for terms in member.terms if terms.queue == rival.queue), None)
+        caps = conditions_in(self._queues[rival.queue], rival.owner, terms).caps_on(member)
+        return [cap for cap in caps if not cap.measure.counted.refuses_jobs]
+
+    def _has_hidden_rivals(self, queue: Queue) -> bool:
+        if not self._snapshot.jobs_hidden:
+            return False
+        near = (
+            each for each in self._snapshot.queues if each.routes_to or not each.nodes.keys().isdisjoint(queue.nodes)
+        )
+        return any(each.starts_jobs and (each.totals is None or each.totals.waiting) for each in near)
+
+
+def _orders_of(rivals: Sequence[Rival]) -> Iterator[tuple[Rival, ...]]:
+    """Fair shares can change the order. Wide jobs leave least room if they go first, and narrow ones fill the gaps."""
+    as_listed = tuple(rivals)
+    yield as_listed
+    widest_first = tuple(sorted(rivals, key=_width, reverse=True))
+    if [each for each in widest_first if each.places] != [each for each in as_listed if each.places]:
+        yield widest_first
+
+
+def _width(rival: Rival) -> list[int]:
+    """What a job takes of the first resource, which is its CPUs."""
+    return [place.takes.get(resource, 0) * rival.pieces for place in rival.places[:1] for resource in place.left][:1]

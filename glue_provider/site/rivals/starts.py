@@ -1,0 +1,141 @@
+"""Starting the rivals that fit now, in one order of jobs and nodes."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence, Set
+from enum import Enum
+from typing import NamedTuple
+
+from glue_provider.model import JOBS, Amounts, Cap, Place, Plan, Rival
+from glue_provider.site.allowances import Allowances, CapUse, Spending
+from glue_provider.site.lots import Lot
+from glue_provider.site.rivals.claims import Claim, kept_for, parts_overlap
+
+
+class NodeOrder(Enum):
+    """How a scheduler chooses among the nodes on which a job fits."""
+
+    AS_LISTED = "as listed"
+    FULLEST_FIRST = "fullest first"
+    EMPTIEST_FIRST = "emptiest first"
+
+
+class StartResult(NamedTuple):
+    claims: Sequence[Claim]
+    cap_use: CapUse  # by the jobs that start
+    started: int
+
+
+class _Spot(NamedTuple):
+    """One node of a rival's place. The first two fields sort it among the others."""
+
+    rank: tuple[bool, int]
+    position: int
+    node: str
+    place: Place
+
+
+class RivalStarter:
+    """We do not know which nodes the rivals will get, so they take the `wanted` ones before any other."""
+
+    def __init__(
+        self, order: NodeOrder, wanted: Set[str], allowances: Allowances, caps_on: Callable[[Rival], Sequence[Cap]]
+    ) -> None:
+        self._order = order
+        self._wanted = wanted
+        self._allowances = allowances
+        self._caps_on = caps_on
+        self._spending = Spending(ignore_doubts=True)
+        self._taken: dict[str, dict[str, Counter[str]]] = {}  # by node and part
+
+    def run(self, rivals: Sequence[Rival], now: float) -> StartResult:
+        claims: list[Claim] = []
+        started = 0
+        for rival in rivals:
+            jobs, pieces = self._start(rival) if rival.places else (0, [])
+            started += jobs
+            claims += (Claim(rival.queue, plan) for plan in _as_plans(pieces, now))
+            if jobs < rival.jobs:
+                claims += kept_for(rival, now)
+        return StartResult(claims, self._allowances.use_by(self._spending), started)
+
+    def _start(self, rival: Rival) -> tuple[int, list[tuple[_Spot, int]]]:
+        """Return how many jobs start, and the number of their pieces on each spot."""
+        allowances = self._allowances.of(self._caps_on(rival), rival.owner)
+        allowed, _ = self._spending.allowed(allowances, _one_job(rival, min), rival.jobs)
+        if not allowed:
+            return 0, []
+        everywhere = [(node, place) for place in rival.places for node in place.nodes]
+        room = [self._fitting(node, place) for node, place in everywhere]
+        jobs = min(allowed, sum(room) // rival.pieces)
+        spots = [
+            _Spot(self._rank(node, fitting), position, node, place)
+            for position, ((node, place), fitting) in enumerate(zip(everywhere, room))
+            if fitting
+        ]
+        self._spending.spend(allowances, _one_job(rival, max), jobs)
+        pieces = self._fill(spots, jobs * rival.pieces)
+        for spot, number in pieces:
+            lot = Lot(
+                number, {**spot.place.takes, JOBS: 1}, node=spot.node, caps=spot.place.caps, pools=spot.place.pools
+            )
+            self._spending.spend(self._allowances.of_lot(lot, rival.owner), lot, number)
+        return jobs, pieces
+
+    def _fill(self, spots: list[_Spot], pieces: int) -> list[tuple[_Spot, int]]:
+        by_position = {spot.position: spot for spot in spots}
+        placed: Counter[int] = Counter()
+        heapq.heapify(spots)
+        while pieces and spots:
+            spot = heapq.heappop(spots)
+            fitting = self._fitting(spot.node, spot.place)
+            number = min(fitting, 1 if self._order is NodeOrder.EMPTIEST_FIRST else pieces)
+            if not number:
+                continue
+            taken = self._taken.setdefault(spot.node, {}).setdefault(spot.place.part, Counter())
+            taken.update(_times(spot.place.takes, number))
+            placed[spot.position] += number
+            pieces -= number
+            if number < fitting:
+                heapq.heappush(spots, spot._replace(rank=self._rank(spot.node, fitting - number)))
+        return [(by_position[position], number) for position, number in placed.items()]
+
+    def _fitting(self, node: str, place: Place) -> int:
+        """How many further pieces the node has room for."""
+        if place.obstacle:
+            return 0
+        taken = [each for part, each in self._taken.get(node, {}).items() if parts_overlap(part, place.part)]
+        fitting = (
+            (left - sum(each[resource] for each in taken)) // place.takes[resource]
+            for resource, left in place.left.items()
+            if place.takes.get(resource)
+        )
+        return max(min(fitting, default=0), 0)
+
+    def _rank(self, node: str, fitting: int) -> tuple[bool, int]:
+        by_room = {NodeOrder.AS_LISTED: 0, NodeOrder.FULLEST_FIRST: fitting, NodeOrder.EMPTIEST_FIRST: -fitting}
+        return node not in self._wanted, by_room[self._order]
+
+
+def _one_job(rival: Rival, choose: Callable[[list[int]], int]) -> Lot:
+    """What caps charge for it. That can differ from node to node, so `choose` is min or max."""
+    charges = [{**place.takes_once, **place.takes} for place in rival.places]
+    resources = set().union(*charges)
+    takes = {resource: choose([each.get(resource, 0) for each in charges]) for resource in resources}
+    return Lot(rival.jobs, {**_times(takes, rival.pieces), JOBS: 1})
+
+
+def _as_plans(pieces: Sequence[tuple[_Spot, int]], now: float) -> Iterator[Plan]:
+    """One for all the nodes of which the same is taken."""
+    alike: dict[object, list[tuple[_Spot, int]]] = defaultdict(list)
+    for spot, number in pieces:
+        likeness = (spot.place.part, spot.place.one_user, *_times(spot.place.takes, number).items())
+        alike[likeness].append((spot, number))
+    for same in alike.values():
+        (_, _, _, place), number = same[0]
+        takes = None if place.one_user else _times(place.takes, number)
+        yield Plan([spot.node for spot, _ in same], now, takes=takes, part=place.part)
+
+
+def _times(amounts: Amounts, number: int) -> dict[str, int]:
+    return {resource: amount * number for resource, amount in amounts.items()}
