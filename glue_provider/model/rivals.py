@@ -37,6 +37,7 @@ class Rival:
     # away from any reference job, in that job's words. Only what is in `left` can stop the rival.
     places: Sequence[Place] = ()
     pieces: int = 1
+    exceeds_caps: bool = False  # the jobs use caps up, but are not stopped by them
     plans: Sequence[Plan] = ()  # they lapse if all the jobs start now
     # The scheduler's last word: why no new job of the same VO would start in their queue, whatever we count.
     blocker: str = ""

@@ -125,6 +125,11 @@ def test_rivals_start_only_as_far_as_their_own_cap_allows():
     assert free_slots(queue(), members=members, jobs=[tally(2, "atlas1")], rivals=[rival(place(), jobs=9)]) == 3
 
 
+def test_a_rival_can_exceed_its_cap():
+    members = [member("cms1"), member("atlas1", user_cap(1))]
+    assert free_slots(queue(), members=members, rivals=[rival(place(), jobs=3, exceeds_caps=True)]) == 1
+
+
 def test_rivals_that_start_use_up_a_shared_cap():
     result = offer(queue(place(free=9), caps=[cap(5)]), jobs=[tally(1)], rivals=[rival(place(free=9), jobs=3)])
     assert result.free_slots == 1

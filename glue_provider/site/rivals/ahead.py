@@ -45,9 +45,7 @@ class SiteRivals:
 
     def _worst_outcome(self, queue: Queue, rivals: Sequence[Rival]) -> StartResult:
         """The scheduler does not show in which order it takes jobs and nodes, so we try those that are in use."""
-        as_they_wait = StartResult(
-            [claim for rival in rivals for claim in kept_for(rival, self._snapshot.taken_at)], {}, 0
-        )
+        as_they_wait = StartResult(kept_for(rivals, self._snapshot.taken_at), {}, 0)
         if not any(rival.places for rival in rivals):
             return as_they_wait
         wanted = self._room_after(as_they_wait, queue).nodes

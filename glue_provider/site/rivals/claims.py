@@ -53,9 +53,15 @@ class Claims:
             yield place._replace(nodes=nodes, bookings=(*place.bookings, *bookings))
 
 
-def kept_for(rival: Rival, now: float) -> list[Claim]:
-    """A plan that is overdue still holds."""
-    return [Claim(rival.queue, plan._replace(start=max(plan.start, now))) for plan in rival.plans if plan.end > now]
+def kept_for(rivals: Iterable[Rival], now: float) -> list[Claim]:
+    """A plan that is overdue still holds. Rivals that have the very same list of plans share that room."""
+    distinct = {(rival.queue, id(rival.plans)): rival for rival in rivals}.values()
+    return [
+        Claim(rival.queue, plan._replace(start=max(plan.start, now)))
+        for rival in distinct
+        for plan in rival.plans
+        if plan.end > now
+    ]
 
 
 def parts_overlap(one: str, other: str) -> bool:

@@ -50,19 +50,20 @@ class RivalStarter:
 
     def run(self, rivals: Sequence[Rival], now: float) -> StartResult:
         claims: list[Claim] = []
-        started = 0
+        started, still_waiting = 0, []
         for rival in rivals:
             jobs, pieces = self._start(rival) if rival.places else (0, [])
             started += jobs
             claims += (Claim(rival.queue, plan) for plan in _as_plans(pieces, now))
             if jobs < rival.jobs:
-                claims += kept_for(rival, now)
-        return StartResult(claims, self._allowances.use_by(self._spending), started)
+                still_waiting.append(rival)
+        return StartResult(claims + kept_for(still_waiting, now), self._allowances.use_by(self._spending), started)
 
     def _start(self, rival: Rival) -> tuple[int, list[tuple[_Spot, int]]]:
         """Return how many jobs start, and the number of their pieces on each spot."""
         allowances = self._allowances.of(self._caps_on(rival), rival.owner)
-        allowed, _ = self._spending.allowed(allowances, _one_job(rival, min), rival.jobs)
+        binding = () if rival.exceeds_caps else allowances
+        allowed, _ = self._spending.allowed(binding, _one_job(rival, min), rival.jobs)
         if not allowed:
             return 0, []
         everywhere = [(node, place) for place in rival.places for node in place.nodes]
