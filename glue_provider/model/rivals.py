@@ -39,5 +39,6 @@ class Rival:
     pieces: int = 1
     exceeds_caps: bool = False  # the jobs use caps up, but are not stopped by them
     plans: Sequence[Plan] = ()  # they lapse if all the jobs start now
+    keeps: Amounts = field(default_factory=dict)  # of its owner's caps, from the start of its first plan
     # The scheduler's last word: why no new job of the same VO would start in their queue, whatever we count.
     blocker: str = ""

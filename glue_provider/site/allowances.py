@@ -8,8 +8,13 @@ from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Scop
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.lots import Lot
 
-# By a cap without its limit, a share of it, and the node if each node has the cap to itself.
-CapUse = Mapping[tuple[Cap, str, str], int]
+CapShare = tuple[Cap, str, str]
+CapUse = Mapping[CapShare, int]
+
+
+def cap_share(cap: Cap, owner: Owner, node: str = "") -> CapShare:
+    """The same for all who use up a cap together, whatever limit each has. `node` is for a cap on each node."""
+    return replace(cap, limit=0), cap.share_of(owner), node
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +62,7 @@ class Allowances:
         self._first_choices = first_choices
         self._by_rivals = by_rivals or {}
         self._found: dict[tuple[Cap, str, str], Allowance] = {}
-        self._counters: dict[tuple[Cap, str, str], int] = {}
+        self._counters: dict[CapShare, int] = {}
 
     def of(self, caps: Iterable[Cap], owner: Owner, node: str = "") -> list[Allowance]:
         """`node` is for caps that each node has to itself."""
@@ -84,7 +89,7 @@ class Allowances:
         nodes = cap.nodes_in_use.get(share, frozenset())
         if self._first_choices is not None:
             nodes &= self._first_choices
-        key = (replace(cap, limit=0), share, node)
+        key = cap_share(cap, owner, node)
         counter = self._counters.setdefault(key, len(self._counters))
         by_rivals = self._by_rivals.get(key, 0) if self._by_rivals else 0
         return Allowance(cap, share, cap.limit - (used or 0) - by_rivals, counter, is_known, nodes, by_rivals)

@@ -73,7 +73,7 @@ class RoomFinder:
         if not (whole.jobs and self._claims):
             return whole
         # Claims can differ from node to node, and a site can have thousands of wall times. Most share their answer.
-        key_after_rivals = (whole, self._claims.number_before(self._now + _duration(job)))
+        key_after_rivals = (whole, self._claims.number_before(self._now + duration_of(job)))
         if key_after_rivals not in self._rooms:
             left = self._work_out(replace(job, places=self._claimed_places(essentials)), own_bookings)
             self._rooms[key_after_rivals] = self._with_loss(left, whole, job)
@@ -83,7 +83,7 @@ class RoomFinder:
         """Says what the rivals have taken."""
         if left.jobs == whole.jobs:
             return left
-        queues = self._claims.queues_on(whole.nodes, before=self._now + _duration(job))
+        queues = self._claims.queues_on(whole.nodes, before=self._now + duration_of(job))
         where = f"queue {queues[0]}" if len(queues) == 1 else f"queues {', '.join(queues)}"
         loss = Reason(
             f"jobs that wait in {where} go first, and take the room of {whole.jobs - left.jobs:,} of them",
@@ -93,7 +93,7 @@ class RoomFinder:
         return replace(left, reasons=(first, loss, *left_out), before_rivals=whole)
 
     def _work_out(self, job: ReferenceJob, own_bookings: frozenset[str]) -> Room:
-        duration = _duration(job)
+        duration = duration_of(job)
         rooms: list[RoomOnNodes] = []
         left_out: dict[str, list[str]] = defaultdict(list)  # nodes, by the cause
         doubts: set[Doubt] = set()
@@ -134,7 +134,7 @@ class RoomFinder:
         )
 
 
-def _duration(job: ReferenceJob) -> float:
+def duration_of(job: ReferenceJob) -> float:
     return job.wall_time if isinstance(job.wall_time, int) else math.inf
 
 

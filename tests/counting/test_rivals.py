@@ -136,6 +136,14 @@ def test_rivals_that_start_use_up_a_shared_cap():
     assert "1 free slot: server has 1 of Max=5 running, and waiting jobs will take 3 more" in reasons(result)
 
 
+def test_a_plan_can_keep_room_under_a_cap_from_a_job_that_would_run_into_it():
+    def behind(hours):
+        planned = rival(plans=[plan("other", hours)], keeps={CPUS: 3})
+        return free_slots(queue(caps=[cap(4, CPUS)]), rivals=[planned])
+
+    assert (behind(0.5), behind(2)) == (1, 4)
+
+
 def test_a_cap_on_submitted_jobs_counts_a_rival_once():
     grid = queue(place(free=9), caps=[cap(5, counted=Counted.TOTAL)])
     assert free_slots(grid, jobs=[tally(3, "atlas1", JobState.WAITING)], rivals=[rival(place(free=9), jobs=3)]) == 2

@@ -1,17 +1,18 @@
 """The rivals of each queue, and the worst that they can do to it."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from glue_provider.model import Cap, Doubt, Owner, Queue, Rival, Snapshot
-from glue_provider.site.allowances import Allowances, CapUse
+from glue_provider.site.allowances import Allowances, CapShare, CapUse, cap_share
 from glue_provider.site.conditions import conditions_in
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.rivals.claims import Claims, kept_for
 from glue_provider.site.rivals.starts import NodeOrder, RivalStarter, StartResult
-from glue_provider.site.room import Room, RoomFinder
+from glue_provider.site.room import Room, RoomFinder, duration_of
 from glue_provider.site.vos import VoMap
 
 _HIDDEN = Doubt("the scheduler hides the waiting jobs that go first")
@@ -41,7 +42,16 @@ class SiteRivals:
         blockers = {self._vos.vo_of(rival.owner): rival.blocker for rival in blocked}
         worst = self._worst_outcome(queue, rivals)
         doubts = (_HIDDEN,) if self._has_hidden_rivals(queue) else ()
-        return AheadOfQueue(Claims(worst.claims), worst.cap_use, blockers, doubts)
+        cap_use = Counter(worst.cap_use) + self._kept_of_caps(rivals, self._snapshot.taken_at + duration_of(queue.job))
+        return AheadOfQueue(Claims(worst.claims), cap_use, blockers, doubts)
+
+    def _kept_of_caps(self, rivals: Sequence[Rival], before: float) -> Counter[CapShare]:
+        kept: Counter[CapShare] = Counter()
+        for rival in rivals:
+            if rival.keeps and any(plan.start < before for plan in rival.plans):
+                shares = {cap_share(cap, rival.owner): cap.measure.resource for cap in self._caps_on(rival)}
+                kept.update({share: rival.keeps.get(resource, 0) for share, resource in shares.items()})
+        return kept
 
     def _worst_outcome(self, queue: Queue, rivals: Sequence[Rival]) -> StartResult:
         """The scheduler does not show in which order it takes jobs and nodes, so we try those that are in use."""

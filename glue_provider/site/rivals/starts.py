@@ -66,7 +66,8 @@ class RivalStarter:
         allowed, _ = self._spending.allowed(binding, _one_job(rival, min), rival.jobs)
         if not allowed:
             return 0, []
-        everywhere = [(node, place) for place in rival.places for node in place.nodes]
+        most_pieces = allowed * rival.pieces
+        everywhere = [(node, place) for place in rival.places for node in self._candidates(place, most_pieces)]
         room = [self._fitting(node, place) for node, place in everywhere]
         jobs = min(allowed, sum(room) // rival.pieces)
         spots = [
@@ -82,6 +83,14 @@ class RivalStarter:
             )
             self._spending.spend(self._allowances.of_lot(lot, rival.owner), lot, number)
         return jobs, pieces
+
+    def _candidates(self, place: Place, pieces: int) -> Sequence[str]:
+        """The nodes that no rival has touched are alike, so a few jobs need to look at only a few of them."""
+        if len(place.nodes) <= pieces:
+            return place.nodes
+        untouched = [node for node in place.nodes if node not in self._taken]
+        chosen = set(sorted(untouched, key=self._wanted.__contains__, reverse=True)[:pieces])
+        return [node for node in place.nodes if node in chosen or node in self._taken]
 
     def _fill(self, spots: list[_Spot], pieces: int) -> list[tuple[_Spot, int]]:
         by_position = {spot.position: spot for spot in spots}
