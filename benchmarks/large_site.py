@@ -9,11 +9,12 @@ from datetime import datetime
 from typing import NamedTuple
 
 from benchmarks.workload import NODE_KINDS
-from glue_provider.backends.slurm.commands import argv, squeue
-from tests.slurm.changes import SECRET, Site, job
+from glue_provider.backends.slurm.commands import argv
+from tests.slurm.changes import Site, complete_job
 from tests.support.recordings import write_config
 
-REASONS = ["Priority"] * 6 + ["Resources", "Dependency", "AssocMaxJobsLimit", "AssocGrpJobsLimit"]
+FOR_NODES = ["Priority"] * 6 + ["Resources"]
+NOT_FOR_NODES = ["Dependency", "AssocMaxJobsLimit", "AssocGrpJobsLimit"]
 NODES = "scontrol -a -o -d show node"
 PARTITIONS = "scontrol -a -o show partition"
 ASSOCIATIONS = "sacctmgr -P show assoc"
@@ -26,6 +27,9 @@ class Shape(NamedTuple):
     jobs: int = 100_000
     queues: int = 20
     vos: int = 5
+    # The share of the partitions in which jobs wait for nodes. Their tier is lower, so the others have room to count.
+    with_backlog: float = 0.2
+    new_jobs: int = 0  # about 0.6 times as many have just been submitted, and fit
 
 
 class Limits(NamedTuple):
@@ -52,7 +56,7 @@ class LargeSite:
             NODES: self._nodes(),
             PARTITIONS: self._partitions(),
             " ".join(argv.ASSOCIATIONS): self._associations(),
-            " ".join(squeue.command(SECRET)): self._jobs(),
+            " ".join(self.cluster.squeue_command()): self._jobs(),
             "scontrol -o show reservation": ["No reservations in the system"],
         }
         self.files = []
@@ -123,7 +127,10 @@ class LargeSite:
     def _partitions(self):
         line = self._like(PARTITIONS, "PartitionName=grid ")
         for number in range(self._shape.queues):
-            yield line(PartitionName=f"q{number}", AllowGroups="ALL", QoS="N/A", MaxTime=f"{1 + number % 7}-00:00:00")
+            tier, days = 1 if number < self._shape.queues * self._shape.with_backlog else 2, 1 + number % 7
+            yield line(
+                PartitionName=f"q{number}", AllowGroups="ALL", QoS="N/A", MaxTime=f"{days}-00:00:00", PriorityTier=tier
+            )
 
     def _associations(self):
         header = self.cluster.text(ASSOCIATIONS).partition("\n")[0] + "|GrpWall|GrpTRESRunMins|MaxTRESPerNode"
@@ -145,29 +152,36 @@ class LargeSite:
                 yield row(Account=account, User=user, **cells)
 
     def _jobs(self):
-        chance = self._chance
-        for number in range(self._shape.jobs):
+        chance, shape = self._chance, self._shape
+        for number in range(shape.jobs):
             user, group, account = chance.choice(self._users)
+            queue, hours = chance.randrange(shape.queues), chance.randint(1, 23)
             submitted = self._now - chance.randrange(60, 200_000)
-            state, started, reason = "PENDING", "N/A", chance.choice(REASONS)
+            nodes = self._nodes_of[f"q{queue}"] or [""]
             if chance.random() < 0.4:
-                state, started, reason = "RUNNING", chance.randint(submitted, self._now), "None"
-            queue, cpus = f"q{chance.randrange(self._shape.queues)}", chance.choice([1, 2, 2, 4, 8])
-            hours, runs = chance.randint(1, 23), state == "RUNNING"
-            yield job(
+                state, started = "RUNNING", chance.randint(submitted, self._now)
+                columns = {"started": started, "EndTime": self._now + 3600 * hours, "NodeList": chance.choice(nodes)}
+            else:
+                state, columns = "PENDING", self._why_it_waits(number, queue, nodes)
+            yield complete_job(
                 1000 + number,
                 state,
-                queue,
+                f"q{queue}",
                 user,
                 group=self._gids[group],
                 account=account,
-                cpus=cpus,
-                submitted=submitted,
-                started=started,
+                cpus=chance.choice([1, 2, 2, 4, 8]),
                 priority=chance.randint(1, 10**6),
-                reason=reason,
-                nodes=chance.choice(self._nodes_of[queue] or [""]) if runs else "",
-                EndTime=started + 3600 * hours if runs else "N/A",
                 TimeLimit=f"{hours}:00:00",
-                tres_alloc=f"cpu={cpus},mem={2000 * cpus}M,node=1,billing={cpus}",
+                **{"submitted": submitted, **columns},
             )
+
+    def _why_it_waits(self, number, queue, nodes):
+        chance, shape = self._chance, self._shape
+        if number < shape.new_jobs:
+            return {"reason": "None", "submitted": self._now}
+        if queue >= shape.queues * shape.with_backlog:
+            return {"reason": chance.choice(NOT_FOR_NODES)}
+        if number < 5000:  # backfill has reached about 500 of them
+            return {"reason": "Priority", "started": self._now + 60 * number, "SchedNodes": chance.choice(nodes)}
+        return {"reason": chance.choice(FOR_NODES + NOT_FOR_NODES)}

@@ -9,7 +9,7 @@ from tests.support.command import run_process
 from tests.support.slurm import USERS, Slurm, nodes
 
 PARTITIONS, NODES_EACH, JOBS_EACH = 20, 250, 5000
-FLOOR = [argv.CONF, argv.PARTITIONS, argv.NODES, argv.RESERVATIONS, squeue.command("0123456789ab")]
+FLOOR = [argv.CONF, argv.PARTITIONS, argv.NODES, argv.RESERVATIONS, squeue.command("0123456789ab", (22, 5))]
 ARC = (
     "use lib '/usr/share/arc'; use SLURMmod; SLURMmod::get_lrms_info({slurm_bin_path => '/usr/bin', jobs => [],"
     f"queues => {{map {{ ('p' . $_ => {{users => []}}) }} 0..{PARTITIONS - 1}}}}})"

@@ -20,6 +20,11 @@ OTHER_LIMITS = {
     "nodes of each account": Limits(account=lambda chance: {"GrpTRES": f"node={chance.randint(5, 100)}"}),
     "wall time of each account, all different": Limits(account=lambda chance: {"MaxWall": chance.randint(60, 10**5)}),
 }
+OTHER_BACKLOGS = {
+    "a backlog in every partition": Shape(with_backlog=1),
+    "30 new jobs that fit": Shape(new_jobs=50),
+    "300 new jobs that fit": Shape(new_jobs=500),
+}
 
 
 def _bare_loop(site):
@@ -53,9 +58,11 @@ def _look_ups(folder):
         show(name, costs[name], f"{costs[name].cpu_seconds / costs['bare'].cpu_seconds:.1f} x the loop's CPU")
 
 
-def _other_limits(folder):
-    for number, (name, limits) in enumerate(OTHER_LIMITS.items()):
-        site = LargeSite(folder / f"limits{number}", Shape(), limits)
+def _other_sites(folder):
+    sites = {name: (Shape(), limits) for name, limits in OTHER_LIMITS.items()}
+    sites.update({name: (shape, Limits()) for name, shape in OTHER_BACKLOGS.items()})
+    for number, (name, (shape, limits)) in enumerate(sites.items()):
+        site = LargeSite(folder / f"other{number}", shape, limits)
         bare = medians(3, bare=lambda site=site: _bare_loop(site))["bare"]
         cost, peak = with_peak(folder, *site.arguments("ldif"))
         show(name, cost, f"{cost.cpu_seconds / bare.cpu_seconds:.1f} x the loop's CPU, {peak:.0f} MB")
@@ -64,4 +71,4 @@ def _other_limits(folder):
 def run(folder):
     _commands(folder)
     _look_ups(folder)
-    _other_limits(folder)
+    _other_sites(folder)

@@ -34,6 +34,15 @@ def job(id="1", state="PENDING", partition="ops", user="ops001", **columns):
     return "".join(f"{cell}{squeue.separator_for(SECRET)}" for cell in squeue.SqueueRow(**cells))
 
 
+def complete_job(*arguments, cpus=1, memory=None, submitted=NOW, **columns):
+    """Like `job`, but with every column that a live squeue of 26.05 shows. `memory` is for each node."""
+    in_all = memory or 2000 * cpus
+    usual = dict.fromkeys(("SchedNodes", "Feature", "Licenses", "Reservation"), "(null)")
+    usual.update(NodeList="", ReqNodes="", MaxNodes=0, NumTasks=1, Exclusive="NO", EligibleTime=submitted)
+    usual.update(MinMemory=f"{memory or 2000}M", tres_alloc=f"cpu={cpus},mem={in_all}M,node=1,billing={cpus}")
+    return job(*arguments, cpus=cpus, submitted=submitted, **{**usual, **columns})
+
+
 def reservation(nodes, start=-3600, cores="", flags="SPEC_NODES", users="root", accounts="(null)", lasts=7200):
     """`start` is in seconds from now."""
     return (
@@ -65,7 +74,11 @@ class Site(Cluster):
         """In place of the recorded ones, and in the form that a live run asks for."""
         self.manifest["secret"] = SECRET
         self.manifest["commands"] = [each for each in self.manifest["commands"] if each["argv"][0] != "squeue"]
-        return self.answer(" ".join(squeue.command(SECRET)), "".join(f"{line}\n" for line in lines))
+        return self.answer(" ".join(self.squeue_command()), "".join(f"{line}\n" for line in lines))
+
+    def squeue_command(self):
+        release = re.search(r"SLURM_VERSION *= (\d+)\.(\d+)", self.text(CONFIG)).groups()
+        return squeue.command(SECRET, tuple(map(int, release)))
 
     def setting(self, **values):
         for key, value in values.items():

@@ -8,7 +8,7 @@ from glue_provider.backends import Request
 from glue_provider.backends.old_recordings import open_recording
 from glue_provider.backends.slurm import BACKEND
 from glue_provider.model import Overtaking
-from tests.slurm.changes import RELEASES, SECRET, Site, figures, job
+from tests.slurm.changes import NOW, RELEASES, SECRET, Site, figures, job
 
 COUNTS = ("ShareRunningJobs", "ShareWaitingJobs", "SuspendedJobs")
 
@@ -123,7 +123,7 @@ def test_the_age_of_a_job_that_is_not_due_says_nothing(site, reason):
 def test_a_forecast_is_not_a_start(site):
     plain = site.jobs(job(reason="Priority")).entries().ces["ops"]["EstimatedResponseTime"]
     assert plain > 0
-    assert site.jobs(job(reason="Priority", started=1898215620)).entries().ces["ops"]["EstimatedResponseTime"] == plain
+    assert site.jobs(job(reason="Priority", started=NOW + 1)).entries().ces["ops"]["EstimatedResponseTime"] == plain
 
 
 @pytest.mark.parametrize(

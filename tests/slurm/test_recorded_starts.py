@@ -19,3 +19,13 @@ def test_free_slots_are_the_jobs_that_started(name):
             assert all(published[vo] <= started[vo] for vo in started), queue
         else:
             assert published == started, queue
+
+
+def test_on_the_busy_demo():
+    entries = run("ldif", "--replay", "demo").entries
+    started = truth("demo")["started"]
+    # The QOS of ops puts its jobs before those that wait, which we do not foresee.
+    assert started["grid"].pop("ops") >= entries.views("grid")["ops"]["FreeJobSlots"]
+    for queue in ("grid", "long", "gpu"):
+        views = entries.views(queue)
+        assert {vo: views[vo]["FreeJobSlots"] if vo in views else 0 for vo in started[queue]} == started[queue], queue

@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 from glue_provider.backends.old_recordings import open_recording
-from glue_provider.backends.slurm.commands import squeue
 from glue_provider.common.resources import DEMO_DIR
 from tests.support.command import ROOT, run
 
@@ -122,7 +121,7 @@ class Cluster:
 
 def _case(argv, stdout, answer, secret):
     arguments, show = shlex.quote(" ".join(argv[1:])), "/bin/cat"
-    if argv == squeue.command(secret):  # each run has a secret of its own
+    if argv[0] == "squeue" and secret and secret in argv[-1]:  # each run has a secret of its own
         arguments = "*".join(map(shlex.quote, " ".join(argv[1:]).split(secret)))
         show = f'/bin/sed "s/{secret}/${{4##*|}}/g"'
     stdout, stderr = shlex.quote(str(stdout)), shlex.quote(answer.stderr)

@@ -1,9 +1,9 @@
-"""Format 1 recordings of Slurm. They have fewer columns of squeue, and can have fewer of sacctmgr."""
+"""Older recordings of Slurm. They have fewer columns of squeue, and format 1 can have fewer of sacctmgr."""
 
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Optional
 
 from glue_provider.backends.slurm.commands import argv, squeue
@@ -19,6 +19,12 @@ _LONG_COLUMNS = (
     *_FIRST_COLUMNS, "SubmitTime", "StartTime", "PriorityLong", "NodeList", "tres_alloc", "tres_per_job",
     "tres_per_node", "tres_per_task", "NumTasks", "Reason",
 )  # fmt: skip
+_FORMAT_2_COLUMNS = (
+    "JobArrayID", "State", "Partition", "UserName", "GroupID", "Account", "QOS", "NumCPUs", "NumNodes", "NumTasks",
+    "SubmitTime", "StartTime", "EndTime", "TimeLimit", "PriorityLong", "NodeList", "SchedNodes", "tres_alloc",
+    "tres_per_job", "tres_per_node", "tres_per_task", "MinMemory", "Feature", "Licenses", "OverSubscribe",
+    "Reservation", "Reason",
+)  # fmt: skip
 # A user can put any text into the account. The numbers after it show where it ends.
 _PATTERNS = {
     "JobArrayID": r"\d[^|\n]*", "Account": "(?s:.*?)", "NumCPUs": r"\d+", "SubmitTime": r"\d+", "PriorityLong": r"\d+",
@@ -29,10 +35,32 @@ _BUDGET_REASON = re.compile("(?:Assoc|QOS)Grp(Wall|.*RunMinutes)")  # AssocGrpWa
 
 
 def convert(replay: Replay) -> None:
+    if replay.format == 1:
+        _convert_format_1(replay)
+    elif (old := squeue.command_for(_FORMAT_2_COLUMNS, replay.secret)) in replay.answers:
+        _convert_listing(replay, old, lambda output: _with_further_columns(output, replay.secret))
+
+
+def _convert_listing(replay: Replay, old: Argv, change: Callable[[Output], Iterable[str]]) -> None:
+    """The two forms of today's command differ only in a column that these recordings lack."""
+    for release in ((0,), squeue.FIRST_WITH_EXCLUSIVE):
+        replay.convert(old, squeue.command(replay.secret, release), change)
+
+
+def _with_further_columns(output: Output, secret: str) -> Iterator[str]:
+    separator = squeue.separator_for(secret)
+    odd_lines: list[str] = []
+    for cells in squeue.cells(output.lines(), separator, len(_FORMAT_2_COLUMNS), odd_lines.append):
+        known = dict(zip(_FORMAT_2_COLUMNS, cells))
+        yield separator.join([*(known.get(name, squeue.UNKNOWN) for name in squeue.SqueueRow._fields), "\n"])
+    yield from (f"{line.replace(separator, '|')}\n" for line in odd_lines)  # the reader reports them
+
+
+def _convert_format_1(replay: Replay) -> None:
     listing = _OldListing(replay)
     if listing.command:
         replay.secret = replay.secret or os.urandom(6).hex()
-        replay.convert(listing.command, squeue.command(replay.secret), listing.converted)
+        _convert_listing(replay, listing.command, listing.converted)
     if old := _recorded(replay, [argv.QOS, argv.QOS_BEFORE_21_08, _without_budgets(argv.QOS)]):
         replay.answers[argv.QOS] = replay.answers[argv.QOS_BEFORE_21_08] = replay.answers[old]
     old = _recorded(replay, [argv.ASSOCIATIONS, _without_budgets(argv.ASSOCIATIONS)])

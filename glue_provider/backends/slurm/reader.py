@@ -29,6 +29,8 @@ from glue_provider.backends.slurm.reference_job.occupancy import SlurmOccupancy
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
 from glue_provider.backends.slurm.reference_job.size import JobSizing
 from glue_provider.backends.slurm.reservations import NOT_KNOWN, SlurmReservations, read_reservations
+from glue_provider.backends.slurm.rivals.builder import SlurmRivals
+from glue_provider.backends.slurm.rivals.waiting import SlurmWaitingJobs
 from glue_provider.backends.slurm.settings import Privacy, SlurmConf, read_conf
 from glue_provider.model import Detail, Details, Doubt, JobTally, Overtaking, Queue, Snapshot
 from glue_provider.runner import Output, Runner
@@ -49,11 +51,16 @@ class _SlurmAnswers(NamedTuple):
 
 def read(runner: Runner, request: Request) -> Snapshot:
     notices = Notices()
-    job_output = runner.start(*squeue.command(runner.secret))  # it takes longest, so the rest is done meanwhile
-    answers = _ask(runner, request, notices)
-    conf, nodes = answers.conf, tuple(each.node for each in answers.nodes)
+    conf_output, reservation_output = runner.start(*argv.CONF), runner.start(*argv.RESERVATIONS, optional=True)
+    conf = conf_output.parse(read_conf)
+    # squeue takes longest, so the rest is done meanwhile.
+    job_output = runner.start(*squeue.command(runner.secret, conf.release))
+    answers = _ask(runner, request, conf, reservation_output, notices)
+    nodes = tuple(each.node for each in answers.nodes)
 
-    jobs = SlurmJobs(runner, [name for node in answers.nodes if node.resources.gpus for name in node.partitions])
+    waiting = SlurmWaitingJobs(conf, runner.now)
+    gpu_partitions = [name for node in answers.nodes if node.resources.gpus for name in node.partitions]
+    jobs = SlurmJobs(runner, gpu_partitions, waiting)
     job_output.parse(jobs.read, notices)
     tallies = jobs.tallies.results()
     jobs_hidden = answers.privacy.hides_jobs(tallies, nodes)
@@ -64,14 +71,18 @@ def read(runner: Runner, request: Request) -> Snapshot:
         details = with_priorities(details, runner, conf, notices)
 
     occupancy = SlurmOccupancy(answers.partitions, answers.nodes, None if jobs_hidden else jobs.allocations)
-    queues, members = _queues_and_members(answers, occupancy, tallies if request.details else (), runner, request)
+    queues, members, terms = _queues_and_members(
+        answers, occupancy, tallies if request.details else (), runner, request
+    )
+    rivals = SlurmRivals(waiting, terms, queues, runner.now)
     snapshot = Snapshot(
         product="slurm",
         version=conf.version,
         taken_at=runner.now,
-        queues=queues,
+        queues=tuple(map(rivals.with_backfill_caps, queues)),
         nodes=nodes,
         jobs=() if jobs_hidden else tallies,
+        rivals=rivals.rivals(),
         queues_yield=True,
         overtaking=Overtaking.NEVER if conf.keeps_order else Overtaking.WITHOUT_DELAY,
         jobs_hidden=jobs_hidden,
@@ -88,10 +99,10 @@ def read(runner: Runner, request: Request) -> Snapshot:
     return with_members(snapshot, unix_owners(users_on_access_lists(queues), runner.people))
 
 
-def _ask(runner: Runner, request: Request, notices: Notices) -> _SlurmAnswers:
+def _ask(
+    runner: Runner, request: Request, conf: SlurmConf, reservation_output: Output, notices: Notices
+) -> _SlurmAnswers:
     # Two at a time. Each command parses slurm.conf, and on a small machine more would slow squeue down.
-    conf_output, reservation_output = runner.start(*argv.CONF), runner.start(*argv.RESERVATIONS, optional=True)
-    conf = conf_output.parse(read_conf)
     partition_output, node_output = runner.start(*argv.PARTITIONS), runner.start(*argv.NODES)
     query = AccountingQuery(runner, conf) if conf.has_slurmdbd else None
 
@@ -110,7 +121,7 @@ def _ask(runner: Runner, request: Request, notices: Notices) -> _SlurmAnswers:
 
 def _queues_and_members(
     answers: _SlurmAnswers, occupancy: SlurmOccupancy, reported: Iterable[JobTally], runner: Runner, request: Request
-) -> tuple[tuple[Queue, ...], SlurmMembers]:
+) -> tuple[tuple[Queue, ...], SlurmMembers, list[PartitionTerms]]:
     conf, partitions = answers.conf, answers.partitions
     tree = AccountTree((answers.accounting.associations or Associations()).accounts)
     access = SlurmAccess(conf, tree, runner.people)
@@ -130,7 +141,7 @@ def _queues_and_members(
             qos_of_jobs[name].add(tally.kind.qos)
     members = SlurmMembers(limits, tree, all_terms, answers.non_default_accounts, qos_of_jobs, runner.people)
     builder = SlurmQueueBuilder(limits, members, access, list(_doubts(answers)))
-    return tuple(map(builder.queue, all_terms)), members
+    return tuple(map(builder.queue, all_terms)), members, all_terms
 
 
 def _reservations(output: Output, now: float, privacy: Privacy, notices: Notices) -> SlurmReservations:

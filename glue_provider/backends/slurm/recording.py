@@ -15,7 +15,8 @@ _KEPT_WHOLE = ("squeue", "sacctmgr", "sprio", "sshare")
 _CONFIG_KEYS = frozenset({
     "SLURM_VERSION", "AccountingStorageEnforce", "AccountingStorageType", "CliFilterPlugins", "ClusterName",
     "JobDefaults", "JobSubmitPlugins", "MCSParameters", "MCSPlugin", "PreemptMode", "PreemptType", "PriorityFlags",
-    "PriorityType", "PrivateData", "SchedulerType", "SelectType", "SelectTypeParameters", "SlurmUser",
+    "PriorityType", "PrivateData", "SchedulerParameters", "SchedulerType", "SelectType", "SelectTypeParameters",
+    "SlurmUser",
 })  # fmt: skip
 _PARTITION_KEYS = frozenset({
     "PartitionName", "AllocNodes", "AllowAccounts", "AllowGroups", "AllowQos", "DenyAccounts", "DenyGroups", "DenyQos",

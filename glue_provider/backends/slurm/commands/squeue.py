@@ -4,7 +4,7 @@ Users choose the text of some columns, such as the account. So each column ends 
 and no text can imitate a column or a further job.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from glue_provider.backends.shared.odd_rows import OddRows
@@ -12,14 +12,14 @@ from glue_provider.backends.slurm.commands.argv import Argv
 from glue_provider.runner import Output
 
 UNKNOWN = "N/A"
+FIRST_WITH_EXCLUSIVE = (26, 5)
 _LONGEST_ROW = 1 << 16
 
 
 class SqueueRow(NamedTuple):
     """One job, or all the waiting tasks of an array. The fields have squeue's own names.
 
-    No figure uses a job's time limit, end, planned nodes, memory, features, licences, sharing or reservation. They are
-    here so that recordings have the whole request and Slurm's plan. Other columns need a new recording format.
+    Other columns need a new recording format.
     """
 
     JobArrayID: str  # 4117, 77_5, 77_[6-9%2] or 9+1
@@ -31,14 +31,17 @@ class SqueueRow(NamedTuple):
     QOS: str
     NumCPUs: str
     NumNodes: str
+    MaxNodes: str
     NumTasks: str
     SubmitTime: str
+    EligibleTime: str
     StartTime: str
     EndTime: str
     TimeLimit: str
     PriorityLong: str
     NodeList: str
     SchedNodes: str
+    ReqNodes: str
     tres_alloc: str
     tres_per_job: str
     tres_per_node: str
@@ -46,7 +49,7 @@ class SqueueRow(NamedTuple):
     MinMemory: str
     Feature: str
     Licenses: str
-    OverSubscribe: str
+    Exclusive: str  # before 26.05, the column OverSubscribe
     Reservation: str
     Reason: str
 
@@ -55,28 +58,43 @@ def separator_for(secret: str) -> str:
     return f"|{secret}"
 
 
-def command(secret: str) -> Argv:
-    columns = (f"{name.replace('_', '-')}:{separator_for(secret)}" for name in SqueueRow._fields)
+def command(secret: str, release: tuple[int, ...]) -> Argv:
+    older_names = {} if release >= FIRST_WITH_EXCLUSIVE else {"Exclusive": "OverSubscribe"}
+    return command_for([older_names.get(name, name) for name in SqueueRow._fields], secret)
+
+
+def command_for(names: Iterable[str], secret: str) -> Argv:
+    columns = (f"{name.replace('_', '-')}:{separator_for(secret)}" for name in names)
     # No -r: it loses the last task of a stepped range, and costs a line for each task.
     return ("squeue", "-a", "-h", "-O", ",".join(columns))
 
 
+def exclusive_of(row: SqueueRow, release: tuple[int, ...]) -> str:
+    """What the job keeps to itself, in the words of 26.05: NO, NODE, USER, MCS or TOPO."""
+    if release >= FIRST_WITH_EXCLUSIVE:
+        return row.Exclusive
+    return {"NO": "NODE", "OK": "NO", "YES": "NO"}.get(row.Exclusive, row.Exclusive)
+
+
 def rows(output: Output, secret: str, odd_rows: OddRows) -> Iterator[SqueueRow]:
-    """A row goes on over several lines if an account or a reason contains a newline."""
-    separator, columns = separator_for(secret), len(SqueueRow._fields)
+    return map(SqueueRow._make, cells(output.lines(), separator_for(secret), len(SqueueRow._fields), odd_rows.add))
+
+
+def cells(lines: Iterable[str], separator: str, columns: int, report: Callable[[str], None]) -> Iterator[list[str]]:
+    """Those of each row. It goes on over several lines if an account or a reason contains a newline."""
     unfinished = ""
-    for line in output.lines():
+    for line in lines:
         if unfinished and line.count(separator) < columns:
             line = f"{unfinished}\n{line}"
         elif unfinished:
-            odd_rows.add(unfinished)
+            report(unfinished)
         unfinished = ""
-        cells = line.split(separator)[:-1]
-        if len(cells) == columns:
-            yield SqueueRow._make(cells)
-        elif 0 < len(cells) < columns and len(line) < _LONGEST_ROW:
+        found = line.split(separator)[:-1]
+        if len(found) == columns:
+            yield found
+        elif 0 < len(found) < columns and len(line) < _LONGEST_ROW:
             unfinished = line
         else:
-            odd_rows.add(line)
+            report(line)
     if unfinished:
-        odd_rows.add(unfinished)
+        report(unfinished)

@@ -20,6 +20,12 @@ def number_of_jobs(job: str) -> int:
     return nodesets.range_size(match[2])
 
 
+def throttle_of(job: str) -> int:
+    """Return how many of its tasks may run at once, or 0 for any number."""
+    match = _WAITING_TASKS.fullmatch(job) if "%" in job else None
+    return int(match[3]) if match and match[3] else 0
+
+
 class Throttles:
     def __init__(self) -> None:
         self._throttled: dict[str, Throttle] = {}
@@ -29,8 +35,8 @@ class Throttles:
         array, is_task, _ = job.partition("_")
         if is_task and is_running:
             self._running[array] += 1
-        elif is_task and (match := _WAITING_TASKS.fullmatch(job)) and match[3]:
-            self._throttled[array] = Throttle(user, array, int(match[3]), 0)
+        elif is_task and (limit := throttle_of(job)):
+            self._throttled[array] = Throttle(user, array, limit, 0)
 
     def results(self) -> tuple[Throttle, ...]:
         return tuple(each._replace(running=self._running[each.array]) for each in self._throttled.values())

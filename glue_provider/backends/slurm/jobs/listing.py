@@ -3,16 +3,17 @@
 from collections import Counter
 from collections.abc import Collection
 from functools import cache, lru_cache, partial
-from typing import Optional
 
 from glue_provider.backends.shared.odd_rows import OddRows, odd_row_notice
 from glue_provider.backends.shared.tally import Tallies
 from glue_provider.backends.shared.units import count
-from glue_provider.backends.slurm.commands import gres, scontrol, squeue
+from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import Throttles, number_of_jobs
 from glue_provider.backends.slurm.jobs.states import STATES, status_of
 from glue_provider.backends.slurm.reference_job.occupancy import Allocation
+from glue_provider.backends.slurm.rivals.request import gpus_of
+from glue_provider.backends.slurm.rivals.waiting import SlurmWaitingJobs
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
 from glue_provider.model import JobKind, JobState, Owner
@@ -21,10 +22,11 @@ from glue_provider.runner.people import People
 
 
 class SlurmJobs:
-    def __init__(self, runner: Runner, gpu_partitions: Collection[str]) -> None:
+    def __init__(self, runner: Runner, gpu_partitions: Collection[str], waiting: SlurmWaitingJobs) -> None:
         self.tallies = Tallies(runner.now)
         self.allocations: Counter[Allocation] = Counter()
         self.throttles = Throttles()
+        self._waiting = waiting
         self._runner = runner
         self._gpu_partitions = frozenset(gpu_partitions)
         self._owner = cache(partial(_owner, runner.people))
@@ -56,12 +58,15 @@ class SlurmJobs:
         is_running = status.state is JobState.RUNNING
 
         tally = self.tallies[JobKind(queues, owner, status.state, row.QOS, status.reason, status.obstacle)]
-        tally.add(jobs, cpus, 0 if self._gpu_partitions.isdisjoint(queues) else _gpus(row))
+        tally.add(jobs, cpus, 0 if self._gpu_partitions.isdisjoint(queues) else gpus_of(row))
         tally.add_times(submitted, scontrol.timestamp(row.StartTime) if is_running else None, jobs)
         tally.add_priority(priority)
         self.throttles.add(row.JobArrayID, owner.user, is_running)
         if is_running or status.state is JobState.SUSPENDED:
             self.allocations[Allocation(tally.kind, row.NodeList, cpus)] += jobs
+            self._waiting.add_started(row)
+        elif status.state is JobState.WAITING:
+            self._waiting.add(row, queues, owner, status, jobs)
 
 
 def _owner(people: People, user: str, group: str, account: str) -> Owner:
@@ -71,18 +76,3 @@ def _owner(people: People, user: str, group: str, account: str) -> Owner:
 @lru_cache(maxsize=1024)
 def _partitions(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(text.split(",")))
-
-
-def _gpus(row: SqueueRow) -> Optional[int]:
-    """tres-alloc has GPUs only if AccountingStorageTRES names them. The other columns have the request."""
-    if row.tres_alloc == squeue.UNKNOWN:
-        return None
-    in_all = gres.gpus_of_job(row.tres_alloc) or gres.gpus_of_job(row.tres_per_job)
-    on_nodes = gres.gpus_of_job(row.tres_per_node) * _leading_number(row.NumNodes)
-    return in_all or on_nodes or gres.gpus_of_job(row.tres_per_task) * _leading_number(row.NumTasks)
-
-
-def _leading_number(text: str) -> int:
-    """A waiting job can ask for a range, such as 2-4 nodes."""
-    first = text.partition("-")[0]
-    return int(first) if first.isdecimal() else 1

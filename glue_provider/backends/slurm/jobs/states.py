@@ -63,6 +63,10 @@ def status_of(state_name: str, reason: str, has_priority: bool) -> Optional[JobS
     return JobStatus(state, "" if chosen == "None" else chosen, _obstacle(chosen))
 
 
+def is_at_a_limit(reason: str) -> bool:
+    return bool(_OWN_LIMIT.match(reason) and not _NOT_DUE.match(reason))
+
+
 def _obstacle(reason: str) -> Obstacle:
     if _NOT_DUE.match(reason):
         return Obstacle.NOT_DUE

@@ -39,7 +39,7 @@ class PartitionTerms:
         self.partition = partition
         self.places = places
         self._override = override
-        self._limits = limits
+        self.cluster = limits
         slots = sorted([capacity.slots for capacity in places.capacities.values()], reverse=True)
         self._sizes = NodeSizes(slots, places.cpu_rules)
         self._job_builder = SlurmJobBuilder(partition, places, limits)
@@ -51,7 +51,7 @@ class PartitionTerms:
 
     def of(self, settings: AssociationSettings, reported_qos: Iterable[str] = ()) -> Terms:
         """For a job that names no QOS. A report also needs the terms under the QOS that the listed jobs have."""
-        known = self._limits.qos
+        known = self.cluster.qos
         with_qos = {name: self.under(known[name], settings) for name in reported_qos if name in known}
         terms = self._under_default_qos(settings)
         return replace(terms, with_qos=with_qos) if with_qos else terms
@@ -60,10 +60,10 @@ class PartitionTerms:
         """The default comes first."""
         default = _default_qos(settings)
         names = sorted(settings.allowed_qos or [default], key=lambda name: name != default)
-        if not self._limits.conf.enforces_qos and default not in names:
+        if not self.cluster.conf.enforces_qos and default not in names:
             names.insert(0, default)
         allowed, denied = self.partition.allowed.get("Qos", names), self.partition.denied["Qos"]
-        known = self._limits.qos
+        known = self.cluster.qos
         return [known[name] for name in names if name in known and name in allowed and name not in denied]
 
     def unknown(self, cause: str = "the QOS and association limits could not be read", setting: str = "") -> Terms:
@@ -89,7 +89,7 @@ class PartitionTerms:
         return terms
 
     def _work_out(self, job_qos: Qos, settings: AssociationSettings) -> Terms:
-        limits, partition = self._limits, self.partition
+        limits, partition = self.cluster, self.partition
         if limits.are_enforced and partition.qos and partition.qos not in limits.qos:
             return self.unknown()
         in_order = [limits.qos.get(partition.qos or "", _NO_QOS), job_qos]

@@ -25,7 +25,9 @@ class PartitionPlaces:
         names_of: Callable[[Attracted], Names],
     ) -> None:
         self.sizing = sizing
+        self.nodes = nodes
         self._partition = partition
+        self._occupancy = occupancy
         self._names_of = names_of
         self._places = cache(self._work_out_places)
         self.capacities = {node.node.name: self._capacity(node) for node in nodes}
@@ -48,6 +50,9 @@ class PartitionPlaces:
     ) -> list[Place]:
         """Each job takes the resources `capped`, and `minutes` of the `budgeted` ones."""
         return self._places(capped, budgeted, minutes if budgeted else 0)
+
+    def for_another_job(self, partition: Partition, nodes: Sequence[SlurmNode], sizing: JobSizing) -> "PartitionPlaces":
+        return PartitionPlaces(partition, nodes, sizing, self._occupancy, self._names_of)
 
     def _work_out_places(self, capped: frozenset[str], budgeted: tuple[str, ...], minutes: int) -> list[Place]:
         counts_nodes = tres.NODE in capped
