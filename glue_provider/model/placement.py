@@ -1,5 +1,6 @@
 """The reference job, and where it could run. A backend describes these; the site view does the counting."""
 
+import math
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Optional
@@ -69,6 +70,11 @@ class ReferenceJob:
     refusal: str = ""  # why it can never start, as the queue is set up
     blocker: str = ""  # why it would not start now, whatever we count
     smallest: Optional[JobRequest] = None  # what to ask for at least, where a job that asks for nothing is too small
+
+    @property
+    def duration(self) -> float:
+        """For how long the scheduler must find room."""
+        return self.wall_time if isinstance(self.wall_time, int) else math.inf
 
     def all_bookings(self) -> list[Booking]:
         return [*self.bookings, *(booking for place in self.places for booking in place.bookings)]

@@ -39,6 +39,7 @@ class Rival:
     pieces: int = 1
     exceeds_caps: bool = False  # the jobs use caps up, but are not stopped by them
     plans: Sequence[Plan] = ()  # they lapse if all the jobs start now
+    most_nodes: Optional[int] = None  # if the plans say only where whole nodes could be kept: how many at most
     keeps: Amounts = field(default_factory=dict)  # of its owner's caps, from the start of its first plan
     # The scheduler's last word: why no new job of the same VO would start in their queue, whatever we count.
     blocker: str = ""

@@ -52,9 +52,8 @@ class OfferMaker:
         self._queue = queue
         self._override = override
         self._site = site
-        self._ahead = site.rivals.ahead_of(queue)
+        self._ahead = site.rivals.ahead_of(queue, RoomFinder(site.snapshot.taken_at, override.harmless_settings))
         self._allowances = Allowances(site.ledger, queue.first_choices, self._ahead.cap_use)
-        self._rooms = RoomFinder(site.snapshot.taken_at, override.harmless_settings, self._ahead.claims)
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)
         self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
@@ -94,7 +93,7 @@ class OfferMaker:
                 if vo in self._ahead.blockers and not job.blocker:
                     job = replace(job, blocker=self._ahead.blockers[vo])
                 conditions = conditions._replace(job=job, doubts=self._doubts_left(conditions) + self._ahead.doubts)
-                applicants.append(Applicant(cohort, conditions, self._rooms.room(conditions.job, cohort.example)))
+                applicants.append(Applicant(cohort, conditions, self._ahead.rooms.room(conditions.job, cohort.example)))
         return applicants
 
     def _conditions(self, cohort: Cohort, ignore_access: bool) -> Optional[Conditions]:

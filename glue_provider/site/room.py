@@ -1,16 +1,15 @@
 """How many reference jobs the nodes have room for, before any cap."""
 
 import math
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted, utc
 from glue_provider.model import CPUS, GPUS, NODES, NOTHING, Amounts, Booking, Cap, Doubt, Owner, Place, ReferenceJob
 from glue_provider.site.lots import Lot, RoomOnNodes, lot_for_pieces, lots_for_whole_jobs
-from glue_provider.site.rivals.claims import Claims
 from glue_provider.site.view import Reason, Reasons
 
 _PLURALS = (CPUS, GPUS, NODES, "cores", "slots")  # a site can name a resource of its own anything
@@ -27,14 +26,14 @@ class Opening(NamedTuple):
 class Room:
     jobs: int
     lots: Sequence[Lot]
-    nodes: frozenset[str]  # with room
+    pieces_on: Mapping[str, int]  # for each node with room
     ready_nodes: frozenset[str]  # of those, the ones that are awake
     opening: Optional[Opening]  # None: no booking is in the way of every node
     too_large: bool  # the job would fit on no node, even an idle one
     uses_reservation: bool  # of its own people
     doubts: frozenset[Doubt]  # for which nodes were left out
     reasons: Reasons
-    before_rivals: Optional["Room"] = None  # if they take some of it
+    before_rivals: Optional["Room"] = None  # if waiting jobs have taken some of it
 
     @cached_property
     def lots_by_node(self) -> dict[str, list[Lot]]:
@@ -53,54 +52,32 @@ class Room:
 class RoomFinder:
     """For one queue. Jobs that have the same places, and meet the same bookings, get the same Room."""
 
-    def __init__(self, now: float, harmless_settings: Collection[str], claims: Claims) -> None:
+    def __init__(self, now: float, harmless_settings: Collection[str]) -> None:
         self._now = now
         self._harmless = harmless_settings
-        self._claims = claims
-        self._claimed_places = cache(lambda job: claims.applied_to(job.places))
         self._bookings_of = cache(ReferenceJob.all_bookings)
         self._rooms: dict[object, Room] = {}
 
     def room(self, job: ReferenceJob, owner: Owner) -> Room:
-        # Its refusal, blocker and origin do not change its room. Its wall time does so only through bookings.
+        # Its refusal, blocker and origin do not change its room. Its wall time does so only if there are bookings.
         essentials = ReferenceJob(job.places, pieces=job.pieces, bookings=job.bookings)
         bookings = self._bookings_of(essentials)
         own_bookings = frozenset(each.source for each in bookings if each.open_to.cover(owner))
         key = (essentials, own_bookings, job.wall_time if bookings else None)
         if key not in self._rooms:
-            self._rooms[key] = self._work_out(job, own_bookings)
-        whole = self._rooms[key]
-        if not (whole.jobs and self._claims):
-            return whole
-        # Claims can differ from node to node, and a site can have thousands of wall times. Most share their answer.
-        key_after_rivals = (whole, self._claims.number_before(self._now + duration_of(job)))
-        if key_after_rivals not in self._rooms:
-            left = self._work_out(replace(job, places=self._claimed_places(essentials)), own_bookings)
-            self._rooms[key_after_rivals] = self._with_loss(left, whole, job)
-        return self._rooms[key_after_rivals]
+            self._rooms[key] = self.work_out(job, owner)
+        return self._rooms[key]
 
-    def _with_loss(self, left: Room, whole: Room, job: ReferenceJob) -> Room:
-        """Says what the rivals have taken."""
-        if left.jobs == whole.jobs:
-            return left
-        queues = self._claims.queues_on(whole.nodes, before=self._now + duration_of(job))
-        where = f"queue {queues[0]}" if len(queues) == 1 else f"queues {', '.join(queues)}"
-        loss = Reason(
-            f"jobs that wait in {where} go first, and take the room of {whole.jobs - left.jobs:,} of them",
-            tuple(sorted(whole.nodes - left.nodes)),
-        )
-        first, *left_out = whole.reasons
-        return replace(left, reasons=(first, loss, *left_out), before_rivals=whole)
-
-    def _work_out(self, job: ReferenceJob, own_bookings: frozenset[str]) -> Room:
-        duration = duration_of(job)
+    def work_out(self, job: ReferenceJob, owner: Owner) -> Room:
+        """Without the cache."""
+        duration = job.duration
         rooms: list[RoomOnNodes] = []
         left_out: dict[str, list[str]] = defaultdict(list)  # nodes, by the cause
         doubts: set[Doubt] = set()
         openings, uses_reservation = [], False
         for place in job.places:
             bookings = [each for each in (*place.bookings, *job.bookings) if each.end > self._now]
-            foreign = [each for each in bookings if each.source not in own_bookings]
+            foreign = [each for each in bookings if not each.open_to.cover(owner)]
             if _fits(place.size, place.takes) and not place.obstacle:
                 openings.append(_opening(place, foreign, self._now, duration))
                 uses_reservation |= len(foreign) < len(bookings)
@@ -116,26 +93,25 @@ class RoomFinder:
         with_room = [each for each in rooms if each.jobs_each]
         lots = lots_for_whole_jobs(rooms) if job.pieces == 1 else [lot_for_pieces(with_room, job.pieces)]
         jobs = sum(lot.jobs for lot in lots)
-        usable = {node for place, _ in with_room for node in place.nodes}
+        pieces_on: Counter[str] = Counter()
+        for place, pieces in with_room:
+            for node in place.nodes:
+                pieces_on[node] += pieces
         first = min(openings, default=None)
         return Room(
             jobs=jobs,
             lots=lots,
-            nodes=frozenset(usable),
+            pieces_on=pieces_on,
             ready_nodes=frozenset(node for place, _ in with_room if not place.asleep for node in place.nodes),
             opening=first if first and first.time > self._now else None,
             too_large=bool(job.places) and not any(_fits(place.size, place.takes) for place in job.places),
             uses_reservation=uses_reservation,
             doubts=frozenset(doubts),
             reasons=(
-                Reason(f"the nodes have room for {counted(jobs, 'such job')}, on {counted(len(usable), 'node')}"),
+                Reason(f"the nodes have room for {counted(jobs, 'such job')}, on {counted(len(pieces_on), 'node')}"),
                 *(Reason(f"left out because {why}", tuple(nodes)) for why, nodes in left_out.items()),
             ),
         )
-
-
-def duration_of(job: ReferenceJob) -> float:
-    return job.wall_time if isinstance(job.wall_time, int) else math.inf
 
 
 def _jobs_on_one_node(place: Place, bookings: Sequence[Booking]) -> tuple[int, str]:

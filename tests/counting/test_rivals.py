@@ -51,6 +51,15 @@ def test_a_plan_can_take_a_part_of_a_node():
     assert free_slots(queue(), rivals=[rival(plans=[plan("wn1", takes={CPUS: 3})])]) == 1
 
 
+def test_plans_of_which_only_the_number_is_known_take_the_nodes_with_most_room():
+    grid = queue(place("wn1", 1), place("wn2", 2), place("wn3", 4), place("wn4", 8), place("wn5", 16))
+    anywhere = [plan("wn1 wn2 wn3 wn4 other"), plan("wn5", 2)]
+    one = rival(plans=anywhere, most_nodes=1)
+    assert free_slots(grid, rivals=[one]) == 31 - 8
+    assert free_slots(grid, rivals=[one, rival(plans=anywhere, most_nodes=1, user="atlas2")]) == 31 - 8 - 4
+    assert free_slots(grid, rivals=[one, rival(plans=[plan("wn4")])]) == 31 - 8 - 4
+
+
 def test_a_plan_that_is_overdue_still_holds_and_one_that_has_ended_does_not():
     assert free_slots(queue(), rivals=[rival(plans=[plan("wn1", -1)])]) == 0
     assert free_slots(queue(), rivals=[rival(plans=[plan("wn1", -2, end=NOW - HOUR)])]) == 4

@@ -68,7 +68,16 @@ def test_a_start_time_without_nodes_keeps_nothing(busy):
 
 @pytest.mark.parametrize("rival", [planned("fat01", id="10_[1-5]"), planned("fat01", partition="ops,grid"), waiting()])
 def test_plans_that_are_not_shown_can_be_on_any_node_where_a_job_ends_in_time(busy, rival):
-    assert [free(busy, rival, ends=ends) for ends in ((1, 1), (1, 5), (5, 5))] == [0, 6, 10]
+    assert [free(busy, rival, rival, ends=ends) for ends in ((1, 1), (1, 5), (5, 5))] == [0, 6, 10]
+
+
+def test_a_job_has_only_one_plan_in_a_partition_and_an_array_has_one_for_each_task(busy):
+    assert [free(busy, waiting()), free(busy, planned("fat01", id="10_[1-2]")), free(busy, waiting(id="10_[1-2]"))] == [
+        4,
+        4,
+        0,
+    ]
+    assert free(busy.setting(SchedulerParameters="bf_max_job_array_resv=1"), waiting(id="10_[1-50]")) == 4
 
 
 def test_a_job_on_several_nodes_can_have_any_of_them_kept(busy):
@@ -84,7 +93,7 @@ def test_nothing_is_kept_beyond_the_window_of_backfill(busy):
     [({"Feature": "big&el9"}, 4), ({"Feature": "big|amd"}, 0), ({"Feature": "[big*1]"}, 0), ({"ReqNodes": "wn001"}, 6)],
 )
 def test_only_nodes_that_suit_the_job_can_be_kept_for_it(busy, needs, left):
-    assert free(busy, waiting(**needs)) == left
+    assert free(busy, waiting(**needs), waiting(**needs)) == left
 
 
 @pytest.mark.parametrize(("tier", "state", "left"), [(1, "UP", 10), (10, "UP", 6), (20, "DRAIN", 6), (20, "DOWN", 10)])
@@ -161,7 +170,7 @@ def test_a_new_job_can_take_a_whole_node(busy):
 
 def test_a_new_job_does_not_start_on_a_node_that_will_be_reserved(busy):
     busy.answer(RESERVATIONS, reservation("wn002", start=2 * HOUR))
-    assert free(busy, new(cpus=5, TimeLimit="1-00:00:00")) == 0
+    assert free(busy, new(cpus=5, TimeLimit="1-00:00:00")) == 4
 
 
 def test_a_job_that_fits_but_would_delay_an_earlier_one_takes_no_room(busy):

@@ -4,22 +4,23 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import NamedTuple
 
 from glue_provider.model import Cap, Doubt, Owner, Queue, Rival, Snapshot
 from glue_provider.site.allowances import Allowances, CapShare, CapUse, cap_share
 from glue_provider.site.conditions import conditions_in
 from glue_provider.site.ledger import Ledger
-from glue_provider.site.rivals.claims import Claims, kept_for
+from glue_provider.site.rivals.behind import RoomBehindRivals
 from glue_provider.site.rivals.starts import NodeOrder, RivalStarter, StartResult
-from glue_provider.site.room import Room, RoomFinder, duration_of
+from glue_provider.site.room import RoomFinder
 from glue_provider.site.vos import VoMap
 
 _HIDDEN = Doubt("the scheduler hides the waiting jobs that go first")
 
 
 class AheadOfQueue(NamedTuple):
-    claims: Claims
+    rooms: RoomBehindRivals
     cap_use: CapUse
     blockers: Mapping[str, str]  # by VO; "" is for those in no VO
     doubts: tuple[Doubt, ...]
@@ -33,17 +34,38 @@ class SiteRivals:
         self._rivals = [replace(rival, owner=vos.with_group(rival.owner)) for rival in snapshot.rivals]
         self._allowances = Allowances(ledger)
         self._caps_on = cache(self._find_caps)
-        self._outcome = cache(self._start_rivals)  # most queues have the same rivals and the same nodes
+        self._result = cache(self._start_rivals)  # most queues have the same rivals and the same nodes
 
-    def ahead_of(self, queue: Queue) -> AheadOfQueue:
-        names = {queue.name, *queue.routes_to}
+    def ahead_of(self, queue: Queue, finder: RoomFinder) -> AheadOfQueue:
+        names, now = {queue.name, *queue.routes_to}, self._snapshot.taken_at
         rivals = [rival for rival in self._rivals if not rival.ahead_of.isdisjoint(names)]
         blocked = (rival for rival in reversed(rivals) if rival.blocker and rival.queue in names)
-        blockers = {self._vos.vo_of(rival.owner): rival.blocker for rival in blocked}
-        worst = self._worst_outcome(queue, rivals)
-        doubts = (_HIDDEN,) if self._has_hidden_rivals(queue) else ()
-        cap_use = Counter(worst.cap_use) + self._kept_of_caps(rivals, self._snapshot.taken_at + duration_of(queue.job))
-        return AheadOfQueue(Claims(worst.claims), cap_use, blockers, doubts)
+        worst, rooms = self._worst_result(queue, rivals, finder)
+        return AheadOfQueue(
+            rooms=rooms,
+            cap_use=Counter(worst.cap_use) + self._kept_of_caps(rivals, before=now + queue.job.duration),
+            blockers={self._vos.vo_of(rival.owner): rival.blocker for rival in blocked},
+            doubts=(_HIDDEN,) if self._has_hidden_rivals(queue) else (),
+        )
+
+    def _worst_result(
+        self, queue: Queue, rivals: Sequence[Rival], finder: RoomFinder
+    ) -> tuple[StartResult, RoomBehindRivals]:
+        """The scheduler does not show in which order it takes jobs and nodes, so we try those that are in use."""
+        none_starts = StartResult((), rivals, {}, 0)
+        rooms = RoomBehindRivals(finder, none_starts, self._snapshot.taken_at)
+        if not any(rival.places for rival in rivals):
+            return none_starts, rooms
+        wanted = frozenset(rooms.room(queue.job, Owner()).pieces_on)
+        tried = []
+        for in_order, node_order in product(_orders_of(rivals), NodeOrder):
+            result = self._result(in_order, node_order, wanted)
+            rooms = RoomBehindRivals(finder, result, self._snapshot.taken_at)
+            tried.append((rooms.room(queue.job, Owner()).jobs, -result.started, result, rooms))
+            if not tried[-1][0]:
+                break
+        _, _, result, rooms = min(tried, key=lambda each: each[:2])
+        return result, rooms
 
     def _kept_of_caps(self, rivals: Sequence[Rival], before: float) -> Counter[CapShare]:
         kept: Counter[CapShare] = Counter()
@@ -52,25 +74,6 @@ class SiteRivals:
                 shares = {cap_share(cap, rival.owner): cap.measure.resource for cap in self._caps_on(rival)}
                 kept.update({share: rival.keeps.get(resource, 0) for share, resource in shares.items()})
         return kept
-
-    def _worst_outcome(self, queue: Queue, rivals: Sequence[Rival]) -> StartResult:
-        """The scheduler does not show in which order it takes jobs and nodes, so we try those that are in use."""
-        as_they_wait = StartResult(kept_for(rivals, self._snapshot.taken_at), {}, 0)
-        if not any(rival.places for rival in rivals):
-            return as_they_wait
-        wanted = self._room_after(as_they_wait, queue).nodes
-        outcomes = []
-        for in_order in _orders_of(rivals):
-            for node_order in NodeOrder:
-                outcome = self._outcome(in_order, node_order, wanted)
-                room = self._room_after(outcome, queue).jobs
-                if not room:
-                    return outcome
-                outcomes.append((room, -outcome.started, outcome))
-        return min(outcomes, key=lambda each: each[:2])[-1]
-
-    def _room_after(self, outcome: StartResult, queue: Queue) -> Room:
-        return RoomFinder(self._snapshot.taken_at, (), Claims(outcome.claims)).room(queue.job, Owner())
 
     def _start_rivals(self, rivals: tuple[Rival, ...], order: NodeOrder, wanted: frozenset[str]) -> StartResult:
         return RivalStarter(order, wanted, self._allowances, self._caps_on).run(rivals, self._snapshot.taken_at)

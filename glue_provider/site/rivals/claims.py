@@ -1,12 +1,11 @@
 """The room that rivals take now or that is kept for them, as bookings on the places of a reference job."""
 
 import math
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from glue_provider.model import Booking, Place, Plan, Rival
+from glue_provider.model import Booking, Place, Plan
 
 
 class Claim(NamedTuple):
@@ -15,9 +14,8 @@ class Claim(NamedTuple):
 
 
 class Claims:
-    def __init__(self, claims: Iterable[Claim] = ()) -> None:
+    def __init__(self, claims: Iterable[Claim]) -> None:
         self._claims = sorted(claims, key=lambda claim: claim.plan.start)
-        self._starts = [claim.plan.start for claim in self._claims]
         self._on_node: dict[str, list[int]] = defaultdict(list)  # each by its number
         booked_whole: set[str] = set()
         for number, (_, plan) in enumerate(self._claims):
@@ -28,16 +26,10 @@ class Claims:
             if plan.takes is None and not plan.part:
                 booked_whole.update(nodes)
 
-    def __bool__(self) -> bool:
-        return bool(self._claims)
-
-    def number_before(self, moment: float) -> int:
-        return bisect_left(self._starts, moment)
-
-    def queues_on(self, nodes: Iterable[str], before: float) -> list[str]:
+    def queues_on(self, nodes: Iterable[str], before: float) -> set[str]:
         """The queues whose jobs have a claim on these nodes."""
         claims = (self._claims[number] for node in nodes for number in self._on_node.get(node, ()))
-        return sorted({queue for queue, plan in claims if plan.start < before})
+        return {queue for queue, plan in claims if plan.start < before}
 
     def applied_to(self, places: Sequence[Place]) -> list[Place]:
         return [each for place in places for each in self._divided(place)]
@@ -51,17 +43,6 @@ class Claims:
             claims = (self._claims[number] for number in numbers)
             bookings = (_booking(claim, place) for claim in claims if parts_overlap(claim.plan.part, place.part))
             yield place._replace(nodes=nodes, bookings=(*place.bookings, *bookings))
-
-
-def kept_for(rivals: Iterable[Rival], now: float) -> list[Claim]:
-    """A plan that is overdue still holds. Rivals that have the very same list of plans share that room."""
-    distinct = {(rival.queue, id(rival.plans)): rival for rival in rivals}.values()
-    return [
-        Claim(rival.queue, plan._replace(start=max(plan.start, now)))
-        for rival in distinct
-        for plan in rival.plans
-        if plan.end > now
-    ]
 
 
 def parts_overlap(one: str, other: str) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from glue_provider.model import JOBS, Amounts, Cap, Place, Plan, Rival
 from glue_provider.site.allowances import Allowances, CapUse, Spending
 from glue_provider.site.lots import Lot
-from glue_provider.site.rivals.claims import Claim, kept_for, parts_overlap
+from glue_provider.site.rivals.claims import Claim, parts_overlap
 
 
 class NodeOrder(Enum):
@@ -21,7 +21,8 @@ class NodeOrder(Enum):
 
 
 class StartResult(NamedTuple):
-    claims: Sequence[Claim]
+    taken: Sequence[Claim]
+    still_waiting: Sequence[Rival]
     cap_use: CapUse  # by the jobs that start
     started: int
 
@@ -57,7 +58,7 @@ class RivalStarter:
             claims += (Claim(rival.queue, plan) for plan in _as_plans(pieces, now))
             if jobs < rival.jobs:
                 still_waiting.append(rival)
-        return StartResult(claims + kept_for(still_waiting, now), self._allowances.use_by(self._spending), started)
+        return StartResult(claims, still_waiting, self._allowances.use_by(self._spending), started)
 
     def _start(self, rival: Rival) -> tuple[int, list[tuple[_Spot, int]]]:
         """Return how many jobs start, and the number of their pieces on each spot."""

@@ -1,6 +1,5 @@
 """The rivals, from the waiting jobs of each partition."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -78,32 +77,42 @@ class SlurmRivals:
             return
         for kind in kinds:
             required = _required_nodes(kind)
-            yield from self._of_kind(partition, kind, ahead_of, [Plan(required, self._now)] if required else all_nodes)
+            plans = [Plan(required, self._now)] if required else all_nodes
+            yield from self._of_kind(partition, kind, Rival(name, ahead_of, plans=plans))
 
     def _for_backfill(self, partition: Partition, ahead_of: frozenset[str]) -> Iterator[Rival]:
         name, waiting = partition.name, self._waiting.in_partition[partition.name]
         shown = [Plan(nodes_in(nodes), plan.start - self._backfill.margin) for nodes, plan in waiting.plans.items()]
         yield Rival(name, ahead_of, plans=shown)
         for kind in self._due_kinds(partition):
-            plans: Sequence[Plan] = ()
-            if kind.request is None and not kind.shows_all_plans:
-                plans = [Plan(self._queues[name].nodes, waiting.first_start[kind] - self._backfill.margin)]
-            elif kind.request and not kind.shows_all_plans:
-                plans = self._possible_plans(name, kind.request.needs, waiting.first_start[kind])
-            yield from self._of_kind(partition, kind, ahead_of, plans)
+            yield from self._of_kind(partition, kind, self._hidden_plans(name, kind, ahead_of))
 
-    def _of_kind(
-        self, partition: Partition, kind: WaitingKind, ahead_of: frozenset[str], plans: Sequence[Plan]
-    ) -> Iterator[Rival]:
-        """`plans` are for the case that some of the jobs do not start now."""
-        jobs = self._waiting.in_partition[partition.name].kinds.jobs[kind]
+    def _hidden_plans(self, name: str, kind: WaitingKind, ahead_of: frozenset[str]) -> Rival:
+        waiting, request = self._waiting.in_partition[name], kind.request
+        if kind.shows_all_plans:
+            return Rival(name, ahead_of)
+        if request is None:
+            start = waiting.first_start[kind] - self._backfill.margin
+            return Rival(name, ahead_of, plans=[Plan(self._queues[name].nodes, start)])
+        plans = self._possible_plans(name, request.needs, waiting.first_start[kind])
+        most_nodes = None if request.most_nodes is None else request.most_nodes * waiting.hidden_plans[kind]
+        return Rival(name, ahead_of, plans=plans, most_nodes=most_nodes)
+
+    def _of_kind(self, partition: Partition, kind: WaitingKind, if_they_wait: Rival) -> Iterator[Rival]:
+        """`if_they_wait` has the plans that hold if some of the jobs do not start now."""
         places = self._places(partition, kind)
-        rival = Rival(partition.name, ahead_of, kind.owner, jobs, places, kind.request.pieces if kind.request else 1)
+        rival = replace(
+            if_they_wait,
+            owner=kind.owner,
+            jobs=self._waiting.in_partition[partition.name].kinds.jobs[kind],
+            places=places,
+            pieces=kind.request.pieces if kind.request else 1,
+        )
         if _may_start_now(kind) and not any(place.bookings for place in places):
-            yield replace(rival, plans=plans)
-        else:  # we cannot be sure that they start where they seem to fit, so their plans never lapse
             yield rival
-            yield Rival(partition.name, ahead_of, plans=plans)
+        else:  # we cannot be sure that they start where they seem to fit, so their plans never lapse
+            yield replace(rival, plans=())
+            yield if_they_wait
 
     def _find_places(self, partition: Partition, kind: WaitingKind) -> Sequence[Place]:
         """Even if Slurm found no room for a job, another may have ended since then."""
@@ -147,7 +156,7 @@ class SlurmRivals:
 
     def _is_no_larger(self, name: str, request: SlurmRequest) -> bool:
         """Than the reference job of the partition."""
-        sizing, wall_time = self._terms[name].places.sizing, self._queues[name].job.wall_time
+        sizing = self._terms[name].places.sizing
         memory = (request.memory or 0) * (request.cpus if request.is_memory_per_cpu else 1)
         return (
             request.is_plain
@@ -156,7 +165,7 @@ class SlurmRivals:
             and request.cpus <= sizing.cpus
             and request.needs.gpus <= sizing.gpus
             and memory <= sizing.memory_asked(sizing.cpus, sizing.first_node_memory)
-            and request.seconds <= (wall_time if isinstance(wall_time, int) else math.inf)
+            and request.seconds <= self._queues[name].job.duration
         )
 
     def _due_kinds(self, partition: Partition) -> list[WaitingKind]:

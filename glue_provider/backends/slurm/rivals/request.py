@@ -30,6 +30,7 @@ class SlurmRequest(NamedTuple):
     is_memory_per_cpu: bool
     seconds: float
     nodes: int  # at least
+    most_nodes: Optional[int]  # that are kept for it; None if that is not known
     needs: NodeNeeds
     is_exclusive: bool
     excludes_other_users: bool
@@ -62,6 +63,7 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
         is_memory_per_cpu=is_per_cpu,
         seconds=_seconds(row.TimeLimit),
         nodes=nodes,
+        most_nodes=None if exclusive == "TOPO" else max(pieces, leading_number(row.MaxNodes)),
         needs=NodeNeeds(math.ceil((gpus_of(row) or 0) / pieces), features or (), required, is_on_several=pieces > 1),
         is_exclusive=exclusive in ("NODE", "TOPO"),
         excludes_other_users=exclusive in ("USER", "MCS"),

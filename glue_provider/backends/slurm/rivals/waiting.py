@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, Optional
 
@@ -43,6 +43,7 @@ class WaitingInPartition:
         self.kinds: WaitingKinds[WaitingKind] = WaitingKinds()
         self.highest_rank: dict[WaitingKind, Rank] = {}
         self.first_start: dict[WaitingKind, float] = {}  # that Slurm expects; 0 if it does not say of some job
+        self.hidden_plans: Counter[WaitingKind] = Counter()  # at most
         self.plans: dict[str, ShownPlan] = {}  # the first for each range of nodes
 
     def add(self, partition: str, kind: WaitingKind, jobs: int, eligible: float, rank: Rank, start: float) -> None:
@@ -70,12 +71,12 @@ class SlurmWaitingJobs:
         if _NOT_ELIGIBLE.match(status.reason) and row.SchedNodes in scontrol.NOTHING:
             return
         jobs = min(jobs, throttle_of(row.JobArrayID) or jobs)
-        start = scontrol.timestamp(row.StartTime) or 0
+        tests, start = min(jobs, self.backfill.tasks_tested), scontrol.timestamp(row.StartTime) or 0
         # There is one start time and one list of nodes for a whole array, and for all the partitions of a job.
         is_one_job = jobs == 1 and len(partitions) == 1
         for name in partitions:
             if start or not _NOT_TESTED.match(status.reason):
-                self._add_work(self.work[name], row, start, min(jobs, self.backfill.tasks_tested), is_one_job)
+                self._add_work(self.work[name], row, start, tests, is_one_job)
             waiting = self.in_partition[name]
             if waiting.kinds.crowded:
                 continue
@@ -86,6 +87,8 @@ class SlurmWaitingJobs:
             if kind := self._kind(row, owner, status, start, is_one_job):
                 eligible = scontrol.timestamp(row.EligibleTime) or self._now
                 waiting.add(name, kind, jobs, eligible, rank, start)
+                if not kind.shows_all_plans and not waiting.kinds.crowded:
+                    waiting.hidden_plans[kind] += tests - (1 if _has_plan(row, start) and len(partitions) == 1 else 0)
 
     def _add_work(self, work: BackfillWork, row: SqueueRow, start: float, tests: int, is_one_job: bool) -> None:
         work.tests[row.UserName] += tests
