@@ -6,12 +6,27 @@ from unittest import mock
 from hypothesis import given, note
 from hypothesis import strategies as st
 
-from glue_provider.model import CPUS, JOBS, NODES, AccessList, Counted, JobState, Limits, Member, Scope, Terms
+from glue_provider.model import (
+    CPUS,
+    JOBS,
+    NODES,
+    AccessList,
+    Counted,
+    JobState,
+    Limits,
+    Member,
+    Plan,
+    Rival,
+    Scope,
+    Terms,
+)
 from glue_provider.site.cohorts import Cohort, CohortSorter
+from glue_provider.site.rivals.starts import RivalStarter
 from glue_provider.site.room_left import OpenLots, RoomLeft
-from tests.counting.sites import booking, cap, job, names, owner, place, queue, site, tally, views
+from tests.counting.sites import HOUR, NOW, booking, cap, job, names, owner, place, queue, site, tally, views
 
 QUEUES = ["grid", "long", "short"]
+NODE_NAMES = ["wn1", "wn2", "wn3", "wn4"]
 USERS = ["cms1", "cms2", "cms3", "cms4", "cmsprd1", "atlas1"]
 NAMES = [names("cms1"), names("cms2 cms3"), names(groups="cms"), names(groups="cmsprd atlas"), names(accounts="a")]
 
@@ -45,7 +60,20 @@ class RandomSite:
             for (user, _, account), _, _ in members
             if self._one_in(3)
         ]
-        return site(*queues, members=members, jobs=jobs)
+        return site(*queues, members=members, jobs=jobs, rivals=self._some(self._rival, 3))
+
+    def _rival(self):
+        chance = self._chance
+        nodes = " ".join(chance.sample(NODE_NAMES, chance.randint(1, 4)))
+        return Rival(
+            queue=chance.choice(QUEUES),
+            ahead_of=frozenset(chance.sample(QUEUES, 2)),
+            owner=owner(chance.choice(USERS)),
+            jobs=chance.randint(1, 3),
+            places=self._some(lambda: place(nodes, chance.randint(1, 8), chance.randint(1, 3)), 1),
+            plans=self._some(lambda: Plan(chance.sample(NODE_NAMES, 2), NOW + chance.choice([0, 2, 5]) * HOUR), 1),
+            most_nodes=chance.choice([None, 1]),
+        )
 
     def _queue(self, name):
         places = [self._place(nodes) for nodes in ["wn1 wn2", "wn3", "wn4"][: self._chance.randint(1, 3)]]
@@ -116,12 +144,17 @@ def every_lot(room_left, owner, room):
     return OpenLots(room)
 
 
+def every_node(starter, place, pieces):
+    return place.nodes
+
+
 def plain_figures(snapshot):
-    """Each member is a cohort and tries every lot, and each queue is the only one that is published."""
+    """Each member is a cohort and tries every lot, each rival tries every node, and each queue is published alone."""
     found = {}
     with (
         mock.patch.object(CohortSorter, "sort", cohorts_of_one),
         mock.patch.object(RoomLeft, "lots_open_to", every_lot),
+        mock.patch.object(RivalStarter, "_candidates", every_node),
     ):
         for each in snapshot.queues:
             found.update(figures(snapshot, queues={"include": [each.name]}))

@@ -36,7 +36,7 @@ def test_four_nodes_with_16_free_cpus_on_which_pilots_wait(slurm, pilots, minute
     site = BusySite(f"{pilots}x{minutes}", cycle=1, vo="cms", reference_job={"wall_minutes": minutes})
     site.settings = [
         nodes("wn", 4, "CPUs=16") + "PartitionName=grid Nodes=ALL",
-        "SchedulerParameters=bf_interval=1,batch_sched_delay=0",
+        "SchedulerParameters=bf_interval=1,batch_sched_delay=0\nAccountingStorageEnforce=nojobs",
     ]
     site.running = [("root", f"-pgrid -wwn0{number} -c12 -t{number}:00:00") for number in range(1, 5)]
     site.backlog = [("games", "-pgrid -c8 -t1-0")] * pilots
