@@ -80,6 +80,11 @@ def test_a_job_has_only_one_plan_in_a_partition_and_an_array_has_one_for_each_ta
     assert free(busy.setting(SchedulerParameters="bf_max_job_array_resv=1"), waiting(id="10_[1-50]")) == 4
 
 
+def test_before_23_02_the_start_time_of_an_array_is_not_that_of_its_first_task(busy):
+    array = planned("fat01", hours=5, id="10_[1-9]")
+    assert (free(busy, array), free(busy.setting(SLURM_VERSION="22.05.8"), array.replace("NO|", "OK|"))) == (10, 0)
+
+
 def test_a_job_on_several_nodes_can_have_any_of_them_kept(busy):
     assert free(busy, waiting(NumNodes=2, NumTasks=2, cpus=16), ends=(1, 5)) == 0
 

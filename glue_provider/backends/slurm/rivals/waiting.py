@@ -74,9 +74,11 @@ class SlurmWaitingJobs:
         tests, start = min(jobs, self.backfill.tasks_tested), scontrol.timestamp(row.StartTime) or 0
         # There is one start time and one list of nodes for a whole array, and for all the partitions of a job.
         is_one_job = jobs == 1 and len(partitions) == 1
+        # Before 23.02, an array shows the start of the last task that has a plan.
+        earliest = min(start, self._now) if jobs > 1 and self._release < (23, 2) else start
         for name in partitions:
             if start or not _NOT_TESTED.match(status.reason):
-                self._add_work(self.work[name], row, start, tests, is_one_job)
+                self._add_work(self.work[name], row, earliest, tests, is_one_job)
             waiting = self.in_partition[name]
             if waiting.kinds.crowded:
                 continue
@@ -86,7 +88,7 @@ class SlurmWaitingJobs:
                 waiting.plans[row.SchedNodes] = min(plan, waiting.plans.get(row.SchedNodes, plan))
             if kind := self._kind(row, owner, status, start, is_one_job):
                 eligible = scontrol.timestamp(row.EligibleTime) or self._now
-                waiting.add(name, kind, jobs, eligible, rank, start)
+                waiting.add(name, kind, jobs, eligible, rank, earliest)
                 if not kind.shows_all_plans and not waiting.kinds.crowded:
                     waiting.hidden_plans[kind] += tests - (1 if _has_plan(row, start) and len(partitions) == 1 else 0)
 
