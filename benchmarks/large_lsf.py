@@ -22,12 +22,15 @@ class LsfSite(Site):
         super().__init__("volclava-a", folder, shape)
         self._slots = defaultdict(Counter)  # by queue, user or group, and then by whether they run
         self._reasons = ["JOBID   USER    STAT  QUEUE       FROM_HOST      JOB_NAME           SUBMIT_TIME"]
+        self._details = []
         self.write("bjobs -u all -w", self._jobs())
         self.write("bjobs -u all -p -w", self._reasons)
+        self.write("bjobs -u all -UF", self._details)
         self.write("bqueues -l", self._queues())
         self.write("busers all", self._users())
         self.write("bhosts -w", self._batch_hosts())
         self.write("bhosts -l", self._host_loads())
+        self.write("bhosts -s", ["No shared resource"])
         self.write("lshosts -w", self._static_hosts())
         self.write("lsload -w", self._loads())
         hosts = (f"{queue}_hosts {' '.join(node.name for node in nodes)}" for queue, nodes in self.nodes_of.items())
@@ -50,6 +53,25 @@ class LsfSite(Site):
             yield f"{start} {hosts or '-':<11} {end}"
             if not hosts:
                 self._reasons.append(f"{start} {end}\n {self._reason(job)};")
+            self._details.append(self._in_detail(job))
+
+    def _in_detail(self, job):
+        date = time.strftime("%a %b %d %H:%M:%S", time.gmtime(job.submitted))
+        slots = f", {job.cpus} Task(s)" if job.cpus > 1 else ""
+        needs = "select[type == local] order[r15s:pg]"
+        needs += f" rusage[mem={1000 * (1 + job.number % 4)}.00] span[ptile={job.cpus_each}]"
+        if job.hosts:
+            hosts = " ".join(f"<{job.cpus_each}*{host}>" for host in job.hosts)
+            state = f"{date}: Started {job.cpus} Task(s) on Host(s) {hosts}, Execution Home </home/{job.user.name}>;"
+        else:
+            state = f" PENDING REASONS:\n {self._reasons[-1].splitlines()[1].strip()}"
+        return (
+            f"\nJob <{job.number}>, Job Name <job{job.number}>, User <{job.user.name}>, Project <default>, "
+            f"Status <{STATES[job.state]}>, Queue <{job.queue}>, Command </var/spool/grid/{job.number}/pilot.sh>\n"
+            f"{date}: Submitted from host <ce01>, CWD </var/spool/grid/{job.number}>, Output File </dev/null>{slots};\n"
+            f"{state}\n\n RUNLIMIT\n 1440.0 min\n\n SCHEDULING PARAMETERS:\n{THRESHOLDS}\n"
+            f" RESOURCE REQUIREMENT DETAILS:\n Combined: {needs}\n Effective: -\n{'-' * 78}"
+        )
 
     def _reason(self, job):
         if job.state == "held":

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.lsf.master import Master
+from tests.lsf.waiting import BusySite
 
 
 @pytest.fixture
@@ -20,3 +21,8 @@ def small(cluster):
     All hosts share 3 `lic`. wn01 has 1 `scratch`, and wn02 has 3. It is Saturday 26 December, 09:04 UTC.
     """
     return Master(cluster("volclava-resources"))
+
+
+@pytest.fixture
+def busy(small):
+    return BusySite(small)

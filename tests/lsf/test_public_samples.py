@@ -1,5 +1,6 @@
 """Real sites' output from IBM's LSF, in the place of a recording's."""
 
+import re
 from datetime import datetime, timezone
 
 import pytest
@@ -111,14 +112,22 @@ def test_a_reservation_on_two_lines(lsf):
     assert times == ["30 Mar 21:40", "31 Mar 01:55"]
 
 
+def _without_waiting_slots(row):
+    return f"{row[1]} {int(row[2]) - int(row[3])} 0"
+
+
 def test_free_slots_of_a_site_with_2126_hosts_and_limits_on_each(idle):
     """bqueues counts a job more than bjobs in some queues, which costs one slot.
 
     The sample has no loads and no gateway, so the queues' conditions are unknown unless they are called harmless.
+    It lists only the running jobs.
     """
     for command, name in {JOBS: "bjobs-r", "bqueues": "bqueues-l", "bhosts": "bhosts", "lsid": "lsid"}.items():
         idle.cluster.answer(command, sample(f"cern7-{name}"))
     with_samples(idle, lshosts="cern7-lshosts-w", bmgroup="cern7-bmgroup-r")
+    idle.cluster.edit(
+        "bqueues", lambda text: re.sub(r"(:\w+(?: +[-\d.]+){4}) +(\d+) +(\d+)", _without_waiting_slots, text)
+    )
     expected = {"grid_cms": 789, "grid_atlas": 878, "2nd": 890, "1nw": 371, "1nd": 938, "cmsinter": 0}
     overrides = {name: {"harmless_settings": ["RES_REQ", "type==local"]} for name in expected}
     entries = idle.entries(vos=None, queues={"overrides": overrides})

@@ -49,8 +49,8 @@ def test_a_limit_of_zero_starts_no_job(lsf, column):
 
 
 def test_max_less_the_started_and_reserved_slots_bounds_free_slots(lsf):
-    lsf.add_queue(MAX=100005, NJOBS=300000, PEND=200000, RUN=99990, SSUSP=4, RSV=6, PJOBS=7)
-    assert room(lsf.ce()) == (72, 21, 5)
+    lsf.add_queue(MAX=100005, NJOBS=100002, PEND=2, RUN=99990, SSUSP=4, RSV=6, PJOBS=2)
+    assert room(lsf.ce()) == (72, 21, 3)  # the two that wait go first
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.running import LsfCommands
 from glue_provider.backends.lsf.limits.lsb_resources import read_listing
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
-from glue_provider.backends.lsf.queues.res_req import UNIT_SETTING
+from glue_provider.backends.lsf.queues.res_req import SMALLEST_USUAL_MB, UNIT_SETTING
 from glue_provider.backends.lsf.settings import PENDING_LIMITS, SOON_SECONDS, LsfParameters
 from glue_provider.backends.shared.doubts import SettingNames, doubt_about
 from glue_provider.common.free_text import if_plain
@@ -20,8 +20,6 @@ from glue_provider.model import UNKNOWN, Doubt
 
 # Only IBM's LSF has these commands. We do not count what they list.
 UNCOUNTED_LISTINGS = {"bresources -g": "guaranteed resource pools", "bhpart": "host partitions"}
-
-_SMALLEST_USUAL_MB = 256
 
 
 def _names(text: str) -> frozenset[str]:
@@ -93,7 +91,7 @@ def doubts_about_unit(
         return
     largest = max((cluster.hosts[name].static.hardware.memory or 0 for name in hosts), default=0)
     for size in cluster.requirements[queue.name].bare_sizes:
-        if 0 < size < _SMALLEST_USUAL_MB and size * 1024 <= largest:
+        if 0 < size < SMALLEST_USUAL_MB and size * 1024 <= largest:
             cause = f"the size {size:g} in the RES_REQ of queue {queue.name} may not be in MB"
             yield Doubt(f"{cause} (batch.env can give {UNIT_SETTING})", UNIT_SETTING)
             return

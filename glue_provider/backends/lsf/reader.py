@@ -1,13 +1,15 @@
 """An LSF cluster's answers, put together."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.lsf import doubts
 from glue_provider.backends.lsf.commands import tables
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.commands.running import BJOBS, LsfCommands, bhosts, busers
+from glue_provider.backends.lsf.commands.running import BJOBS, BJOBS_LONG, LsfCommands, bhosts, busers
 from glue_provider.backends.lsf.jobs.asking import ask_for_jobs, ask_for_throttles
+from glue_provider.backends.lsf.jobs.waiting import LsfWaitingJobs, WaitingJobsReader
 from glue_provider.backends.lsf.limits.busers import BusersLimits, read_user_rows
 from glue_provider.backends.lsf.limits.lsb_resources import LsbResources, read_resource_limits
 from glue_provider.backends.lsf.limits.members import members_and_others
@@ -16,25 +18,26 @@ from glue_provider.backends.lsf.nodes.resources import ask_for_resources, resour
 from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.access import ask_for_divided_groups
 from glue_provider.backends.lsf.queues.builder import LsfQueueBuilder
-from glue_provider.backends.lsf.queues.definitions import read_queues
-from glue_provider.backends.lsf.queues.res_req import read_requirements, size_unit
+from glue_provider.backends.lsf.queues.definitions import LsfQueue, read_queues
+from glue_provider.backends.lsf.queues.res_req import read_requirements, size_unit, unit_of_jobs
 from glue_provider.backends.lsf.reference_job.size import job_size
 from glue_provider.backends.lsf.reservations import ask_for_reservations
 from glue_provider.backends.lsf.settings import LsfParameters, read_parameters, read_product
 from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
-from glue_provider.model import Details, Snapshot
+from glue_provider.model import Detail, Details, Snapshot
 from glue_provider.runner import Runner
 
 
 def read(runner: Runner, request: Request) -> Snapshot:
     commands = LsfCommands(runner)
     cluster = _ask_for_cluster(commands, runner, request)
-    throttles = ask_for_throttles(commands, request.details)
 
     nodes = {name: hosts.node_of(host, cluster.reservations.idle_slots[name]) for name, host in cluster.hosts.items()}
     builder = LsfQueueBuilder(cluster, nodes, request, runner.people)
     queues = tuple(map(builder.build, cluster.queues.values()))
-    spans = {name: job_size(queue, cluster, request.job_in(name)).span for name, queue in cluster.queues.items()}
+    sizes = {name: job_size(queue, cluster, request.job_in(name)) for name, queue in cluster.queues.items()}
+    spans = {name: size.span for name, size in sizes.items()}
+    fair_shares = tuple(share for queue in cluster.queues.values() for share in queue.fair_shares)
     members, other_people = members_and_others(cluster, spans, runner.people)
     snapshot = Snapshot(
         product="lsf",
@@ -44,10 +47,11 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=tuple(nodes.values()),
         jobs=cluster.jobs.tallies,
         jobs_hidden=cluster.jobs.are_hidden,
+        rivals=builder.rivals(sizes),
         members=members,
         other_people=other_people,
         reservations=tuple(cluster.reservations.listed) if cluster.reservations.are_known else None,
-        details=Details(throttles, tuple(share for queue in cluster.queues.values() for share in queue.fair_shares)),
+        details=Details(cluster.throttles, fair_shares),
         notices=(*commands.notices, *cluster.disagreements(runner.people.me), *builder.notices()),
     )
     return with_members(snapshot, unix_owners(users_on_access_lists(queues), runner.people))
@@ -56,15 +60,20 @@ def read(runner: Runner, request: Request) -> Snapshot:
 def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) -> LsfCluster:
     notices, now = commands.notices, datetime.fromtimestamp(runner.now, runner.zone)
     product = commands.read("lsid", read_product)
-    commands.start("bqueues -l", bhosts(product), "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w")
+    commands.start("bqueues -l", "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w")
     commands.start_optional(busers(product), "bparams -l", "brsvs", "blimits -c", *doubts.UNCOUNTED_LISTINGS)
 
-    # The counts come before the jobs, so that a job that ends meanwhile does not look forged.
+    # The counts come before the jobs, so that a job that ends meanwhile does not look forged. They also come before
+    # the hosts, so that a job that starts meanwhile is at worst counted twice.
     queues = commands.read("bqueues -l", read_queues)
     user_rows = commands.attempt(busers(product), "limits on users and groups are unknown", read_user_rows, notices)
-    commands.start(BJOBS)
+    commands.start(bhosts(product))
 
     batch = commands.read(bhosts(product), hosts.read_batch_hosts, notices)
+    reads_requests = request.details == Detail.ALL or _could_have_rivals(queues, batch)
+    commands.start(BJOBS)
+    if reads_requests:
+        commands.start_optional(BJOBS_LONG)  # at once, so that the two list the same jobs
     described = commands.read("lshosts -w", hosts.read_static_hosts, notices)
     measured = commands.read("lsload -w", hosts.read_measured_hosts, notices)
     host_groups = commands.read("bmgroup -r -w", tables.groups, "HOSTS")
@@ -79,13 +88,21 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
     # The queues decide which further commands are needed.
     unit = size_unit(request.batch.env, parameters, product)
     requirements = {queue.name: read_requirements(queue.settings.get("RES_REQ", ""), unit) for queue in queues}
-    resources = ask_for_resources(commands, resources_named(queues, requirements, request), batch, request.details)
+    named = resources_named(queues, requirements, request)
+    resources = ask_for_resources(commands, named, batch, request.details == Detail.ALL or reads_requests)
+    throttles = ask_for_throttles(commands) if reads_requests or Detail.ARRAYS in request.details else ()
+    waiting, job_unit = LsfWaitingJobs(), unit_of_jobs(unit, product)
+    if reads_requests and not jobs.are_hidden:
+        waiting = WaitingJobsReader(product, now, parameters.cycle, job_unit, throttles).ask(
+            commands, jobs, queues, user_rows or {}
+        )
     divided_groups = ask_for_divided_groups(commands, queues, user_groups)
     return LsfCluster(
         product=product,
         now=now,
         parameters=parameters,
         queues={queue.name: queue for queue in queues},
+        job_unit=job_unit,
         requirements=requirements,
         hosts=hosts.join(batch, described, measured, product),
         host_groups=host_groups,
@@ -93,9 +110,17 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         values=HostValues(product, described, resources, requirements.values(), request.submit_hosts),
         reservations=reservations,
         jobs=jobs,
+        waiting=waiting,
+        throttles=throttles,
         user_groups=user_groups,
         divided_groups=divided_groups,
         busers=BusersLimits(user_rows, user_groups),
         lsb_resources=LsbResources(limits, [queue.name for queue in queues], user_groups, runner.people),
         doubts=[*site_doubts, *commands.doubts],
     )
+
+
+def _could_have_rivals(queues: Sequence[LsfQueue], batch: Mapping[str, hosts.BatchHost]) -> bool:
+    """The long listing is costly. On a site that is full, it would change nothing."""
+    has_room = any(host.status == "ok" or host.reserved for host in batch.values())
+    return has_room and any(queue.has_waiting_jobs for queue in queues)

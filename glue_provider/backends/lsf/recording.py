@@ -1,11 +1,12 @@
 """What a recording stores of LSF's answers. A value whose label is not named here is left out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from glue_provider.backends.lsf import doubts, settings
 from glue_provider.backends.lsf.commands import loads
 from glue_provider.backends.lsf.jobs import listing, pending, rows
+from glue_provider.backends.lsf.jobs.long_recording import LongListingKeeper
 from glue_provider.backends.lsf.limits import lsb_resources
 from glue_provider.backends.lsf.nodes import resources
 from glue_provider.backends.lsf.queues import access, definitions
@@ -16,9 +17,9 @@ from glue_provider.runner.record import UnknownCommand
 
 # These print only names, states and figures.
 _KEPT_WHOLE = frozenset({
-    "lsid", "bqueues -w", "bhosts -w", "bhosts -w -X", "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w",
-    "busers -w all", "busers all", "brsvs",
+    "lsid", "bqueues -w", "lsload -w", "bugroup -r -w", "busers -w all", "busers all", "brsvs",
 })  # fmt: skip
+_KEPT_WHOLE_WITH_NAMES = ("lshosts -w", "bhosts -w", "bhosts -w -X", "bmgroup -r -w")  # that jobs can ask for
 _QUEUE_LABELS = {*doubts.COUNTED_IN_QUEUES, "PREEMPTION", "SHARE_INFO_FOR"}
 # `PRE_EXEC:  /opt/check`, with any indented lines. All else below a queue's description is a table of figures.
 _LABELLED = re.compile(r"^([A-Za-z][^:=\n]*?) ?[:=] *(.*(?:\n +\S.*)*)", re.MULTILINE)
@@ -28,20 +29,24 @@ _NO_JOBS = "No unfinished job found\n"
 class LsfRecording:
     def __init__(self) -> None:
         self._in_conditions: set[str] = set()  # the words of each RES_REQ
+        self._long_listing = LongListingKeeper()
 
     def kept(self, output: Output) -> Iterator[str]:
         command = " ".join(output.argv)
+        if command in _KEPT_WHOLE_WITH_NAMES:
+            return self._long_listing.noting_words(output.blocks())
         if command in _KEPT_WHOLE:
             return output.blocks()
         keepers = {
             "bqueues -l": self._queues,
-            "bjobs -u all -w": _jobs,
+            "bjobs -u all -w": self._jobs,
+            "bjobs -u all -UF": self._long_listing.kept,
             "bjobs -u all -p -w": _reasons,
             "bjobs -u all -A -w": _arrays,
             "bparams -l": _parameters,
             "bhosts -l": self._host_loads,
             **dict.fromkeys(("bhosts -s", "lshosts -s", "lsload -s"), self._shared_resources),
-            "lsinfo": _resource_kinds,
+            "lsinfo": lambda output: self._long_listing.noting_words(_resource_kinds(output)),
             "bugroup -l": _divided_groups,
             "blimits -c": _resource_limits,
             **dict.fromkeys(("bresources -g", "bhpart"), _whether_empty),
@@ -70,18 +75,22 @@ class LsfRecording:
 
     def _shared_resources(self, output: Output) -> Iterator[str]:
         shared = resources.shared_rows(output)
-        yield "RESOURCE VALUE LOCATION\n" if shared else "No shared resource\n"
-        for name, value, hosts in shared:
-            yield " ".join([name, self._value(name, value), *hosts]) + "\n"
+        yield "RESOURCE VALUE RESERVED LOCATION\n" if shared else "No shared resource\n"
+        self._long_listing.words.update(name for name, *_ in shared)
+        for name, value, reserved, hosts in shared:
+            yield " ".join([name, self._value(name, value), self._value(name, reserved), *hosts]) + "\n"
 
     def _value(self, resource: str, cell: str) -> str:
         is_figure = loads.number(loads.figure(cell)) is not None
         return cell if is_figure or resource in self._in_conditions else if_plain(cell)
 
+    def _jobs(self, output: Output) -> Iterator[str]:
+        return _job_rows(self._long_listing.noting_jobs(rows.read_rows(output)))
 
-def _jobs(output: Output) -> Iterator[str]:
+
+def _job_rows(listed: Iterable[rows.BjobsRow]) -> Iterator[str]:
     header = "JOBID USER STAT QUEUE EXEC_HOST JOB_NAME SUBMIT_TIME\n"
-    for row in rows.read_rows(output):
+    for row in listed:
         # A job that has not started has no hosts, so that cell holds the first word of its name.
         hosts = ":".join(row.hosts) if listing.has_started(row.status) else "-"
         date = rows.date_in(row) or "0:00"

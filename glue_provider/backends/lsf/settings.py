@@ -54,6 +54,12 @@ class LsfParameters(NamedTuple):
         return self.values[name].upper() in ("Y", "YES", "TRUE") if name in self.values else None
 
     @property
+    def cycle(self) -> int:
+        """The seconds between two scheduling cycles."""
+        seconds = self.values.get("MBD_SLEEP_TIME", "")
+        return int(seconds) if seconds.isdecimal() else SOON_SECONDS
+
+    @property
     def accept_interval(self) -> int:
         """The seconds that a host waits between two new jobs. JOB_ACCEPT_INTERVAL counts scheduling rounds."""
         rounds, seconds = (self.values.get(name, "") for name in ("JOB_ACCEPT_INTERVAL", "MBD_SLEEP_TIME"))

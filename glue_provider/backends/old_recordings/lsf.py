@@ -1,4 +1,4 @@
-"""Format 1 recordings of LSF. The earliest lack some of the commands that we run, and the options of others."""
+"""Older recordings of LSF. The earliest lack some of the commands that we run, and the options of others."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -8,6 +8,15 @@ from glue_provider.runner.replay import Answer, Replay
 
 
 def convert(replay: Replay) -> None:
+    if replay.format == 1:
+        _convert_format_1(replay)
+    # What the waiting jobs ask for is unknown, and so is what they would reserve.
+    if not _has(replay, "bjobs -u all -UF"):
+        _answer_if_missing(replay, "bjobs -u all -UF", "No unfinished job found\n")
+        _answer_if_missing(replay, "bjobs -u all -A -w", "No unfinished job found\n")
+
+
+def _convert_format_1(replay: Replay) -> None:
     # Without -X, a condensed group is one row, which cannot be read. Without -w, no limit on waiting jobs is shown.
     _use_plain_form(replay, "bhosts -w -X", "bhosts -w")
     _use_plain_form(replay, "busers -w all", "busers all")

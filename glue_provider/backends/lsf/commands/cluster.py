@@ -8,18 +8,19 @@ from typing import Optional
 
 from glue_provider.backends.lsf.commands.name_lists import Groups, name_in
 from glue_provider.backends.lsf.jobs.asking import LsfJobs
+from glue_provider.backends.lsf.jobs.waiting import LsfWaitingJobs
 from glue_provider.backends.lsf.limits.busers import BusersLimits
 from glue_provider.backends.lsf.limits.lsb_resources import LsbResources
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.nodes.resources import LsfResources
 from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
-from glue_provider.backends.lsf.queues.res_req import ResReq
+from glue_provider.backends.lsf.queues.res_req import ResReq, SizeUnit, read_requirements
 from glue_provider.backends.lsf.reservations import LsfReservations
 from glue_provider.backends.lsf.settings import LsfParameters, LsfProduct
 from glue_provider.common.notices import JOBS_HIDDEN, Notice
 from glue_provider.common.text import counted
-from glue_provider.model import Doubt
+from glue_provider.model import Doubt, Throttle
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class LsfCluster:
     now: datetime
     parameters: LsfParameters
     queues: Mapping[str, LsfQueue]
+    job_unit: SizeUnit  # of the sizes in `bjobs -UF`
     requirements: Mapping[str, ResReq]  # by queue
     hosts: Mapping[str, LsfHost]
     host_groups: Groups
@@ -35,6 +37,8 @@ class LsfCluster:
     values: HostValues
     reservations: LsfReservations
     jobs: LsfJobs
+    waiting: LsfWaitingJobs
+    throttles: tuple[Throttle, ...]
     user_groups: Groups
     divided_groups: Optional[Groups]  # the members who get a part of each group's share; None: unknown
     busers: BusersLimits
@@ -44,6 +48,26 @@ class LsfCluster:
     @cached_property
     def highest_cpu_factor(self) -> Optional[float]:
         return max(filter(None, (host.static.cpu_factor for host in self.hosts.values())), default=None)
+
+    @cached_property
+    def contested_resources(self) -> frozenset[str]:
+        """Those that waiting jobs may reserve."""
+        if not self.waiting:
+            return frozenset()
+        texts = {each.request.requirement for each in self.waiting.kinds}
+        texts.update(each.request.requirement for each in self.waiting.reservations)
+        requirements = [read_requirements(text, self.job_unit) for text in texts]
+        requirements += (self.requirements[name] for name, queue in self.queues.items() if queue.has_waiting_jobs)
+        return frozenset({"mem"}).union(*(each.reserved for each in requirements))
+
+    def accept_interval(self, queue: LsfQueue) -> int:
+        """The seconds that a host lets pass after a new job, before it takes one of this queue."""
+        if queue.accept_interval is not None:
+            return queue.accept_interval
+        # volclava prints every interval except that of one cycle, whatever lsb.params has.
+        if self.product.is_volclava and "MBD_SLEEP_TIME" in self.parameters.values:
+            return self.parameters.cycle
+        return self.parameters.accept_interval
 
     def disagreements(self, me: str) -> Iterator[Notice]:
         """Where one command lacks what another names, as when it was cut between two rows."""

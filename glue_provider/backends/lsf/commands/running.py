@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 BJOBS = "bjobs -u all -w"
 BJOBS_PENDING = "bjobs -u all -p -w"
+BJOBS_LONG = "bjobs -u all -UF"
 BJOBS_ARRAYS = "bjobs -u all -A -w"
 
 

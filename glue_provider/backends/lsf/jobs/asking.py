@@ -6,6 +6,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.lsf.commands.running import BJOBS, BJOBS_ARRAYS, BJOBS_PENDING, LsfCommands
 from glue_provider.backends.lsf.jobs.by_host import JobsByHost
 from glue_provider.backends.lsf.jobs.forgeries import remove_forged_rows
+from glue_provider.backends.lsf.jobs.ids import ListedIds
 from glue_provider.backends.lsf.jobs.listing import LsfJobListing
 from glue_provider.backends.lsf.jobs.pending import LsfPendingReasons, read_reasons, read_throttles
 from glue_provider.backends.lsf.limits.busers import BusersRow
@@ -18,6 +19,7 @@ class LsfJobs(NamedTuple):
     tallies: tuple[JobTally, ...]  # none, if the jobs are hidden
     by_host: JobsByHost
     are_hidden: bool
+    ids: ListedIds
 
 
 def ask_for_jobs(
@@ -39,18 +41,15 @@ def ask_for_jobs(
     are_hidden = _are_hidden(listing, queues, runner.people.me)
     if notice := remove_forged_rows(listing, queues, user_rows, count_again):
         commands.notices.append(notice)
-    return LsfJobs(() if are_hidden else listing.tallies(), by_host, are_hidden)
+    return LsfJobs(() if are_hidden else listing.tallies(), by_host, are_hidden, listing.ids)
 
 
-def ask_for_throttles(commands: LsfCommands, details: Detail) -> tuple[Throttle, ...]:
-    if Detail.ARRAYS not in details:
-        return ()
+def ask_for_throttles(commands: LsfCommands) -> tuple[Throttle, ...]:
     return commands.attempt(BJOBS_ARRAYS, "array limits are unknown", read_throttles) or ()
 
 
 def _ask_for_reasons(commands: LsfCommands, queues: Sequence[LsfQueue], details: Detail) -> LsfPendingReasons:
-    has_waiting_jobs = any(queue.use is None or queue.use.pending for queue in queues)
-    if has_waiting_jobs or Detail.WAITING in details:
+    if any(queue.has_waiting_jobs for queue in queues) or Detail.WAITING in details:
         return commands.attempt(BJOBS_PENDING, "why jobs wait is unknown", read_reasons) or LsfPendingReasons()
     return LsfPendingReasons()
 

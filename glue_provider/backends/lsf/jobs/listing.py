@@ -7,6 +7,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.jobs import pending
 from glue_provider.backends.lsf.jobs.by_host import JobsByHost
+from glue_provider.backends.lsf.jobs.ids import ListedIds
 from glue_provider.backends.lsf.jobs.rows import BjobsRow, read_rows, slots_by_host, submit_time
 from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.tally import Tallies, TallyBuilder
@@ -76,6 +77,7 @@ class LsfJobListing:
 
     def __init__(self, runner: Runner, reasons: pending.LsfPendingReasons, by_host: JobsByHost) -> None:
         self.rows: dict[SlotCountKey, RowsWithKey] = defaultdict(RowsWithKey)
+        self.ids = ListedIds()
         self.first: Optional[LsfJob] = None
         self._runner = runner
         self._reasons = reasons
@@ -86,6 +88,7 @@ class LsfJobListing:
         odd_rows = OddRows(output, "row")
         before: Optional[LsfJob] = None
         for place, row in enumerate(read_rows(output)):
+            self.ids.add(row.job)
             if oddity := _oddity(row, before):
                 odd_rows.add(row.job, oddity)
             if row.status not in _STATES:
@@ -105,6 +108,7 @@ class LsfJobListing:
 
     def remove(self, suspect: SuspectRow) -> None:
         self._count(suspect.job, -1)
+        self.ids.take(suspect.job.id)
         suspect.job.submitted = suspect.before.submitted = None
 
     def tallies(self) -> tuple[JobTally, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from enum import Enum
 from functools import lru_cache
 
 from glue_provider.backends.lsf.commands import tables
@@ -12,7 +13,7 @@ from glue_provider.runner import Output
 # 17  ops001  PEND  ops  ce01  probe  Dec 25 16:10
 _JOB = re.compile(r"([0-9]{1,10}) +\S+ +[A-Z]+ ")
 #  Job slot limit reached: 2 hosts;
-_REASON = re.compile(r" +(\S.{0,200}?)(?:: \d+ hosts?)?; *")
+_REASON = re.compile(r" +(\S.{0,200}?)(?:: (\d{1,9}) hosts?)?; *")
 # 7  dirac[1-10]%3 lhcb001  NJOBS PEND DONE RUN EXIT SSUSP USUSP PSUSP
 _THROTTLE = re.compile(r"\]%(?P<limit>\d{1,9}) +(?P<user>\S+)(?: +\d+){3} +(?P<running>\d{1,9})(?: +\d+){4} *$")
 
@@ -30,8 +31,30 @@ _UNSUITED_HOSTS = (
 # Job's requirements for reserving resource (matlab) not satisfied
 _LICENCE = re.compile(r"reserving resource \((?!(mem|swp|tmp)\))")
 
+# The rest decide whether a job is a rival. A reason is as old as the last cycle, and jobs may have ended since.
+_STAYS_OUT = (
+    "dependency", "start time", "job's pre-exec", "no longer satisfies", "while pending", "limit defined on project",
+    "job group has reached",
+)  # fmt: skip
+# We count these ourselves, or they concern one user or one job.
+_SEEN = (
+    "waiting for scheduling", "waiting for re", "just started", "job slot", "spanning", "reserving resource",
+    "resource reservation", "threshold", "exclusive", "window", "inactivated", "locked", "suspended by host load",
+    "same type", "slave batch server", "lim is unreachable", "user", *_UNSUITED_HOSTS,
+)  # fmt: skip
+
 _PAGE = 512
 _MOST_REASONS = 255
+
+
+class Hindrance(Enum):
+    """What the reasons of a waiting job mean for a new job. The value is one such reason."""
+
+    NOT_DUE = "Job dependency condition not satisfied"
+    ARRAY_LIMIT = "The job array has reached its running element limit"
+    NO_HOST_SUITS = "Job's resource requirements not satisfied"
+    SEEN = "Job slot limit reached"
+    UNSEEN = "System is unable to schedule the job"
 
 
 class LsfPendingReasons:
@@ -111,6 +134,28 @@ def obstacle_of(reason: str) -> Obstacle:
     if any(words in text for words in _OWN_LIMIT):
         return Obstacle.OWN_LIMIT
     return Obstacle.RESOURCES
+
+
+def reasons_in(text: str) -> dict[str, int]:
+    """Each in lower case, with the number of hosts that it is about."""
+    matches = filter(None, (_REASON.fullmatch(line) for line in text.split("\n") if len(line) < 300))
+    return {match[1].lower(): int(match[2] or 0) for match in matches}
+
+
+@lru_cache(maxsize=1024)
+def hindrance_of(reasons: tuple[str, ...]) -> Hindrance:
+    """`reasons` are in lower case."""
+
+    def those_with(words: tuple[str, ...]) -> int:
+        return sum(any(each in reason for each in words) for reason in reasons)
+
+    if those_with(_STAYS_OUT):
+        return Hindrance.NOT_DUE
+    if those_with(("running element limit",)):
+        return Hindrance.ARRAY_LIMIT
+    if reasons and those_with(_UNSUITED_HOSTS) == len(reasons):
+        return Hindrance.NO_HOST_SUITS
+    return Hindrance.SEEN if those_with(_SEEN) == len(reasons) else Hindrance.UNSEEN
 
 
 def read_throttles(output: Output) -> tuple[Throttle, ...]:

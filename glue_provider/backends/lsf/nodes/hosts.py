@@ -28,6 +28,7 @@ class BatchHost(NamedTuple):
     taken: int  # running, suspended and reserved slots
     reserved: int  # for waiting jobs
     suspended_by_system: int
+    started: int  # running and suspended slots
 
 
 class StaticHost(NamedTuple):
@@ -81,6 +82,13 @@ class LsfHost(NamedTuple):
     def unused_slots(self) -> int:
         return max(self.slots - self.batch.taken, 0) if self.status == "ok" else 0
 
+    def slots_with(self, reserved: int) -> int:
+        """The slots for a job that may also use that many of the reserved ones."""
+        if not reserved or self.batch.status not in ("ok", "closed_Full") or "lock" in self.measured.status:
+            return self.unused_slots
+        # Jobs that already backfill can share their slots with the reservation.
+        return max(min(self.unused_slots + reserved, self.slots - self.batch.started), self.unused_slots)
+
     def slots_for(self, slots_per_cpu: float) -> int:
         """What a JL/P allows here."""
         return math.ceil(round(slots_per_cpu * self.processors, 6))
@@ -100,6 +108,7 @@ def _batch_host(row: tables.Row) -> BatchHost:
         taken=count(row["NJOBS"]),
         reserved=count(row["RSV"].split()[0]),
         suspended_by_system=count(row.get("SSUSP", "0")),
+        started=sum(count(row.get(column, "0")) for column in ("RUN", "SSUSP", "USUSP")),
     )
 
 

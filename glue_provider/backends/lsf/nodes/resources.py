@@ -19,7 +19,6 @@ from glue_provider.backends.lsf.commands.running import LsfCommands
 from glue_provider.backends.lsf.nodes.hosts import FIXED_VALUES
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import ResReq
-from glue_provider.model import Detail
 from glue_provider.runner import Output
 
 # `lsb_sharedresourceinfo: No resource defined` or `No dynamic shared resources defined`
@@ -39,6 +38,7 @@ class LsfSharedResource(NamedTuple):
     name: str
     left: Value
     hosts: list[str]
+    reserved: Value = 0  # by running jobs; that is not in `left`
 
 
 class LsfResourceKind(NamedTuple):
@@ -69,9 +69,8 @@ def resources_named(queues: Sequence[LsfQueue], requirements: Mapping[str, ResRe
     return names - FIXED_VALUES
 
 
-def ask_for_resources(commands: LsfCommands, needed: Set[str], hosts: Collection[str], details: Detail) -> LsfResources:
-    """`bhosts -l` is long, so each command runs only if a condition needs it, or if the answers are recorded."""
-    keeps_all = details == Detail.ALL
+def ask_for_resources(commands: LsfCommands, needed: Set[str], hosts: Collection[str], keeps_all: bool) -> LsfResources:
+    """`bhosts -l` is long, so each command runs only if a condition needs it, or if the caller `keeps_all`."""
     by_host = commands.attempt("bhosts -l", _LOSS, read_host_loads) if needed or keeps_all else None
     if needed <= loads.BUILT_IN and not keeps_all:
         return LsfResources(by_host or {})
@@ -108,7 +107,7 @@ def _ask_for_texts(
 
 def _texts_by_host(found: Sequence[LsfSharedResource], kinds: Mapping[str, LsfResourceKind]) -> dict[str, Values]:
     texts: dict[str, dict[str, Value]] = defaultdict(dict)
-    for name, value, hosts in found:
+    for name, value, hosts, _ in found:
         if name in kinds and kinds[name].is_text and value != "-":
             for host in hosts:
                 texts[host][name] = value
@@ -136,10 +135,13 @@ def rows_of_hosts(output: Output) -> Iterator[tuple[str, dict[str, loads.Cells]]
 
 
 def read_shared_resources(output: Output) -> list[LsfSharedResource]:
-    return [LsfSharedResource(name, least_figure(value), hosts) for name, value, hosts in shared_rows(output)]
+    return [
+        LsfSharedResource(name, least_figure(value), hosts, loads.figure(reserved))
+        for name, value, reserved, hosts in shared_rows(output)
+    ]
 
 
-def shared_rows(output: Output) -> list[tuple[str, str, list[str]]]:
+def shared_rows(output: Output) -> list[tuple[str, str, str, list[str]]]:
     """`bhosts -s`, whose TOTAL is what is left, or `lshosts -s` and `lsload -s`, which have one VALUE:
 
     RESOURCE   TOTAL  RESERVED  LOCATION
@@ -150,14 +152,15 @@ def shared_rows(output: Output) -> list[tuple[str, str, list[str]]]:
     header = tables.header_unless(output, lines, ["RESOURCE", "LOCATION"], _NO_RESOURCES)
     if header is None:
         return []
-    found: list[tuple[str, str, list[str]]] = []
+    found: list[tuple[str, str, str, list[str]]] = []
     for line in filter(str.strip, lines):
         cells = line.split()
         if line[0].isspace():
-            _, _, hosts = found[-1]
+            *_, hosts = found[-1]
             hosts.extend(cells)
         else:
-            found.append((cells[0], cells[1], cells[header.index("LOCATION") :]))
+            reserved = cells[header.index("RESERVED")] if "RESERVED" in header else "0"
+            found.append((cells[0], cells[1], reserved, cells[header.index("LOCATION") :]))
     return found
 
 

@@ -12,11 +12,16 @@ from glue_provider.backends.lsf.queues import access
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, capacities, largest_job, slots_of
 from glue_provider.backends.lsf.reference_job.planner import LsfJobPlanner
+from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.reference_job.timing import has_scaled_times
+from glue_provider.backends.lsf.rivals.builder import LsfRivalBuilder
+from glue_provider.backends.lsf.rivals.needs import NeedsFinder
+from glue_provider.backends.lsf.rivals.places import RivalPlaceFinder
+from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.shared.odd_rows import odd_row_notice
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
-from glue_provider.model import UNKNOWN, UNLIMITED, JobTotals, Limits, Node, Queue
+from glue_provider.model import UNKNOWN, UNLIMITED, JobTotals, Limits, Node, Queue, Rival
 from glue_provider.runner.people import People
 
 _CPU_FACTORS = "cpuf"  # in harmless_settings
@@ -27,21 +32,22 @@ class LsfQueueBuilder:
         self._cluster, self._nodes, self._request, self._people = cluster, nodes, request, people
         self._slots = {name: slots_of(queue, cluster) for name, queue in cluster.queues.items()}
         self._host_caps = LsfHostCaps(cluster)
+        self._needs = NeedsFinder(cluster, self._slots)
+        self._reserved = ReservedSlots(cluster, self._needs)
         self._pending_caps = list(pending_caps(cluster))
         self._preemptive_queues = [queue for queue in cluster.queues.values() if queue.has_policy("PREEMPTIVE")]
 
     def build(self, queue: LsfQueue) -> Queue:
         cluster, slots = self._cluster, self._slots[queue.name]
         planner = LsfJobPlanner(queue, slots, cluster, self._request.job_in(queue.name))
-        opening, _, activity = queue.status.partition(":")
         is_for_batch_jobs = not queue.has_policy("ONLY_INTERACTIVE")
         return Queue(
             name=queue.name,
-            accepts_jobs=opening == "Open" and is_for_batch_jobs,
-            starts_jobs=activity.startswith("Active"),
+            accepts_jobs=queue.status.partition(":")[0] == "Open" and is_for_batch_jobs,
+            starts_jobs=queue.starts_jobs,
             state_source=f"STATUS {queue.status}" + ("" if is_for_batch_jobs else ", ONLY_INTERACTIVE"),
             nodes=capacities(slots, self._nodes),
-            job=planner.job(self._host_caps),
+            job=planner.job(self._host_caps, self._reserved),
             limits=self._limits(queue, slots),
             caps=(
                 *caps_of_queue(queue, cluster),
@@ -64,6 +70,12 @@ class LsfQueueBuilder:
             ordinary=queue.name != "lost_and_found",
             totals=JobTotals(0, 0, 0) if queue.use and not any(queue.use) else None,
         )
+
+    def rivals(self, sizes: Mapping[str, LsfJobSize]) -> tuple[Rival, ...]:
+        """`sizes` are those of the queues' reference jobs."""
+        cluster, reserved = self._cluster, self._reserved
+        places = RivalPlaceFinder(cluster, self._slots, reserved, self._host_caps, sizes.values())
+        return LsfRivalBuilder(cluster, self._needs, reserved, places, sizes, self._people).rivals()
 
     def notices(self) -> Iterator[Notice]:
         """About the queues' limits."""

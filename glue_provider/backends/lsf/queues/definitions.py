@@ -29,6 +29,7 @@ _SHARE_TABLE = re.compile(r"^SHARE_INFO_FOR:.*\n.*USER/GROUP.*\n((?:.*\S.*\n)*)"
 _SHARE_ROW = re.compile(r"^ *(\S+) +(\d+) +(\d+\.\d+) ", re.MULTILINE)
 # A blank line, and maybe a line of dashes, end a queue that is complete.
 _COMPLETE_END = re.compile(r"\n\n(?:-+\n+)?\Z")
+_RESERVING = ("Maximum slot reservation time", "Maximum resource reservation time", "SLOT_RESERVE", "RESOURCE_RESERVE")
 
 
 class SlotCounts(NamedTuple):
@@ -62,6 +63,19 @@ class LsfQueue(NamedTuple):
 
     def outranks(self, other: "LsfQueue") -> bool:
         return self.priority is not None and other.priority is not None and self.priority > other.priority
+
+    @property
+    def starts_jobs(self) -> bool:
+        return self.status.partition(":")[2].startswith("Active")
+
+    @property
+    def has_waiting_jobs(self) -> bool:
+        return self.use is None or self.use.pending > 0
+
+    @property
+    def reserves_slots(self) -> bool:
+        """Whether a job that does not fit yet collects the slots that become free."""
+        return not self.settings.keys().isdisjoint(_RESERVING)
 
     @property
     def limits_each_host(self) -> bool:

@@ -19,6 +19,7 @@ _SIZE_CONDITION = re.compile(r"\b((?:max)?(?:mem|swp|swap|tmp))( *[<>=!]=? *)(\d
 # ptile=8
 _SPAN = re.compile(r"hosts=(-?1)|ptile=([1-9]\d{0,5})")
 UNIT_SETTING = "LSF_UNIT_FOR_LIMITS"
+SMALLEST_USUAL_MB = 256  # a smaller size of memory may be meant in GB
 
 
 class SizeUnit(NamedTuple):
@@ -26,6 +27,7 @@ class SizeUnit(NamedTuple):
 
     name: str
     applies_to_maxima: bool  # to maxmem, maxswp and maxtmp too
+    is_assumed: bool = False
 
 
 class Rusage(NamedTuple):
@@ -46,7 +48,13 @@ class ResReq:
 
 def size_unit(environment: Mapping[str, str], parameters: LsfParameters, product: LsfProduct) -> SizeUnit:
     name = environment.get(UNIT_SETTING) or parameters.values.get(UNIT_SETTING, "")
-    return SizeUnit(name if re.fullmatch("[KMGTPE]B?", name.upper()) else "MB", applies_to_maxima=product.is_ibm)
+    is_given = re.fullmatch("[KMGTPE]B?", name.upper()) is not None
+    return SizeUnit(name if is_given else "MB", applies_to_maxima=product.is_ibm, is_assumed=not is_given)
+
+
+def unit_of_jobs(of_queues: SizeUnit, product: LsfProduct) -> SizeUnit:
+    """volclava prints what a job reserves in MB, whatever the site's unit is."""
+    return SizeUnit("MB", applies_to_maxima=False) if product.is_volclava else of_queues
 
 
 def read_requirements(text: str, unit: SizeUnit) -> ResReq:

@@ -28,7 +28,7 @@ class HostConditions:
         self.resources = {*self._selection.names, *queue.thresholds}  # those that the queue's conditions name
         # A job runs on the submit host's type only, unless select[] names a type, a model or a Boolean resource.
         self._keeps_type = not self._selection.has_words and self._selection.names.isdisjoint(self._values.booleans)
-        types = {host.static.values.get("type") for host in hosts if host.unused_slots} - {None}
+        types = {host.static.values.get("type") for host in hosts if host.unused_slots or host.batch.reserved} - {None}
         self._has_mixed_types = len(types) > 1
 
     def judge(self, host: LsfHost, takes: Mapping[str, float], most: int) -> HostVerdict:

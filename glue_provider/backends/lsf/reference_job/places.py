@@ -1,7 +1,7 @@
 """What each host has left for a queue's reference job."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Optional
 
@@ -14,12 +14,12 @@ from glue_provider.backends.lsf.queues.slots import SlotsOnHost, is_too_small
 from glue_provider.backends.lsf.reference_job.conditions import HostConditions
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
+from glue_provider.backends.lsf.rivals import names
+from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.lsf.settings import SOON_SECONDS
 from glue_provider.common.text import counted
 from glue_provider.model import CPUS, MEMORY, Doubt, Place
 
-_QUEUE_SLOTS = "slots under the queue's JL/H or JL/P"
-_STARTS = "job starts in the next minute"
 _UNDER_CONDITIONS = "places under the queue's RES_REQ"
 
 
@@ -31,10 +31,11 @@ class LsfPlaceBuilder:
     time: LsfJobTime
     conditions: HostConditions
     host_caps: LsfHostCaps
+    reserved: ReservedSlots
 
     def place(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         place = self._with_amounts(host, slots)._replace(obstacle=self._obstacle(host))
-        most = min(host.unused_slots, slots.left) // self.size.piece_slots
+        most = min(place.left[CPUS], slots.left) // self.size.piece_slots
         if place.obstacle or not most:
             return place
 
@@ -42,7 +43,9 @@ class LsfPlaceBuilder:
         if not verdict.jobs:
             return place._replace(obstacle=verdict.obstacle)
         place = _limited(place, _UNDER_CONDITIONS, verdict.jobs)
-        place = _limited(place, _STARTS, self._starts_soon(host))
+        place = _limited(place, names.STARTS, self._starts_soon(host), is_contested=bool(self.cluster.waiting))
+        for resource in self._contested_conditions(host):
+            place = _limited(place, resource, verdict.jobs, is_contested=True)
         caps = self.host_caps.on(host.name, self.size.span)
         doubts = [verdict.doubt, self.cluster.reservations.doubts.get(host.name)]
         if caps and host.batch.taken and self.cluster.jobs.are_hidden:
@@ -51,9 +54,11 @@ class LsfPlaceBuilder:
 
     def _with_amounts(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         piece_slots = self.size.piece_slots
-        left, takes, size = {CPUS: host.unused_slots}, {CPUS: piece_slots}, {CPUS: host.slots}
+        room = self.reserved.room_on(host, self.queue, self.time.run_limit_on(host))
+        left, takes, size = {CPUS: room}, {CPUS: piece_slots}, {CPUS: host.slots}
         if self.queue.limits_each_host:
-            left[_QUEUE_SLOTS], takes[_QUEUE_SLOTS], size[_QUEUE_SLOTS] = slots.left, piece_slots, slots.slots
+            own = names.slots_of_queue(self.queue.name)
+            left[own], takes[own], size[own] = slots.left, piece_slots, slots.slots
         if "mem" in self.size.reserved:
             takes[MEMORY] = math.ceil(self.size.amount("mem", piece_slots))
             if (free := number(self.cluster.values.current(host, "mem"))) is not None:
@@ -76,20 +81,31 @@ class LsfPlaceBuilder:
 
     def _yields_to_suspended_jobs(self, host: LsfHost) -> bool:
         """To those of a queue with the same or a higher priority, unless they wait for their run window."""
-        names = self.cluster.jobs.by_host.suspended_slots.get(host.name)
-        if not names:
+        queues = self.cluster.jobs.by_host.suspended_slots.get(host.name)
+        if not queues:
             return True
-        others = filter(None, map(self.cluster.queues.get, names))
+        others = filter(None, map(self.cluster.queues.get, queues))
         return any(not self.queue.outranks(other) and "Inact_W" not in other.status for other in others)
 
     def _starts_soon(self, host: LsfHost) -> Optional[int]:
         """A host waits JOB_ACCEPT_INTERVAL between two jobs. One with jobs may have taken the last just now."""
-        interval = self.queue.accept_interval
-        if interval is None:
-            interval = self.cluster.parameters.accept_interval
+        interval = self.cluster.accept_interval(self.queue)
         if not interval:
             return None
-        return SOON_SECONDS // interval if host.batch.taken else math.ceil(SOON_SECONDS / interval)
+        starts = SOON_SECONDS // interval if host.batch.taken else math.ceil(SOON_SECONDS / interval)
+        if not self.cluster.waiting:
+            return starts
+        # On a busy site, cycles come unevenly. One that comes just before the interval is over starts nothing.
+        return min(starts, max(SOON_SECONDS // (interval + self.cluster.parameters.cycle), 1))
+
+    def _contested_conditions(self, host: LsfHost) -> Iterator[str]:
+        """One for each resource of the host that waiting jobs reserve, and on which the job's conditions depend."""
+        own = self._reserved_by_piece(host)
+        watched = {*self.conditions.resources, *self.cluster.resources.load_of(host.name).thresholds}
+        watched.update(own.keys() - {"mem"})  # memory has an amount of its own
+        pooled = self.cluster.resources.pooled_on.get(host.name, set())
+        for name in sorted((watched & self.cluster.contested_resources) - pooled):
+            yield names.places_under_conditions(name, own.get(name, 0))
 
     def _reserved_by_piece(self, host: LsfHost) -> Mapping[str, float]:
         """Of the host's own resources. Those that it shares must be there, but are counted in their pool."""
@@ -107,8 +123,8 @@ def pieces_that_fit(place: Place) -> int:
     return min(left // place.takes[resource] for resource, left in place.left.items())
 
 
-def _limited(place: Place, resource: str, pieces: Optional[int]) -> Place:
-    """With a further resource of which each piece takes 1, if it runs out before the others."""
-    if pieces is None or pieces >= pieces_that_fit(place):
+def _limited(place: Place, resource: str, pieces: Optional[int], is_contested: bool = False) -> Place:
+    """With a further resource of which each piece takes 1, if it can run out before the others."""
+    if pieces is None or (pieces >= pieces_that_fit(place) and not is_contested):
         return place
     return place._replace(left={**place.left, resource: pieces}, takes={**place.takes, resource: 1})

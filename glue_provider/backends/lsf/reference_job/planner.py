@@ -12,6 +12,7 @@ from glue_provider.backends.lsf.reference_job.places import LsfPlaceBuilder
 from glue_provider.backends.lsf.reference_job.pools import with_pools
 from glue_provider.backends.lsf.reference_job.size import job_size
 from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
+from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.shared.doubts import doubt_about
 from glue_provider.backends.shared.places import merged
 from glue_provider.common.text import counted
@@ -29,9 +30,9 @@ class LsfJobPlanner:
         self._hosts = [cluster.hosts[name] for name in slots]
         self._time = LsfJobTime(queue, self._hosts, cluster, asked.wall_time, self.size.slots)
 
-    def job(self, host_caps: LsfHostCaps) -> ReferenceJob:
+    def job(self, host_caps: LsfHostCaps, reserved: ReservedSlots) -> ReferenceJob:
         conditions = HostConditions(self._queue, self._hosts, self._cluster)
-        builder = LsfPlaceBuilder(self._queue, self._cluster, self.size, self._time, conditions, host_caps)
+        builder = LsfPlaceBuilder(self._queue, self._cluster, self.size, self._time, conditions, host_caps, reserved)
         places = {host.name: builder.place(host, self._slots[host.name]) for host in self._hosts}
         minimum = self._queue.job_limits.minimum_slots
         return ReferenceJob(
@@ -62,6 +63,10 @@ class LsfJobPlanner:
             yield doubt_about(f"queue {name}", "HOSTLIMIT_PER_JOB", "")
         if self._cluster.resources.pools is None and not self.size.reserved.keys() <= loads.BUILT_IN:
             yield Doubt(f"jobs in {name} reserve a resource that hosts may share", "RES_REQ")
+        watched = {*self._requirements.selection.names, *self._queue.thresholds} - self.size.reserved.keys()
+        pooled = {pool.name for pool in self._cluster.resources.pools or ()}
+        for resource in sorted(watched & pooled & self._cluster.contested_resources):
+            yield Doubt(f"queue {name} has a condition on {resource}, which waiting jobs reserve", "RES_REQ")
 
     def _refusal(self) -> str:
         minimum, slots = self._queue.job_limits.minimum_slots, self.size.slots

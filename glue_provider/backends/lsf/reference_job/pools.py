@@ -9,7 +9,8 @@ from glue_provider.backends.lsf.commands.loads import number
 from glue_provider.backends.lsf.reference_job.conditions import HostConditions
 from glue_provider.backends.lsf.reference_job.places import pieces_that_fit
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
-from glue_provider.model import JOBS, Cap, Counted, Measure, Place, Scope
+from glue_provider.backends.lsf.rivals.names import pool_cap, shares_of_pool
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Place, Scope
 
 
 def with_pools(
@@ -17,18 +18,21 @@ def with_pools(
 ) -> list[Place]:
     """`places` has one for each host of the queue."""
     pools = defaultdict(list)
+    takes = {host: dict(place.takes) for host, place in places.items()}
     for cap, hosts in _resource_pools(places, size, conditions, cluster):
         for host in hosts:
             pools[host].append(cap)
+            if cap.measure.resource != JOBS:
+                takes[host][cap.measure.resource] = 1
     of_all_hosts = [_ptile_cap(list(places.values()), size)] if size.needs_distinct_hosts else []
-    return [place._replace(pools=(*pools[host], *of_all_hosts)) for host, place in places.items()]
+    return [place._replace(takes=takes[host], pools=(*pools[host], *of_all_hosts)) for host, place in places.items()]
 
 
 def _resource_pools(
     places: Mapping[str, Place], size: LsfJobSize, conditions: HostConditions, cluster: LsfCluster
 ) -> Iterator[tuple[Cap, list[str]]]:
     """Each with the hosts that have room for the job."""
-    unused_slots = sum(cluster.hosts[host].unused_slots for host in places)
+    unused_slots = sum(place.left[CPUS] for place in places.values())
     for pool in cluster.resources.pools or ():
         if pool.name not in size.reserved:
             continue
@@ -43,6 +47,9 @@ def _resource_pools(
             jobs = conditions.judge(cluster.hosts[hosts[0]], {pool.name: amount}, jobs).jobs
         holder = f"resource {pool.name} of {hosts[0]} and other hosts ({amount:g} for each job)"
         yield _cap_on_new_jobs(Scope.SITE, jobs, holder), hosts
+        if pool.name in cluster.contested_resources and cluster.values.decreases(pool.name) is not False:
+            most = jobs if pool.name in conditions.resources else int((number(pool.left) or 0) / amount)
+            yield pool_cap(pool, shares_of_pool(pool.name, size), most * size.pieces), hosts
 
 
 def _ptile_cap(places: Sequence[Place], size: LsfJobSize) -> Cap:

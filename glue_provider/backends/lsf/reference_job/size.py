@@ -42,9 +42,13 @@ def job_size(queue: LsfQueue, cluster: LsfCluster, asked: JobRequest) -> LsfJobS
         # volclava wants every limit to allow a whole span[], even for a job that is smaller than the ptile.
         span=0 if is_ibm else span,
         reserved={**requirements.reserved, "mem": Rusage(asked.memory)} if asked.memory else requirements.reserved,
-        # Where we cannot tell whether each slot reserves the amount, it does.
-        reserves_per_job=not is_ibm and cluster.parameters.is_on("RESOURCE_RESERVE_PER_TASK") is False,
+        reserves_per_job=reserves_per_job(cluster),
     )
+
+
+def reserves_per_job(cluster: LsfCluster) -> bool:
+    """Where we cannot tell whether each slot reserves the amount, it does."""
+    return not cluster.product.is_ibm and cluster.parameters.is_on("RESOURCE_RESERVE_PER_TASK") is False
 
 
 def _pieces(slots: int, requirements: ResReq) -> int:

@@ -20,6 +20,7 @@ class LsfJobTime:
         self._queue, self._cluster = queue, cluster
         self._now = cluster.now.timestamp()
         self._limit = _time_limit(queue, slots) if asked is None else asked
+        self._has_run_limit = asked is not None or isinstance(queue.limits.wall_time, int)
         self._reference = _reference_factor(queue, cluster)
         # The time that a job asks for holds on its submit host, unless the queue names another.
         if asked is not None and self._reference and not _named_reference(queue):
@@ -51,6 +52,12 @@ class LsfJobTime:
                     f"the host's CPU factor gives the job {seconds // 60:,} minutes, which runs into {booking.source}"
                 )
         return ""
+
+    def run_limit_on(self, host: LsfHost) -> Optional[int]:
+        """None if it has none. A limit on CPU time does not let a job backfill."""
+        if not isinstance(self._limit, int) or not self._has_run_limit:
+            return None
+        return self._seconds_on(host, self._limit)
 
     def _seconds_on(self, host: LsfHost, limit: int) -> int:
         factor = host.static.cpu_factor

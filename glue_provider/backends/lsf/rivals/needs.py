@@ -1,0 +1,70 @@
+"""What a waiting job needs, from what it asks for. Where we cannot tell, it can start in more places."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from typing import NamedTuple, Optional
+
+from glue_provider.backends.lsf.commands import name_lists
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.jobs.long_listing import LsfRequest
+from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.queues.res_req import SMALLEST_USUAL_MB, ResReq, Rusage, read_requirements
+from glue_provider.backends.lsf.queues.selection import SelectCondition
+from glue_provider.backends.lsf.queues.slots import SlotsOnHost, could_be_selected
+
+
+class LsfNeeds(NamedTuple):
+    slots: int
+    span: Optional[int]  # the most slots on one host; None if they can lie anywhere
+    reserved: Mapping[str, Rusage]
+    selection: SelectCondition
+    hides_memory: bool = False  # it may reserve any amount
+
+    @property
+    def hosts_needed(self) -> int:
+        return math.ceil(self.slots / self.span) if self.span else 1
+
+
+class NeedsFinder:
+    def __init__(self, cluster: LsfCluster, slots: Mapping[str, Mapping[str, SlotsOnHost]]) -> None:
+        """`slots` has the hosts of each queue."""
+        self._cluster, self._slots = cluster, slots
+        self._requirements = cache(self._read)
+        self._selected = cache(self._select)
+
+    def of(self, queue: str, request: LsfRequest) -> LsfNeeds:
+        own, of_queue = self._requirements(request.requirement), self._cluster.requirements[queue]
+        span = request.slots if own.on_one_host else own.slots_per_host
+        is_compound = "{" in request.requirement
+        return LsfNeeds(
+            slots=request.slots,
+            span=min(span, request.slots) if span and not is_compound else None,
+            reserved={**of_queue.reserved, **own.reserved},
+            selection=own.selection,
+            hides_memory=is_compound or any(part.startswith("rusage") for part in own.uncounted),
+        )
+
+    def hosts(self, queue: str, request: LsfRequest) -> list[LsfHost]:
+        """Those that it could use, whatever their load."""
+        needs = self.of(queue, request)
+        return self._selected(queue, needs.selection.text, request.hosts, needs.span or 1)
+
+    def _read(self, requirement: str) -> ResReq:
+        requirements = read_requirements(requirement, self._cluster.job_unit)
+        memory = requirements.reserved.get("mem")
+        if memory and memory.amount < SMALLEST_USUAL_MB and self._cluster.job_unit.is_assumed:
+            requirements.reserved["mem"] = memory._replace(amount=memory.amount * 1024)
+        if "{" in requirement:  # each part has its own select[]
+            requirements.selection = SelectCondition("")
+        return requirements
+
+    def _select(self, queue: str, condition: str, asked: tuple[str, ...], slots: int) -> list[LsfHost]:
+        cluster, selection = self._cluster, SelectCondition(condition)
+        names = list(self._slots[queue])
+        is_known = all(name_lists.name_in(word) in cluster.hosts or word in cluster.host_groups for word in asked)
+        if asked and is_known:
+            names = name_lists.resolve(asked, cluster.host_groups).among(self._slots[queue])
+        hosts = (cluster.hosts[name] for name in names if cluster.hosts[name].slots >= slots)
+        # `type == local` means the job's own submit host, which we do not read.
+        return [host for host in hosts if could_be_selected(host, selection, cluster.values, local={})]
