@@ -2,9 +2,9 @@
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import tzinfo
-from typing import Any, Optional, TypeVar
+from typing import Any, Optional, Protocol, TypeVar
 
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.free_text import without_values
@@ -90,6 +90,15 @@ class Output(ABC):
 Keeper = Callable[[Output], Iterator[str]]  # gives the part of a command's answer that a recording stores
 
 
+class RunPrivately(Protocol):
+    """Starts a command whose arguments, input and answer are neither shown nor recorded."""
+
+    def __call__(self, *argv: str, stdin: Iterable[str] = ()) -> Output: ...
+
+
+Derivation = Callable[[RunPrivately], Iterable[str]]  # gives lines without their ends
+
+
 class Runner(ABC):
     """One look at a scheduler. Leaving the `with` block ends whatever is still running."""
 
@@ -103,6 +112,13 @@ class Runner(ABC):
         """Start a command without waiting for it. Failures show when its output is read.
 
         An `optional` command cannot use up the deadline.
+        """
+
+    @abstractmethod
+    def derive(self, name: str, work: Derivation) -> Output:
+        """An optional answer that `work` makes from commands of its own, which can handle text that users have typed.
+
+        A recording has only this answer, as that of a command `name`. A replay does not call `work`.
         """
 
     @abstractmethod

@@ -10,12 +10,13 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import timezone, tzinfo
-from typing import Optional
+from functools import partial
+from typing import IO, Optional
 
 from glue_provider.common.errors import SchedulerError
-from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Runner
+from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Derivation, Output, Runner
 from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.people import People
 
@@ -49,6 +50,29 @@ class LiveRunner(Runner):
         output = LiveOutput(argv if self._shows_arguments else argv[:1], self._deadline, optional)
         return self._launch(output, argv, self._environment)
 
+    def derive(self, name: str, work: Derivation) -> Output:
+        def lines() -> Iterable[str]:
+            return work(partial(self._run_privately, self._deadline.for_optional_step()))
+
+        return _DerivedOutput(name, lines)
+
+    def _run_privately(self, deadline: Deadline, *argv: str, stdin: Iterable[str] = ()) -> Output:
+        import tempfile  # few runs need it
+
+        output = LiveOutput(argv[:1], deadline, optional=True)
+        if deadline.remaining() <= 0:
+            raise CommandFailed(f"no time is left to run {output.name}", None)
+        if not stdin:
+            return self._launch(output, argv, self._environment)
+        # The file has no name. With a pipe, we would have to write and read at the same time.
+        try:
+            with tempfile.TemporaryFile() as file:
+                file.writelines(map(str.encode, stdin))
+                file.seek(0)
+                return self._launch(output, argv, self._environment, file)
+        except OSError as error:
+            raise CommandFailed(f"cannot write the input of {output.name}: {error.strerror}", None) from error
+
     def getent(self, database: str, *arguments: str) -> str:
         """What `getent` prints. It does not get the scheduler's environment, and no message names a user."""
         environment = {name: value for name, value in os.environ.items() if name.startswith(_GETENT_INHERITS)}
@@ -62,11 +86,17 @@ class LiveRunner(Runner):
             raise SchedulerError(f"cannot look up users and groups: {failure}") from failure
         return os.fsdecode(printed)
 
-    def _launch(self, output: "LiveOutput", argv: Sequence[str], environment: Mapping[str, str]) -> Output:
+    def _launch(
+        self,
+        output: "LiveOutput",
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        stdin: Optional[IO[bytes]] = None,
+    ) -> Output:
         if self._is_closed:  # a reading that hung, and was given up, has woken
             raise CommandFailed(f"it is too late to run {argv[0]}", None)
         self.outputs.append(output)
-        output.launch(argv, environment)
+        output.launch(argv, environment, stdin)
         return output
 
     def is_installed(self, program: str) -> bool:
@@ -88,6 +118,17 @@ class LiveRunner(Runner):
             output.end()
 
 
+class _DerivedOutput(Output):
+    def __init__(self, name: str, lines: Callable[[], Iterable[str]]) -> None:
+        super().__init__([name])
+        self._lines = lines
+
+    def chunks(self) -> Iterator[bytes]:
+        for line in self._lines():
+            yield f"{line}\n".encode()
+        self.status = 0
+
+
 class LiveOutput(Output):
     def __init__(self, argv: Sequence[str], deadline: Deadline, optional: bool) -> None:
         super().__init__(argv)
@@ -97,12 +138,12 @@ class LiveOutput(Output):
         self._process: Optional[subprocess.Popen[bytes]] = None
         self._launch_problem = ""
 
-    def launch(self, argv: Sequence[str], environment: Mapping[str, str]) -> None:
+    def launch(self, argv: Sequence[str], environment: Mapping[str, str], stdin: Optional[IO[bytes]]) -> None:
         try:
             self._process = subprocess.Popen(
                 argv,
                 env=environment,
-                stdin=subprocess.DEVNULL,
+                stdin=stdin or subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 start_new_session=True,

@@ -149,8 +149,9 @@ class People:
     def for_recording(self) -> dict[str, Any]:
         """Without the names that led to nothing, since any text can have been tried as one."""
         primary_groups = {user: group for user, group in self._primary_groups.items() if group}
+        groups = self._found_groups if self._ask_system else self._members
         return {
             "primary_groups": primary_groups,
             "group_names": {str(gid): name for gid, name in self._group_names.items() if name},
-            "members": {name: users for name, users in self._members.items() if users or name in self._found_groups},
+            "members": {name: users for name, users in self._members.items() if users or name in groups},
         }

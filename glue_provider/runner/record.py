@@ -10,7 +10,7 @@ from typing import Any
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.free_text import without_values
-from glue_provider.runner.base import Keeper, Output, Runner
+from glue_provider.runner.base import Derivation, Keeper, Output, Runner
 from glue_provider.runner.replay import FORMAT, MANIFEST, Answer, RecordedOutput, chunks_of
 
 _PRIVATE = 0o600
@@ -39,6 +39,10 @@ class Recorder(Runner):
         self._user = self.people.me  # a look-up can hang, and close() runs after the deadline
         live = self._source.start(*argv, optional=optional)
         return _SavedOutput(argv, lambda: self._save(live))
+
+    def derive(self, name: str, work: Derivation) -> Output:
+        live = self._source.derive(name, work)
+        return _SavedOutput(live.argv, lambda: self._save(live))
 
     def is_installed(self, program: str) -> bool:
         return self._source.is_installed(program)

@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple, Optional
 
 from glue_provider.common.errors import UsageError
 from glue_provider.common.files import open_regular, read_regular
-from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Output, Runner
+from glue_provider.runner.base import CHUNK_BYTES, CommandFailed, Derivation, Output, Runner
 from glue_provider.runner.people import People
 
 _log = logging.getLogger(__name__)
@@ -52,6 +52,9 @@ class Replay(Runner):
 
     def start(self, *argv: str, optional: bool = False) -> Output:
         return RecordedOutput(argv, self.answers.get(argv))
+
+    def derive(self, name: str, work: Derivation) -> Output:
+        return self.start(name)
 
     def is_installed(self, program: str) -> bool:
         return any(argv[0] == program for argv in self.answers)
