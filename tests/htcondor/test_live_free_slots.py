@@ -1,68 +1,20 @@
 """HTCondor is the judge: we read FreeJobSlots, then submit more jobs than that and count those that start."""
 
-import os
-import random
-
 import pytest
 
+from tests.htcondor.judge import judge
 from tests.htcondor.live import free_slots, publish
-from tests.support.htcondor import DOMAIN, USERS, Pool, partitionable, static
+from tests.htcondor.sites import idle_site
+from tests.support.htcondor import DOMAIN, USERS, Pool, partitionable
 from tests.support.services import wait_for
 
-# HTCONDOR_DRAWS=100 makes this a long search.
-DRAWS = int(os.environ.get("HTCONDOR_DRAWS", 3))
 EXACT_QUOTAS = "CLAIM_PARTITIONABLE_LEFTOVERS = false\n"
-STARTS = [
-    "false",
-    f'TARGET.Owner == "{USERS["cms"]}"',
-    f'Owner =!= "{USERS["atlas"]}"',
-    f'!regexp("^{USERS["cms"][:2]}", TARGET.User)',
-    "TARGET.RequestCpus >= 2",
-    "RequestMemory <= 1024",
-    "TARGET.RequestGPUs > 0",
-    "isUndefined(RequestGPUs) && MY.TotalMemory > 0",
-]
-RULES = [
-    "MAX_JOBS_RUNNING = {small}",
-    "JOB_DEFAULT_REQUESTMEMORY = 1500",
-    "JOB_DEFAULT_REQUESTCPUS = 2",
-    "MODIFY_REQUEST_EXPR_REQUESTMEMORY = quantize(RequestMemory, {{1024}})",
-    "MODIFY_REQUEST_EXPR_REQUESTCPUS = quantize(RequestCpus, {{2}})",
-    "CONSUMPTION_POLICY = true\nCONSUMPTION_MEMORY = quantize(target.RequestMemory, {{512}})",
-]
-JOBS = [{}, {}, {"cpus": 2}, {"memory_mb": 2000}, {"cpus": 3, "memory_mb": 700}, {"gpus": 1}]
-SUBMIT_KEYS = {"cpus": "request_cpus", "memory_mb": "request_memory", "gpus": "request_gpus"}
 
 
-def draw_startd(chance):
-    memory = chance.choice([2048, 4096, 6016, 8192])
-    if chance.random() < 0.3:
-        slots = static(chance.randint(1, 3), memory, cpus_each=chance.choice([1, 2]))
-    else:
-        slots = partitionable(chance.randint(2, 6), memory, gpus=chance.choice([0, 0, 2]))
-    return slots + (f"START = {chance.choice(STARTS)}" if chance.random() < 0.4 else "")
-
-
-def judge(seed, folder):
-    """Gives the published figure, the jobs that started, and the pool in words."""
-    chance = random.Random(seed)
-    startds = {f"wn{number}": draw_startd(chance) for number in range(chance.randint(2, 3))}
-    rules = "\n".join(chance.sample(RULES, chance.randint(0, 2))).format(small=chance.randint(2, 5))
-    job, vo = chance.choice(JOBS), chance.choice(["atlas", "cms"])
-    with Pool(startds, settings=rules) as pool:
-        earlier = f"request_memory = {chance.choice([128, 1024, 2048])}"
-        pool.count_starts("ops", earlier, count=chance.randint(1, 3))
-        pool.remove_waiting()
-        published = free_slots(publish(pool, folder, job=job))[vo]
-        request = [f"{SUBMIT_KEYS[key]} = {amount}" for key, amount in job.items()]
-        started = pool.count_starts(vo, *request, count=20, at_least=published or 0)
-    return published, started, (startds, rules, job, vo)
-
-
-@pytest.mark.parametrize("seed", range(DRAWS))
-def test_drawn_pools(tmp_path, seed):
-    published, started, pool = judge(seed, tmp_path)
-    assert published == started, pool
+@pytest.mark.parametrize("seed", range(3))
+def test_drawn_idle_pools(tmp_path, seed):
+    site = idle_site(seed)
+    assert judge(site, tmp_path).exact, site
 
 
 def test_start_is_evaluated_for_each_vo(tmp_path):

@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from glue_provider.backends.htcondor.commands import queries
 from tests.htcondor.live import free_slots, job_counts, publish
 from tests.support.command import run, run_process
 from tests.support.htcondor import BIN, VOS, Pool, on_host, partitionable, static
@@ -22,6 +23,7 @@ SETTINGS = """
 GROUP_NAMES = atlas
 GROUP_QUOTA_atlas = 100
 GROUP_ACCEPT_SURPLUS = true
+LICENCE_LIMIT = 0
 SYSTEM_PERIODIC_REMOVE_NAMES = wall
 SYSTEM_PERIODIC_REMOVE_wall = JobStatus == 2 && time() - EnteredCurrentStatus > 86400
 """
@@ -86,7 +88,8 @@ ODD_VALUES = [
 ]  # fmt: skip
 USER_ATTRIBUTES = [
     "RequestCpus", "RequestGPUs", "RequestMemory", "CpusProvisioned", "QDate", "JobStartDate", "JobMaterializeDate",
-    "DeferralTime", "ConcurrencyLimits", "AcctGroup", "AccountingGroup", "MyQueue",
+    "DeferralTime", "ConcurrencyLimits", "AcctGroup", "AccountingGroup", "MyQueue", "RequestDisk", "MaxHosts",
+    "EnteredCurrentStatus",
 ]  # fmt: skip
 
 
@@ -136,12 +139,14 @@ def test_an_expression_that_does_not_parse_is_named(pool, tmp_path, key, express
 def test_reasons_for_waiting(pool, tmp_path):
     pool.submit("atlas", "deferral_time = time() + 86400")
     pool.submit("atlas", "request_memory = 9000", count=2)
-    pool.submit("atlas", NOWHERE, "concurrency_limits = licence", count=3)
+    pool.submit("atlas", "concurrency_limits = licence", count=3)
+    pool.submit("atlas", NOWHERE, count=4)
     rows = run("report", "waiting", "--format", "json", "-c", pool.config(tmp_path)).json
     assert {row["reason"]: row["jobs"] for row in rows} == {
         "deferred": 1,
         "larger than any slot": 2,
         "has a concurrency limit": 3,
+        "matches no slot": 4,
     }
     assert publish(pool, tmp_path).entries.ces["condor"]["EstimatedResponseTime"] == 0
 
@@ -174,8 +179,11 @@ def test_a_recording_replays_with_the_same_figures(pool, tmp_path):
 
 def test_an_account_without_privileges_sees_as_much_as_root(pool, tmp_path):
     pool.run_jobs("atlas", count=2)
-    pool.submit("cms", NOWHERE, "max_idle = 1", count=5, schedd="ce2")
+    idle = pool.submit("cms", NOWHERE, "max_idle = 1", count=5, schedd="ce2")
     assert run("record", "-c", pool.config(tmp_path), tmp_path / "recording").status == 0
-    for command in json.loads((tmp_path / "recording/commands.json").read_text())["commands"]:
-        lines = pool(*command["argv"]).count("\n")
-        assert pool(*command["argv"], vo="ops").count("\n") == lines > 0, command["argv"][:4]
+    recorded = [each["argv"] for each in json.loads((tmp_path / "recording/commands.json").read_text())["commands"]]
+    recorded.remove([queries.VERDICTS])
+    for_the_matcher = [queries.job_ads([f"{idle}.0"], ["Rank"]).argv, queries.slot_ads(["Start"]).argv]
+    for argv in (*recorded, *for_the_matcher, queries.CONCURRENCY_LIMITS):
+        lines = pool(*argv).count("\n")
+        assert pool(*argv, vo="ops").count("\n") == lines > 0, argv[:4]

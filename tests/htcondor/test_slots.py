@@ -107,12 +107,12 @@ def test_consumption_policies(pool, policy, slots):
     assert ce(change_slots(pool, "wn1", ConsumptionCpus=policy))["FreeJobSlots"] == slots
 
 
-def test_a_place_has_the_real_amounts_and_alike_slots_share_one(pool):
+def test_a_place_has_the_real_amounts_and_names_its_slot(pool):
     [queue] = read_pool(pool).queues
     places = {tuple(place.nodes): place for place in queue.job.places}
     left = places["wn1.example.org",].left
     assert (left[CPUS], left[MEMORY]) == (2, 15744)
-    assert ("wn2.example.org", "wn2.example.org") in places
+    assert {place.part for place in queue.job.places if "wn2.example.org" in place.nodes} >= {"slot1@", "slot2@"}
 
 
 def test_an_odd_slot_costs_only_itself(pool):

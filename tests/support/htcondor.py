@@ -80,6 +80,14 @@ CONDOR_FSYNC = false
 # The schedd and the negotiator would otherwise call each other at the same moment, and wait for 20 s.
 SCHEDD_SEND_RESCHEDULE = false
 """
+_DEFRAG = """
+DEFRAG_INTERVAL = 1
+DEFRAG_DRAINING_MACHINES_PER_HOUR = 7200
+DEFRAG_REQUIREMENTS = PartitionableSlot && Machine == "{machine}"
+DEFRAG_WHOLE_MACHINE_EXPR = false
+DEFRAG_MAX_WHOLE_MACHINES = 10
+DEFRAG_MAX_CONCURRENT_DRAINING = 1
+"""
 
 
 def partitionable(cpus, memory, gpus=0):
@@ -119,6 +127,7 @@ class Pool(Daemons):
         self._settings = _SETTINGS.format(folder=self.folder, **facts) + settings + "\n"
         self.env = self._environment(schedds[0])
         self.daemons = {}
+        self._negotiator_settings = ""
 
     def __exit__(self, *_):
         for name in list(self.daemons):
@@ -197,16 +206,47 @@ class Pool(Daemons):
     def count_starts(self, vo, *lines, count, at_least=0, schedd=None):
         """Submit more jobs than can start. Gives the number that run in the end."""
         cluster = self.submit(vo, *lines, count=count, schedd=schedd)
-
-        def cycle():
-            return self.ads("LastNegotiationCycleEnd0", kind="-negotiator")[0].get("LastNegotiationCycleEnd0", 0)
-
         wait_for(lambda: self.running(cluster, schedd) >= at_least, f"the {at_least} promised jobs to start", 60)
+        self.wait_until_quiet()
+        return self.running(cluster, schedd)
+
+    def wait_until_quiet(self):
+        """Until the negotiator starts no further job."""
         before = None
-        while (started := self.running(cluster, schedd)) != before:
-            before, quiet_until = started, time.time() + _QUIET_SECONDS
-            wait_for(lambda until=quiet_until: cycle() >= until, "the negotiator")
-        return started
+        while (states := sorted(self("condor_q", "-global", "-allusers", "-af", "JobStatus").split())) != before:
+            before, quiet_until = states, time.time() + _QUIET_SECONDS
+            wait_for(lambda until=quiet_until: self._last_cycle() >= until, "the negotiator")
+
+    def restart_negotiator(self, settings):
+        """With settings that only it has. Waits for its first cycle."""
+        self.kill("negotiator", signal.SIGTERM)
+        wait_for(lambda: not self.ads("Name", kind="-negotiator"), "the negotiator to leave")
+        self._negotiator_settings = settings
+        self.start_daemon("negotiator", "negotiator", settings)
+        wait_for(self._last_cycle, "the negotiator's first cycle")
+
+    @contextlib.contextmanager
+    def between_cycles(self):
+        """The negotiator still answers, but it matches no job."""
+        settings = self._negotiator_settings
+        self.restart_negotiator(f"{settings}\nNEGOTIATOR_CYCLE_DELAY = 3600")
+        yield
+        self.restart_negotiator(settings)
+
+    def age_idle_jobs(self, seconds):
+        for schedd in self._schedds:
+            edits = (f"{name}={int(time.time() - seconds)}" for name in ("QDate", "EnteredCurrentStatus"))
+            self("condor_qedit", "-constraint", "JobStatus == 1", *edits, schedd=schedd, check=False)
+
+    def drain(self, host, by_defrag=False):
+        """Its jobs may finish. The defrag daemon would leave a host without jobs as it is."""
+        machine = f"{host}.{DOMAIN}"
+        if by_defrag and self("condor_status", "-claimed", machine, "-af", "Name"):
+            self.start_daemon("defrag", "defrag", _DEFRAG.format(machine=machine))
+        else:
+            self("condor_drain", "-graceful", machine)
+        draining = f'Machine == "{machine}" && Draining =?= true'
+        wait_for(lambda: self("condor_status", "-constraint", draining, "-af", "Name"), f"{host} to drain")
 
     def start_daemon(self, kind, name, settings=""):
         """Start one daemon, or start it again."""
@@ -220,7 +260,7 @@ class Pool(Daemons):
         (folder / "config").write_text(f"{self._settings}{own}{settings}\n")
         port = ["-p", self._port] if kind == "collector" else []
         environment = {"PATH": os.defpath, **self._environment(name)}
-        argv = [BIN / f"condor_{kind}", "-f", *port]
+        argv = [*htcondor_package.command(f"condor_{kind}"), "-f", *port]
         self.daemons[name] = start(argv, folder / "output", cwd=folder, env=environment)
         if kind == "collector":
             wait_for(lambda: listens(self._port), "the collector")
@@ -229,6 +269,10 @@ class Pool(Daemons):
         daemon = self.daemons.pop(name)
         daemon.send_signal(how)
         daemon.wait()
+
+    def _last_cycle(self):
+        ads = self.ads("Name", "LastNegotiationCycleEnd0", kind="-negotiator")
+        return max((ad.get("LastNegotiationCycleEnd0", 0) for ad in ads), default=0)
 
     def _shows_jobs(self, schedd):
         """Until it does, condor_q -global passes over the schedd."""

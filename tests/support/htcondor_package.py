@@ -63,14 +63,25 @@ def _mirror():
     return _run(*query).split()[0]
 
 
-def _write_launchers(root):
+def command(program):
+    """A program of HTCondor's libexec directory has no launcher."""
+    if (BIN / program).exists():
+        return [BIN / program]
+    return [*_loader(HOME / "root"), HOME / "root/usr/libexec/condor" / program]
+
+
+def _loader(root):
     loader = next(root.glob("usr/lib/*-linux-gnu/ld-linux*"))
-    libraries = f"{loader.parent}:{root}/usr/lib"
+    return [str(loader), "--library-path", f"{loader.parent}:{root}/usr/lib"]
+
+
+def _write_launchers(root):
+    loader = " ".join(_loader(root))
     BIN.mkdir(exist_ok=True)
     BIN.chmod(0o755)
     for program in root.glob("usr/*bin/condor_*"):
         launcher = BIN / program.name
-        launcher.write_text(f'#!/bin/sh\nexec {loader} --library-path {libraries} --argv0 "$0" {program} "$@"\n')
+        launcher.write_text(f'#!/bin/sh\nexec {loader} --argv0 "$0" {program} "$@"\n')
         launcher.chmod(0o755)
 
 

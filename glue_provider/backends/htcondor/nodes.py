@@ -20,6 +20,7 @@ _CONSUMPTION_COLUMNS = {CPUS: "ConsumptionCpus", MEMORY: "ConsumptionMemory", DI
 _CLAIMED = ("Claimed", "Matched", "Preempting")
 _HOST_NAME = re.compile(r"[\w.:-]{1,253}", re.ASCII)
 _SILENCE_MARGIN_SECONDS = 30
+_BITS_OF_ROUGH_DISK = 4
 
 
 class StartExpression(NamedTuple):
@@ -51,9 +52,28 @@ class CondorSlot(NamedTuple):
     load: Optional[float]
 
     @property
+    def part(self) -> str:
+        """What tells it from the other slots of its host."""
+        return self.name.removesuffix(self.host)
+
+    @property
+    def rough_left(self) -> Amounts:
+        """With the disk rounded up. No two slots have the same free disk, and this makes many of them alike."""
+        return {**self.left, DISK: _rounded_disk(self.left[DISK])}
+
+    @property
+    def rough_size(self) -> Amounts:
+        return {**self.size, DISK: _rounded_disk(self.size[DISK])}
+
+    @property
     def idle_cpus(self) -> int:
         """Those that some job could still get."""
         return self.left[CPUS] if not self.obstacle and self.left[MEMORY] and self.left[DISK] else 0
+
+
+def _rounded_disk(megabytes: int) -> int:
+    step = 1 << max(megabytes.bit_length() - _BITS_OF_ROUGH_DISK, 0)
+    return (megabytes // step + 1) * step
 
 
 def read_slots(output: Output, options: CondorOptions, notices: list[Notice]) -> list[CondorSlot]:

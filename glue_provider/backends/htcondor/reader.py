@@ -13,6 +13,7 @@ from glue_provider.backends.htcondor.limits.accounting import CondorAccounting, 
 from glue_provider.backends.htcondor.reference_job.by_user import ANYONE, reference_jobs
 from glue_provider.backends.htcondor.reference_job.size import job_size
 from glue_provider.backends.htcondor.reference_job.start import ask_about_start
+from glue_provider.backends.htcondor.rivals.builder import rivals
 from glue_provider.backends.htcondor.settings.daemons import Daemons, read_daemons
 from glue_provider.backends.htcondor.settings.options import CondorOptions
 from glue_provider.backends.htcondor.settings.parameters import (
@@ -42,7 +43,9 @@ def read(runner: Runner, request: Request) -> Snapshot:
 
     # Not earlier: the negotiator can keep us waiting, and a schedd gives up on a condor_q whose output nobody reads.
     obstacles = CondorObstacles(slots, sizes, set(accounting.at_limit()))
-    jobs = CondorJobReader(runner, options, slots, accounting, obstacles).read(notices)
+    jobs = CondorJobReader(
+        runner, options, {schedd.name for schedd in daemons.schedds}, slots, accounting, obstacles
+    ).read(notices)
 
     start = ask_about_start(options, sizes, slots, jobs.submitted_by_user, parameters, runner, notices)
     job_by_queue_and_user = {
@@ -73,6 +76,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         queues=tuple(all_queues),
         nodes=tuple(nodes.node(host, own, start.free_cpus(own)) for host, own in nodes.by_host(slots).items()),
         jobs=jobs.tallies,
+        rivals=rivals(jobs, slots, sizes, accounting, parameters, daemons, runner.now),
         members=members.members(job_by_queue_and_user, ceilings, group_doubts, jobs, runner.people),
         other_people=members.other_people(slots_by_queue, ceilings, group_doubts),
         queues_yield=True,  # the queues share one negotiator

@@ -6,6 +6,7 @@ from typing import Optional
 
 from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.commands.expressions import STRING, is_unevaluated, quoted
+from glue_provider.backends.htcondor.commands.rows import text
 from glue_provider.backends.htcondor.limits import accounting
 from glue_provider.backends.htcondor.reference_job import start
 from glue_provider.backends.htcondor.settings import parameters
@@ -19,12 +20,15 @@ class CondorKeeper:
     def __init__(self, people: People) -> None:
         self._people = people
         self._accounting = accounting.CondorAccounting()
+        self._schedds: set[str] = set()
 
     def kept(self, output: Output) -> Iterator[str]:
         if output.argv[0] == "condor_config_val":
             return (f"{name} = {value}\n" for name, value in parameters.read_parameters(output).items())
         if output.argv == queries.ACCOUNTS.argv:
             return self._accounts(output)
+        if output.argv == (queries.VERDICTS,):  # we wrote it, from numbers and from what the listing has
+            return output.blocks()
         if queries.COLUMNS_OPTION not in output.argv:
             raise UnknownCommand
         return self._rows(output, output.argv[output.argv.index(queries.COLUMNS_OPTION) + 1 :])
@@ -37,12 +41,16 @@ class CondorKeeper:
     def _rows(self, output: Output, columns: tuple[str, ...]) -> Iterator[str]:
         filters = {place: keep for place, keep in enumerate(map(self._filter_of, columns)) if keep}
         for line in output.lines():
+            if columns[:2] == ("MyType", "Name") and line.startswith("Scheduler\t"):
+                self._schedds.add(line.split("\t")[1])
             cells = enumerate(line.split("\t"))
             yield "\t".join(filters[place](cell) if place in filters else cell for place, cell in cells) + "\n"
 
     def _filter_of(self, column: str) -> Optional[Callable[[str], str]]:
         if column == queries.SUBMITTER_COLUMN:
-            return lambda submitter: self._accounting.group_of(submitter) or "undefined"
+            return lambda name: self._accounting.group_of(name) or (LEFT_OUT if text(name) else "undefined")
+        if column == queries.SCHEDD_COLUMN:
+            return lambda name: name if name in self._schedds else "undefined"
         if is_unevaluated(column):
             return lambda expression: STRING.sub(self._users_only, expression)
         return None

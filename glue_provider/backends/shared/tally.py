@@ -45,6 +45,17 @@ class TallyBuilder:
         self.dated_jobs += jobs
         self.submissions += submitted * jobs
 
+    def absorb(self, other: "TallyBuilder") -> None:
+        """Add the jobs of another tally, with their CPUs, GPUs and times."""
+        self.jobs += other.jobs
+        self.cpus = None if self.cpus is None or other.cpus is None else self.cpus + other.cpus
+        self.gpus = None if self.gpus is None or other.gpus is None else self.gpus + other.gpus
+        if other.dated_jobs:
+            self.add_times(*other.last, jobs=0)
+            self.first = min(self.first, other.first)
+            self.dated_jobs += other.dated_jobs
+            self.submissions += other.submissions
+
     def add_priority(self, priority: int) -> None:
         lowest, highest = self.priorities or (priority, priority)
         self.priorities = (min(lowest, priority), max(highest, priority))

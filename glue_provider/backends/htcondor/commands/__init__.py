@@ -3,4 +3,6 @@
 queries      each command, with its columns
 expressions  writing the ClassAd expressions that those columns are
 rows         cutting an answer into rows, and reading their cells
+ads          cutting a ClassAd into its attributes
+matcher      which slots a job matches, as HTCondor evaluates it
 """

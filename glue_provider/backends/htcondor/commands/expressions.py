@@ -1,6 +1,7 @@
 """Writing ClassAd expressions."""
 
 import re
+from collections.abc import Iterable
 
 STRING = re.compile(r'"((?:[^"\\]|\\.)*)"')
 NUMBER = re.compile(r"-?\d{1,15}(\.\d+)?", re.ASCII)  # 8, -1 or 4.17
@@ -18,6 +19,12 @@ def unevaluated(attribute: str) -> str:
 
 def is_unevaluated(column: str) -> bool:
     return "unparse(" in column
+
+
+def ad_with(attributes: Iterable[str]) -> str:
+    """Prints the ad on one line. A daemon sends the attributes that a column names, and all that those refer to."""
+    names = ", ".join(f"'{name}'" for name in sorted(set(attributes)))
+    return f"ifThenElse(isClassAd(MY), strcat(MY), isUndefined({{{names}}}))"
 
 
 def is_true(expression: str) -> str:

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from glue_provider.backends.htcondor.commands.expressions import is_true, safe_text, unevaluated
+from glue_provider.backends.htcondor.commands.expressions import ad_with, is_true, safe_text, unevaluated
 from glue_provider.backends.htcondor.settings.options import CondorOptions
 
 COLUMNS_OPTION = "-af:t"  # the expressions follow, and their values are printed with tabs between them
 SUBMITTER_COLUMN = safe_text("AccountingGroup ?: AcctGroup")
+SCHEDD_COLUMN = safe_text('ifThenElse(JobStatus =?= 1, split(GlobalJobId, "#")[0], undefined)')
+# What a recording calls the matcher's verdicts on the idle jobs. It is no command of HTCondor's.
+VERDICTS = "matching"
 
 # A partitionable slot shows its size and what is left, so its dynamic slots add nothing. A backfill slot offers
 # another slot's CPUs a second time. The collector lists absent slots only if the constraint names Absent.
@@ -15,6 +18,7 @@ _PRIMARY_SLOTS = "DynamicSlot =!= true && BackfillSlot =!= true && (Absent =?= t
 
 # Without -allusers, condor_q lists only our own jobs. Of several -name options, it follows only one.
 _CONDOR_Q = ("condor_q", "-global", "-allusers")
+_JOB_ID = 'strcat(ClusterId, ".", ProcId)'
 
 
 class AdQuery(NamedTuple):
@@ -42,11 +46,20 @@ ACCOUNTS = AdQuery(
     },
 )
 
+# The negotiator counts the use of concurrency limits from the claimed slots too, but only at the start of a cycle.
+CONCURRENCY_USE = AdQuery(
+    ("condor_status", "-constraint", "ConcurrencyLimits =!= undefined"), {"limits": safe_text("ConcurrencyLimits")}
+)
+CONCURRENCY_LIMITS = ("condor_config_val", "-negotiator", "-expand", "-dump", "_LIMIT$|CONCURRENCY_LIMIT_DEFAULT")
+
 LOCAL_FOLDERS = ("condor_config_val", "-expand", "-dump", "^(SPOOL|EXECUTE)$")
 
 
 def parameters(schedd_address: str, name_pattern: str) -> tuple[str, ...]:
     return ("condor_config_val", "-address", schedd_address, "-schedd", "-expand", "-dump", name_pattern)
+
+
+CYCLE_COLUMNS = _as_they_are("LastNegotiationCyclePeriod0", "LastNegotiationCyclePeriod1")
 
 
 def daemons(options: CondorOptions) -> AdQuery:
@@ -57,7 +70,7 @@ def daemons(options: CondorOptions) -> AdQuery:
     # condor_q passes over an expression that does not parse, so we let this command check those of the queues.
     checks = {key: syntax_check(expression) for key, expression in options.expressions.items()}
     kinds = 'stringListMember(MyType, "Scheduler,Negotiator,Collector")'
-    return AdQuery(("condor_status", "-any", "-constraint", kinds), {**columns, **checks})
+    return AdQuery(("condor_status", "-any", "-constraint", kinds), {**columns, **checks, **CYCLE_COLUMNS})
 
 
 def syntax_check(expression: str) -> str:
@@ -101,9 +114,20 @@ def start_answers(slot_attributes: Iterable[str], evaluations: Iterable[str]) ->
     return AdQuery(command, _as_they_are("Name", *map(needs_of, slot_attributes), *evaluations))
 
 
+IDLE_JOB_COLUMNS = {
+    "schedd": SCHEDD_COLUMN,
+    "id": _JOB_ID,
+    "autocluster": "int(AutoClusterId)",  # a schedd gives the same number to the jobs that match alike
+    "disk": "int(RequestDisk)",
+    "slots": "int(ifThenElse(JobUniverse =?= 11, MaxHosts, 1))",  # 11: the parallel universe
+    "idle since": "int(EnteredCurrentStatus)",
+}
+REFILL_COLUMNS = {"has no max_idle": "JobMaterializeMaxIdle =?= undefined"}
+
+
 def jobs(options: CondorOptions) -> AdQuery:
     times = {"submitted": "int(JobMaterializeDate ?: QDate)", "started": "int(JobStartDate)"}
-    return AdQuery((*_CONDOR_Q, "-stream-results"), {**_job_columns(options), **times})
+    return AdQuery((*_CONDOR_Q, "-stream-results"), {**_job_columns(options), **times, **IDLE_JOB_COLUMNS})
 
 
 def factories(options: CondorOptions) -> AdQuery:
@@ -113,7 +137,19 @@ def factories(options: CondorOptions) -> AdQuery:
         "unmade jobs": "int(TotalSubmitProcs - max({0, JobMaterializeNextProcId}))",
         "pause code": "int(ifThenElse(HoldReasonCode =?= 15, 1, JobMaterializePaused))",  # 15: submitted on hold
     }
-    return AdQuery((*_CONDOR_Q, "-factory"), columns)
+    return AdQuery((*_CONDOR_Q, "-factory"), {**columns, **REFILL_COLUMNS})
+
+
+def job_ads(ids: Iterable[str], attributes: Iterable[str]) -> AdQuery:
+    """Of the idle jobs with these IDs, on any schedd. A schedd tests every job, so the IDs are not a plain list."""
+    table = "; ".join(f"job_{each.replace('.', '_')} = true" for each in sorted(set(ids)))
+    constraint = f'JobStatus =?= 1 && [{table}][strcat("job_", ClusterId, "_", ProcId)] =?= true'
+    columns = {"user": "Owner", "schedd": SCHEDD_COLUMN, "id": _JOB_ID, "ad": ad_with(attributes)}
+    return AdQuery((*_CONDOR_Q, "-constraint", constraint), columns)
+
+
+def slot_ads(attributes: Iterable[str]) -> AdQuery:
+    return AdQuery(("condor_status", "-constraint", _PRIMARY_SLOTS), {"Name": "Name", "ad": ad_with(attributes)})
 
 
 def _job_columns(options: CondorOptions) -> dict[str, str]:

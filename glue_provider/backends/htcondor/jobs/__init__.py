@@ -1,5 +1,7 @@
 """The jobs of all schedds.
 
 listing    reading them, and adding them up
+idle       the idle ones, in groups that match alike
+verdicts   what the matcher says of each group
 obstacles  why a job waits
 """

@@ -3,18 +3,22 @@
 A user can set almost every attribute of a job. A value that makes no sense gets a default: it changes only that job.
 """
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.commands.rows import Cells, amount, cells_of, text
-from glue_provider.backends.htcondor.jobs.obstacles import CondorJob, CondorObstacles
+from glue_provider.backends.htcondor.jobs.idle import CondorJob, IdleGroup, IdleJobs, JobSample
+from glue_provider.backends.htcondor.jobs.obstacles import TOO_LARGE, CondorObstacles
+from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, ask_for_verdicts
 from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
 from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.settings.options import CondorOptions
+from glue_provider.backends.shared.notices import Notices
 from glue_provider.backends.shared.odd_rows import OddRows
-from glue_provider.backends.shared.tally import Tallies
+from glue_provider.backends.shared.tally import Tallies, TallyBuilder
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.model import CPUS, GPUS, Counted, JobKind, JobState, JobTally, Obstacle, Owner
@@ -44,6 +48,8 @@ class CondorJobs(NamedTuple):
     # By accounting group. The tallies have that only if the configuration trusts it.
     users_by_group: Mapping[str, Set[str]]
     started_cpus_by_group: Mapping[str, int]
+    idle: Sequence[IdleGroup]  # the tallies have these jobs too
+    verdicts: Mapping[Optional[JobSample], MatchVerdict]
 
 
 class CondorJobReader:
@@ -51,12 +57,15 @@ class CondorJobReader:
         self,
         runner: Runner,
         options: CondorOptions,
+        schedds: Collection[str],
         slots: Sequence[CondorSlot],
         accounting: CondorAccounting,
         obstacles: CondorObstacles,
     ) -> None:
         self._runner = runner
         self._options = options
+        self._schedds = schedds
+        self._slots = slots
         self._accounting = accounting
         self._obstacles = obstacles
         self._most_cpus = max(slot.size[CPUS] for slot in slots)
@@ -64,17 +73,29 @@ class CondorJobReader:
         self._queues_by_column = {queries.in_queue(queue.name): queue.name for queue in options.queues if queue.jobs}
         self._queue_for_other_jobs = options.queue_for_other_jobs
         self._tallies = Tallies(runner.now)
+        self._idle = IdleJobs()
         self._submitted_by_user: Counter[str] = Counter()
         self._users_by_group: dict[str, set[str]] = defaultdict(set)
         self._started_cpus_by_group: Counter[str] = Counter()
 
-    def read(self, notices: list[Notice]) -> CondorJobs:
+    def read(self, notices: Notices) -> CondorJobs:
         job_output = self._runner.start(*queries.jobs(self._options).argv)
         factory_output = self._runner.start(*queries.factories(self._options).argv)
         job_output.parse(self._read_jobs, notices)
         factory_output.parse(self._read_factories, notices)
+        idle = self._idle.groups()
+        samples = {group.sample: group.job for group in idle if group.sample}
+        verdicts = ask_for_verdicts(samples, self._slots, self._runner, notices)
+        for group in idle:
+            reason, obstacle = self._obstacles.of(group.job, verdicts.get(group.sample))
+            self._tallies[group.tally.kind._replace(reason=reason, obstacle=obstacle)].absorb(group.tally)
         return CondorJobs(
-            self._tallies.results(), self._submitted_by_user, dict(self._users_by_group), self._started_cpus_by_group
+            self._tallies.results(),
+            self._submitted_by_user,
+            dict(self._users_by_group),
+            self._started_cpus_by_group,
+            idle,
+            verdicts,
         )
 
     def _read_jobs(self, output: Output, notices: list[Notice]) -> None:
@@ -84,10 +105,23 @@ class CondorJobReader:
             if state is None or row["universe"] in _UNIVERSES_WITHOUT_SLOT:
                 continue
             job = self._job(row)
-            reason, obstacle = self._obstacles.of(job) if state is JobState.WAITING else ("", Obstacle.RESOURCES)
-            kind = JobKind((job.queue,), self._owner(job), state, reason=reason, obstacle=obstacle)
-            self._add(kind, job, 1)
-            self._add_times(kind, amount(row["submitted"]) or 0, amount(row["started"]) or 0)
+            if state is JobState.WAITING:
+                tally = self._tally_for_idle(job, row)
+            else:
+                tally = self._tallies[JobKind((job.queue,), self._owner(job), state)]
+            self._add(tally, job, 1)
+            self._add_times(tally, amount(row["submitted"]) or 0, amount(row["started"]) or 0)
+
+    def _tally_for_idle(self, job: CondorJob, row: Cells) -> TallyBuilder:
+        reason, obstacle = self._obstacles.of(job)
+        kind = JobKind((job.queue,), self._owner(job), JobState.WAITING, reason=reason, obstacle=obstacle)
+        if (reason, obstacle) == TOO_LARGE:
+            return self._tallies[kind]
+        sample = JobSample(job.user, row["schedd"], row["id"]) if row["schedd"] in self._schedds else None
+        group = self._idle.group_of(job, kind, sample, amount(row["autocluster"]))
+        group.slots_wanted += min(amount(row["slots"]) or 1, _LARGEST_REQUEST)
+        group.idle_since = min(group.idle_since, amount(row["idle since"]) or math.inf)
+        return group.tally
 
     def _read_factories(self, output: Output, notices: list[Notice]) -> None:
         unmade_by_user: Counter[str] = Counter()
@@ -101,7 +135,9 @@ class CondorJobReader:
             kind = JobKind(
                 (job.queue,), self._owner(job), state, reason="not yet materialized", obstacle=Obstacle.OWN_LIMIT
             )
-            self._add(kind, job, unmade)
+            self._add(self._tallies[kind], job, unmade)
+            if state is JobState.WAITING and row["has no max_idle"] != "true":
+                self._idle.add_successors(job, unmade)
 
     def _job(self, row: Cells) -> CondorJob:
         fitting = (queue for column, queue in self._queues_by_column.items() if row[column] == "true")
@@ -109,9 +145,11 @@ class CondorJobReader:
             queue=next(fitting, self._queue_for_other_jobs),
             user=row["user"],
             group=self._accounting.group_of(text(row["submitter"])),
+            is_own_submitter=not text(row["submitter"]),
             cpus=amount(row["cpus"]) or 1,
             gpus=amount(row["gpus"]) or 0,
             memory=amount(row["memory"]) or 0,
+            disk=math.ceil((amount(row.get("disk", "")) or 0) / 1024),
             is_deferred=row["is deferred"] == "true",
             has_concurrency_limit=row["has concurrency limit"] == "true",
         )
@@ -120,25 +158,25 @@ class CondorJobReader:
         account = job.group if self._options.trust_accounting_groups else ""
         return Owner(job.user, self._runner.people.primary_group(job.user), account)
 
-    def _add(self, kind: JobKind, job: CondorJob, jobs: int) -> None:
-        has_started = kind.state in Counted.STARTED.states
+    def _add(self, tally: TallyBuilder, job: CondorJob, jobs: int) -> None:
+        has_started = tally.kind.state in Counted.STARTED.states
         cpus = min(job.cpus, self._most_cpus if has_started else _LARGEST_REQUEST)
         gpus = min(job.gpus, self._most_gpus if has_started else _LARGEST_REQUEST)
-        self._tallies[kind].add(jobs, cpus, gpus)
+        tally.add(jobs, cpus, gpus)
         if job.group:
             self._users_by_group[job.group].add(job.user)
             if has_started:
                 self._started_cpus_by_group[job.group] += jobs * cpus
 
-    def _add_times(self, kind: JobKind, submitted: int, started: int) -> None:
+    def _add_times(self, tally: TallyBuilder, submitted: int, started: int) -> None:
         """0 is no time."""
         earliest, latest = self._runner.now - _OLDEST_BELIEVABLE_SECONDS, self._runner.now + _CLOCK_MARGIN_SECONDS
         if not earliest <= submitted <= latest:
             return
-        if kind.state is JobState.RUNNING and submitted <= started <= latest:
-            self._tallies[kind].add_times(submitted, started)
-        elif kind.state is JobState.WAITING and not started:  # one that has run before did not wait all that time
-            self._tallies[kind].add_times(submitted)
+        if tally.kind.state is JobState.RUNNING and submitted <= started <= latest:
+            tally.add_times(submitted, started)
+        elif tally.kind.state is JobState.WAITING and not started:  # one that has run before did not wait all that time
+            tally.add_times(submitted)
 
 
 def _rows(output: Output, query: queries.AdQuery, notices: list[Notice]) -> Iterator[Cells]:

@@ -1,22 +1,15 @@
-"""Why a job waits. HTCondor does not say, so we tell from its request."""
+"""Why a job waits. HTCondor does not say, so we tell from its request and from the slots that it matches."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Optional
 
+from glue_provider.backends.htcondor.jobs.idle import CondorJob
+from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, Outlook
 from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.reference_job.size import CondorJobSize
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Obstacle
 
-
-class CondorJob(NamedTuple):
-    queue: str
-    user: str
-    group: str  # its accounting group, if the negotiator knows it
-    cpus: int
-    gpus: int
-    memory: int
-    is_deferred: bool
-    has_concurrency_limit: bool
+TOO_LARGE = ("larger than any slot", Obstacle.NOT_DUE)
 
 
 class _SlotSizes:
@@ -52,17 +45,20 @@ class CondorObstacles:
             )
         }
 
-    def of(self, job: CondorJob) -> tuple[str, Obstacle]:
+    def of(self, job: CondorJob, verdict: Optional[MatchVerdict] = None) -> tuple[str, Obstacle]:
+        """Without a verdict, the job is taken to match every slot that is large enough."""
         asks = {CPUS: job.cpus, GPUS: job.gpus, MEMORY: job.memory}
+        if not self._whole.one_holds(asks):
+            return TOO_LARGE
         if job.is_deferred:
             return "deferred", Obstacle.NOT_DUE
-        if not self._whole.one_holds(asks):
-            return "larger than any slot", Obstacle.NOT_DUE
+        if verdict and verdict.outlook is Outlook.NEVER:
+            return "matches no slot", Obstacle.NOT_DUE
         if job.user in self._at_limit or job.group in self._at_limit:
             return "quota or ceiling reached", Obstacle.OWN_LIMIT
         if job.has_concurrency_limit:
             return "has a concurrency limit", Obstacle.OWN_LIMIT
-        if self._idle.one_holds(asks):
+        if self._idle.one_holds(asks) and (verdict is None or verdict.outlook is Outlook.NOW):
             return "not matched yet", Obstacle.RESOURCES
         # HTCondor keeps no room for a large job, so a smaller one that fits now passes it.
         return "no slot has room", Obstacle.NOT_DUE if job.queue in self._queues_with_room else Obstacle.RESOURCES

@@ -1,6 +1,7 @@
 """The negotiator's accounts: quotas of groups, and ceilings of users."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,6 +22,7 @@ class CondorAccount(NamedTuple):
     is_group: bool
     limit: Optional[int]  # in CPUs; None if it can take what others leave
     used: int  # without that of its subgroups
+    most: Optional[int] = None  # that limit or quota rounded up, not down; None if it is not known
 
 
 @dataclass(frozen=True)
@@ -67,10 +69,13 @@ class CondorAccounting:
         known = (name for name in _prefixes(submitter.lower()) if name in self._subtrees)
         return next((self._subtrees[name][0].name for name in known), "")
 
-    def user_of(self, ceiling: CondorAccount) -> str:
+    def group_and_user_of(self, ceiling: CondorAccount) -> tuple[str, str]:
         submitter = ceiling.name.partition("@")[0]
         group = self.group_of(submitter.rpartition(".")[0])
-        return submitter[len(group) + 1 :] if group else submitter
+        return group, submitter[len(group) + 1 :] if group else submitter
+
+    def user_of(self, ceiling: CondorAccount) -> str:
+        return self.group_and_user_of(ceiling)[1]
 
     def used_by_subtree(self, group: CondorAccount, listed_cpus: Mapping[str, int]) -> int:
         """The negotiator learns of some jobs only in its next cycle, so the listing can show more."""
@@ -110,6 +115,9 @@ def _read_accounting(output: Output, now: float, notices: list[Notice]) -> Condo
     listed = read_rows(output, queries.ACCOUNTS.columns, _account, notices)
     accounts = [each for each in listed if each.name != _ROOT_GROUP]
     groups = [each for each in accounts if each.is_group]
+    # After a restart or a condor_reconfig, every quota is 0 until the next cycle, even that of the whole pool.
+    if any(each.name == _ROOT_GROUP and not each.most for each in listed):
+        groups = [each._replace(most=None) for each in groups]
     return CondorAccounting(groups, [each for each in accounts if not each.is_group], now)
 
 
@@ -128,4 +136,6 @@ def _account(row: Cells) -> CondorAccount:
         limit = None
     else:
         limit = amount(row["SubtreeQuota"]) or 0
-    return CondorAccount(row["Name"], is_group, limit, max(round(number(row["WeightedResourcesUsed"]) or 0), 0))
+    used = max(round(number(row["WeightedResourcesUsed"]) or 0), 0)
+    most = math.ceil(number(row["SubtreeQuota"]) or 0) if is_group else limit
+    return CondorAccount(row["Name"], is_group, limit, used, most)

@@ -32,7 +32,9 @@ def _places_on(
 
     def place(left: Amounts, takes: Amounts, *more_doubts: Doubt) -> Place:
         takes = {name: taken for name, taken in takes.items() if taken}
-        return Place([slot.host], left, takes, slot.size, obstacle, asleep=is_asleep, doubts=doubts + more_doubts)
+        return Place(
+            [slot.host], left, takes, slot.size, obstacle, asleep=is_asleep, doubts=doubts + more_doubts, part=slot.part
+        )
 
     if not slot.is_partitionable:  # it runs one job, which gets all of its CPUs
         yield place(slot.left, {**job.asks, CPUS: max(slot.size[CPUS], job.asks[CPUS])})

@@ -38,7 +38,7 @@ class CondorJobSize(NamedTuple):
 
 def job_size(request: JobRequest, parameters: CondorParameters) -> CondorJobSize:
     configured = {CPUS: request.cpus, MEMORY: request.memory, GPUS: request.gpus}
-    asks, rounded, doubts = {}, {}, []
+    asks, doubts = {}, []
     for resource, attribute in ATTRIBUTES.items():
         default_name, rounding_name = (
             f"{family}{attribute.upper()}" for family in ("JOB_DEFAULT_", "MODIFY_REQUEST_EXPR_")
@@ -51,14 +51,21 @@ def job_size(request: JobRequest, parameters: CondorParameters) -> CondorJobSize
         asks[resource] = _WITHOUT_SETTING[resource] if wanted is None else wanted
         if resource == CPUS:  # HTCondor gives every job at least one
             asks[resource] = max(asks[resource], 1)
-        taken = _rounded(parameters.get(rounding_name, attribute), resource, asks[resource])
-        if taken is None:
+        if _rounded(parameters.get(rounding_name, attribute), resource, asks[resource]) is None:
             doubts.append(doubt_about_parameter(rounding_name, parameters))
-        rounded[resource] = asks[resource] if taken is None else max(taken, asks[resource])
     is_configured = any(each is not None for each in configured.values())
     source = "the configured request" if is_configured else "HTCondor's default request"
     origin = f"{source}, as the slots round it up"
-    return CondorJobSize(asks, rounded, origin, tuple(doubts))
+    return CondorJobSize(asks, rounded_up(asks, parameters), origin, tuple(doubts))
+
+
+def rounded_up(asks: Amounts, parameters: CondorParameters) -> dict[str, int]:
+    """What a partitionable slot makes of any job's request. If we cannot tell, the reference job has a doubt."""
+    takes = dict(asks)
+    for resource, attribute in ATTRIBUTES.items():
+        expression = parameters.get(f"MODIFY_REQUEST_EXPR_{attribute.upper()}", attribute)
+        takes[resource] = max(_rounded(expression, resource, asks[resource]) or 0, asks[resource])
+    return takes
 
 
 def consumed(asks: Amounts, policy: Mapping[str, str]) -> Optional[dict[str, int]]:

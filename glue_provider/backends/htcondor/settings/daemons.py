@@ -28,6 +28,7 @@ class Daemons(NamedTuple):
     gateway_schedds: Sequence[Schedd]  # those that can get the reference job
     has_negotiator: bool
     collector_started: Optional[int]  # of the youngest one
+    cycle_seconds: int  # from one negotiation cycle to the next; 0 if that is not known
 
 
 def read_daemons(
@@ -51,6 +52,7 @@ def read_daemons(
         gateway_schedds=_gateway_schedds(schedds, options, submit_hosts),
         has_negotiator=any(row["MyType"] == "Negotiator" for row in rows),
         collector_started=max(starts, default=None),
+        cycle_seconds=max(amount(row[name]) or 0 for row in rows for name in queries.CYCLE_COLUMNS),
     )
 
 

@@ -1,0 +1,100 @@
+"""The idle jobs that would take room in the next negotiation cycle.
+
+HTCondor keeps no room for a job that does not fit, so there are no plans. It shares the room by the users' priorities
+and not by arrival, but we do not count on a new job's share: every idle job is ahead of every queue.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Optional
+
+from glue_provider.backends.htcondor.jobs.idle import IdleGroup
+from glue_provider.backends.htcondor.jobs.listing import CondorJobs
+from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
+from glue_provider.backends.htcondor.limits.headroom import Headroom
+from glue_provider.backends.htcondor.nodes import CondorSlot
+from glue_provider.backends.htcondor.reference_job.size import CondorJobSize
+from glue_provider.backends.htcondor.rivals.room import RivalRoom, RivalRooms
+from glue_provider.backends.htcondor.settings.daemons import Daemons
+from glue_provider.backends.htcondor.settings.parameters import CondorParameters
+from glue_provider.backends.shared.rivals import WaitingKinds
+from glue_provider.model import CPUS, GPUS, MEMORY, Owner, Plan, Rival
+
+_SHORTEST_CYCLE_SECONDS = 30
+_BLOCKER = "its own jobs have waited for more than two negotiation cycles, although they match a slot that has room"
+
+
+class _CondorRivalKind(NamedTuple):
+    queue: str
+    owner: Owner
+    room: RivalRoom
+    blocker: str
+
+
+class _RivalBounds(NamedTuple):
+    """What is left under the limits that some jobs share."""
+
+    accounting_group: str
+    cpus: Optional[int]  # under quotas and ceilings
+    concurrency_limits: Optional[int]
+    jobs: Optional[int]  # under those
+
+
+def rivals(
+    jobs: CondorJobs,
+    slots: Sequence[CondorSlot],
+    reference_jobs: Mapping[str, CondorJobSize],
+    accounting: CondorAccounting,
+    parameters: CondorParameters,
+    daemons: Daemons,
+    now: float,
+) -> tuple[Rival, ...]:
+    """`reference_jobs` is by queue."""
+    rooms = RivalRooms(slots, parameters)
+    headroom = Headroom(accounting, jobs)
+    overdue_before = now - 2 * max(daemons.cycle_seconds, _SHORTEST_CYCLE_SECONDS)
+    gateway_schedds = {schedd.name for schedd in daemons.gateway_schedds}
+    wanted: Counter[tuple[_CondorRivalKind, _RivalBounds]] = Counter()
+    for group in jobs.idle:
+        job, verdict = group.job, jobs.verdicts.get(group.sample)
+        is_passed_over = (
+            verdict is not None
+            and group.idle_since < overdue_before
+            and group.sample is not None
+            and group.sample.schedd in gateway_schedds
+            and _is_no_harder_to_start(group, reference_jobs[job.queue])
+        )
+        blocker = _BLOCKER if is_passed_over else ""
+        kind = _CondorRivalKind(job.queue, group.tally.kind.owner, rooms.of(group, verdict), blocker)
+        concurrency = (verdict.limits, verdict.most_jobs) if verdict else (None, None)
+        wanted[kind, _RivalBounds(job.group, headroom.cpus(job), *concurrency)] += group.slots_wanted
+
+    kinds: WaitingKinds[_CondorRivalKind] = WaitingKinds()
+    for (kind, bounds), number in wanted.items():
+        if starts := _most_starts(number, kind.room, bounds):
+            kinds.add(kind.queue, kind, now, starts)
+
+    queues = frozenset(reference_jobs)
+    found = [
+        Rival(kind.queue, queues, kind.owner, number, kind.room.places, blocker=kind.blocker, exceeds_caps=True)
+        for kind, number in kinds.jobs.items()
+    ]
+    everywhere = Plan({slot.host for slot in slots}, now)
+    return (*found, *(Rival(queue, queues, plans=[everywhere]) for queue in sorted(kinds.crowded)))
+
+
+def _most_starts(jobs: int, room: RivalRoom, bounds: _RivalBounds) -> int:
+    """We do not know which kind of job gets the rest of a limit, so each kind can have all of it."""
+    if not room.places or bounds.cpus == 0:
+        return 0
+    if bounds.cpus is not None:
+        # The last match can exceed the limit, since the schedd goes on to fill that partitionable slot.
+        jobs = min(jobs, math.ceil(bounds.cpus / room.fewest_cpus) - 1 + room.most_on_one_slot)
+    return jobs if bounds.jobs is None else min(jobs, bounds.jobs)
+
+
+def _is_no_harder_to_start(group: IdleGroup, reference_job: CondorJobSize) -> bool:
+    job, asks = group.job, reference_job.asks
+    is_no_larger = job.cpus <= asks[CPUS] and job.memory <= asks[MEMORY] and job.gpus <= asks[GPUS]
+    return is_no_larger and not job.is_deferred and not job.has_concurrency_limit
