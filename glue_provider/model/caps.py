@@ -75,6 +75,7 @@ class Cap:
     owners: Optional[Names] = None  # None: anyone
     exempt: Names = field(default=Names(), hash=False)  # those who have a limit of their own in its place
     each: bool = field(default=False, hash=False)  # each group, or each account, has the cap to itself
+    reason: str = field(default="", compare=False)  # the JobKind.reason of a job that waits for it, if we know it
     used: Optional[int] = field(default=None, hash=False)
     used_by: Optional[Mapping[str, int]] = field(default=None, hash=False)  # by share
     # By share, for a cap on nodes: the nodes that it already counts, so that a further job there costs nothing.

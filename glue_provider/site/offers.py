@@ -16,7 +16,7 @@ from glue_provider.site.ledger import Ledger, count_jobs
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
 from glue_provider.site.rivals.ahead import SiteRivals
-from glue_provider.site.room import RoomFinder
+from glue_provider.site.room import Room, RoomFinder
 from glue_provider.site.sharing import Applicant
 from glue_provider.site.status import QueueStatus, queue_status
 from glue_provider.site.view import JobCounts, Offer, Reason, Reasons
@@ -154,8 +154,11 @@ class OfferMaker:
         status = queue_status(self._queue, self._override, limits, has_usable_nodes)
         free_slots = self._free_slots(status, applicants)
         jobs = self._job_counts(vo)
+        # Free slots assume the worst of plans that are not shown. An estimate does not.
+        is_in_doubt = not free_slots.at_once and any(each.room.at_best for each in applicants)
+        with_most_room = [each._replace(room=each.room.at_best or each.room) for each in applicants]
+        at_best = self._free_slots(status, with_most_room) if is_in_doubt else free_slots
         openings = [each.room.opening for each in applicants]
-        largest_room = max((each.room for each in applicants), key=lambda room: room.jobs, default=None)
         waits = self._site.estimator.estimate(
             Prospect(
                 queue=self._queue,
@@ -163,12 +166,13 @@ class OfferMaker:
                 status=status.published,
                 limits=limits,
                 jobs=jobs,
-                free_slots=free_slots.jobs,
-                has_ready_slot=free_slots.at_once,
-                ready_nodes=largest_room.ready_nodes if largest_room else frozenset(),
-                unused_nodes=(largest_room.before_rivals or largest_room).ready_nodes if largest_room else frozenset(),
+                free_slots=at_best.jobs,
+                has_ready_slot=at_best.at_once,
+                ready_nodes=_ready_nodes(each.room for each in with_most_room),
+                unused_nodes=_ready_nodes(each.room.before_rivals or each.room for each in applicants),
                 opening=None if None in openings else min(filter(None, openings), default=None),
                 refusal=_refusal(applicants),
+                may_be_crowded_out=is_in_doubt,
             )
         )
         reasons = {
@@ -206,6 +210,12 @@ def _for_everyone(queue: Queue) -> Limits:
     """No job can be larger than a cap that nobody escapes."""
     bounds = bounds_of(cap for cap in queue.caps if cap.owners is None and not any(cap.exempt))
     return queue.limits.tightened(bounds)
+
+
+def _ready_nodes(rooms: Iterable[Room]) -> frozenset[str]:
+    """Of the largest."""
+    largest = max(rooms, key=lambda room: room.jobs, default=None)
+    return largest.ready_nodes if largest else frozenset()
 
 
 def _has_per_user_cap(applicant: Applicant) -> bool:

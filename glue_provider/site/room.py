@@ -34,6 +34,7 @@ class Room:
     doubts: frozenset[Doubt]  # for which nodes were left out
     reasons: Reasons
     before_rivals: Optional["Room"] = None  # if waiting jobs have taken some of it
+    at_best: Optional["Room"] = None  # if some is left out only because it could be kept for them
 
     @cached_property
     def lots_by_node(self) -> dict[str, list[Lot]]:

@@ -181,6 +181,35 @@ def test_the_wait_is_not_0_where_rivals_take_all_room():
     assert (result.free_slots, result.estimated_wait > 0) == (0, True)
 
 
+def test_a_plan_that_is_only_possible_keeps_the_wait_from_0_but_does_not_make_it_long():
+    def wait(**others):
+        return offer(queue(), rivals=[rival(plans=[plan("wn1")], **others)]).estimated_wait
+
+    assert 0 < wait(most_nodes=1) < 60 < wait()
+
+
+def test_jobs_that_wait_for_a_cap_get_what_has_come_free_of_it():
+    def behind(running, reason="AtMax", cpus=1):
+        waiting = tally(9, "cms2", JobState.WAITING, cpus=9 * cpus)
+        jobs = [
+            tally(running, cpus=running),
+            waiting._replace(kind=waiting.kind._replace(reason=reason, obstacle=model.Obstacle.OWN_LIMIT)),
+        ]
+        return free_slots(queue(place(free=20), caps=[cap(20, CPUS, reason="AtMax")]), jobs=jobs)
+
+    assert [behind(17), behind(17, cpus=8), behind(10, cpus=8), behind(17, reason="AtAnother")] == [0, 3, 2, 3]
+
+
+def test_jobs_that_one_cap_still_stops_take_nothing_of_another():
+    waiting = tally(9, "atlas1", JobState.WAITING, cpus=9)
+    jobs = [
+        tally(2, "atlas1"),
+        waiting._replace(kind=waiting.kind._replace(reason="AtMax", obstacle=model.Obstacle.OWN_LIMIT)),
+    ]
+    members = [member("cms1"), member("atlas1", user_cap(2, reason="AtMax"))]
+    assert free_slots(queue(caps=[cap(5, reason="AtMax")]), members=members, jobs=jobs) == 3
+
+
 def test_the_reasons_say_how_much_room_was_taken_and_where_the_jobs_wait():
     rivals = [
         rival(place("wn1"), waits_in="high"),

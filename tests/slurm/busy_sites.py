@@ -135,7 +135,7 @@ class _Draw:
             ("-N1 -n8", self.choice([few, many])),
             ("-c8 --mem=20000", self.choice([few, many])),
             ("-c12", few),
-            (f"-c8 --array=1-{self.choice([2, 6, 30])}", 1),
+            (f"-c8 --array=1-{self.choice([2, 6, 30, '12%2'])}", 1),
             (self.choice(["-N2 --exclusive", "-N2 --ntasks-per-node=12", "-n24", "--exclusive"]), 1),
             (self.choice(["-c1", "-c2", "-c2 --mem=12000", "-c4"]), self.choice([few, many])),
             (f"-c12 -w{self.choice(self.nodes[partition])}", 1),

@@ -38,7 +38,9 @@ def complete_job(*arguments, cpus=1, memory=None, submitted=NOW, **columns):
     """Like `job`, but with every column that a live squeue of 26.05 shows. `memory` is for each node."""
     in_all = memory or 2000 * cpus
     usual = dict.fromkeys(("SchedNodes", "Feature", "Licenses", "Reservation"), "(null)")
-    usual.update(NodeList="", ReqNodes="", MaxNodes=0, NumTasks=1, Exclusive="NO", EligibleTime=submitted)
+    usual.update(
+        NodeList="", ReqNodes="", MinCpus=1, Threads="*", MaxNodes=1, NumTasks=1, Exclusive="NO", EligibleTime=submitted
+    )
     usual.update(MinMemory=f"{memory or 2000}M", tres_alloc=f"cpu={cpus},mem={in_all}M,node=1,billing={cpus}")
     return job(*arguments, cpus=cpus, submitted=submitted, **{**usual, **columns})
 

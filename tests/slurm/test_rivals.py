@@ -6,7 +6,7 @@ The partition grid has the same nodes and a lower tier.
 
 import pytest
 
-from tests.slurm.changes import NOW, complete_job, job, reservation, with_job
+from tests.slurm.changes import NOW, complete_job, job, reservation
 
 HOUR = 3600
 RESERVATIONS = "scontrol -o show reservation"
@@ -69,6 +69,11 @@ def test_a_start_time_without_nodes_keeps_nothing(busy):
 @pytest.mark.parametrize("rival", [planned("fat01", id="10_[1-5]"), planned("fat01", partition="ops,grid"), waiting()])
 def test_plans_that_are_not_shown_can_be_on_any_node_where_a_job_ends_in_time(busy, rival):
     assert [free(busy, rival, rival, ends=ends) for ends in ((1, 1), (1, 5), (5, 5))] == [0, 6, 10]
+
+
+def test_a_node_is_kept_only_once_enough_of_its_jobs_have_ended(busy):
+    small = complete_job(3, "RUNNING", "grid", "cms001", cpus=2, NodeList="wn001", EndTime=NOW + HOUR)
+    assert [free(busy, small, waiting(cpus=cpus), ends=(5, 5)) for cpus in (6, 7)] == [0, 10]
 
 
 def test_a_job_has_only_one_plan_in_a_partition_and_an_array_has_one_for_each_task(busy):
@@ -162,8 +167,15 @@ def test_a_new_job_takes_its_memory(busy):
     assert free(busy, new(cpus=1, memory=43000)) == 4
 
 
-def test_a_new_job_can_spread_its_tasks_unless_it_limits_its_nodes(busy):
-    assert [free(busy, new(cpus=8, NumTasks=8, MaxNodes=most), ends=(5, 5)) for most in (0, 1)] == [2, 10]
+def test_a_new_job_may_spread_its_tasks_unless_it_needs_them_on_one_node(busy):
+    jobs = [new(cpus=8, NumTasks=8, MinCpus=least, TimeLimit="5:00:00") for least in (1, 8)]
+    assert [free(busy, each, ends=(5, 5)) for each in jobs] == [2, 10]
+
+
+def test_a_new_job_that_uses_one_thread_of_each_core_takes_whole_cores(busy):
+    for name in ("wn001", "wn002"):
+        busy.node(name, ThreadsPerCore=2, CoresPerSocket=4)
+    assert [free(busy, new(Threads=threads)) for threads in ("*", 1)] == [4, 3]
 
 
 def test_a_new_job_can_take_a_whole_node(busy):
@@ -206,7 +218,61 @@ def test_a_job_whose_request_is_unknown_can_take_any_node_from_its_start_time(bu
     assert free(busy, new(MinMemory="much")) == 0
 
 
-def test_too_many_kinds_of_job_take_all_nodes(busy):
-    short_job = {"queues": with_job("ops", wall_minutes=5)}
-    backlog = [waiting(user=f"atlas{number:03}") for number in range(201)]
-    assert (free(busy, *backlog[1:], **short_job), free(busy, *backlog, **short_job)) == (10, 0)
+def test_many_kinds_of_job_take_only_the_nodes_that_suit_them(busy):
+    backlog = [waiting(Feature="big", TimeLimit=f"{minutes}:00") for minutes in range(1, 450)]
+    assert free(busy, *backlog) == 4
+
+
+def test_very_many_kinds_of_job_take_all_nodes(busy):
+    backlog = [waiting(Feature=f"rack{number}") for number in range(401)]
+    assert (free(busy, *backlog[1:]), free(busy, *backlog)) == (10, 0)
+
+
+@pytest.mark.parametrize(
+    "needs", [{"memory": 100_000}, {"cpus": 20}, {"tres_per_node": "gres/gpu:a100:1"}, {"Reservation": "r-3600"}]
+)
+def test_no_node_is_kept_for_jobs_that_could_never_run_there(busy, needs):
+    busy.answer(RESERVATIONS, reservation("fat01")).node("wn001", Gres="gpu:t4:2")
+    assert free(busy, waiting(id="10_[1-9]", **needs)) == 10
+
+
+def test_without_backfill_a_job_in_a_reservation_closes_only_that_unless_it_is_flexible(busy):
+    busy.setting(SchedulerType="sched/builtin")
+    job_in_it = waiting(Reservation="r-3600")
+    figures = [free(busy.answer(RESERVATIONS, reservation("fat01", flags=each)), job_in_it) for each in ("", "FLEX")]
+    assert figures == [10, 0]
+
+
+def test_jobs_that_wait_for_a_licence_can_have_idle_nodes_kept(busy):
+    assert free(busy, planned("fat01", id="10_[1-9]", cpus=4, Licenses="matlab", reason="Licenses"), ends=(5, 5)) == 0
+
+
+def test_before_23_02_4_the_throttle_of_an_array_does_not_limit_its_plans(busy):
+    array = planned("fat01", id="10_[1-9%1]", Exclusive="MCS")
+    assert (free(busy, array), free(busy.setting(SLURM_VERSION="22.05.8"), array)) == (10, 0)
+
+
+@pytest.mark.parametrize("setting", ["bf_max_job_user=1", "bf_job_part_count_reserve=1", "bf_min_age_reserve=86400"])
+def test_settings_that_limit_the_plans(busy, setting):
+    backlog = [planned("wn001"), *[waiting(reason="Priority")] * 30]
+    assert (free(busy, *backlog), free(busy.setting(SchedulerParameters=setting), *backlog)) == (0, 6)
+
+
+def test_jobs_beyond_their_users_limit_are_not_tested(busy):
+    busy.setting(SchedulerParameters="bf_max_job_user=1,bf_max_job_test=20")
+    assert free(busy, planned("wn001"), *[waiting(reason="Priority")] * 30) == 6
+
+
+def test_arrays_of_long_tasks_get_only_a_few_plans(busy):
+    arrays = [planned("fat01", id=f"{job}_[1-99]", cpus=20, TimeLimit="2-00:00:00") for job in range(10, 40)]
+    assert free(busy, *arrays) == 10
+
+
+def test_a_job_on_several_nodes_takes_them_as_soon_as_they_are_free(busy):
+    assert free(busy, planned("wn[001-002]", hours=5, cpus=8, NumNodes=2, NumTasks=2)) == 2
+
+
+def test_jobs_at_a_limit_get_what_has_come_free_of_it(busy):
+    busy.setting(AccountingStorageEnforce="associations,limits,qos").association("ops", GrpJobs=3)
+    reasons = ("AssocGrpJobsLimit", "QOSGrpJobsLimit")
+    assert [free(busy, waiting(id="10_[1-2]", user="ops001", reason=reason)) for reason in reasons] == [1, 3]

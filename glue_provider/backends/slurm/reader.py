@@ -82,7 +82,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         queues=tuple(map(rivals.with_backfill_caps, queues)),
         nodes=nodes,
         jobs=() if jobs_hidden else tallies,
-        rivals=rivals.rivals(),
+        rivals=tuple(rivals.rivals()),
         queues_yield=True,
         overtaking=Overtaking.NEVER if conf.keeps_order else Overtaking.WITHOUT_DELAY,
         jobs_hidden=jobs_hidden,

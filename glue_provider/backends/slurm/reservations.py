@@ -34,6 +34,7 @@ class ReservedPart(NamedTuple):
     is_active: bool
     cores: Optional[int]  # None: the whole node
     attracted: Attracted
+    is_flexible: bool  # its jobs can also use other nodes
 
 
 class SlurmReservations(NamedTuple):
@@ -78,7 +79,8 @@ def _reservation(record: str, now: float) -> tuple[Reservation, dict[str, Reserv
     elif end <= now:
         return reservation, {}
     attracts = reservation.active and "MAGNETIC" in flags and _is_plain_list(people, fields)
-    hold = ReservedPart(reservation.name, start, end, reservation.active, None, people if attracts else Attracted())
+    attracted, is_flexible = people if attracts else Attracted(), "FLEX" in flags or "ANY_NODES" in flags
+    hold = ReservedPart(reservation.name, start, end, reservation.active, None, attracted, is_flexible)
     cores = {node: nodesets.range_size(ids) for node, ids in _RESERVED_CORES.findall(record)}
     # 22.05 can leave the list of cores out. No node then has more of them than all the nodes together.
     if "NodeName" not in fields:

@@ -1,16 +1,17 @@
 """The rivals of each queue, and the worst that they can do to it."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from glue_provider.model import Cap, Doubt, Owner, Queue, Rival, Snapshot
+from glue_provider.model import CPUS, Cap, Doubt, Obstacle, Owner, Queue, Rival, Snapshot
 from glue_provider.site.allowances import Allowances, CapShare, CapUse, cap_share
 from glue_provider.site.conditions import conditions_in
 from glue_provider.site.ledger import Ledger
+from glue_provider.site.rivals.at_caps import use_by_jobs_at_caps
 from glue_provider.site.rivals.behind import RoomBehindRivals
 from glue_provider.site.rivals.starts import NodeOrder, RivalStarter, StartResult
 from glue_provider.site.room import RoomFinder
@@ -34,6 +35,8 @@ class SiteRivals:
         self._rivals = [replace(rival, owner=vos.with_group(rival.owner)) for rival in snapshot.rivals]
         self._allowances = Allowances(ledger)
         self._caps_on = cache(self._find_caps)
+        limited = (each for each in ledger.tallies if each.kind.obstacle is Obstacle.OWN_LIMIT and each.kind.reason)
+        self._use_at_caps = Counter(use_by_jobs_at_caps(limited, self._allowances, self._find_caps))
         self._result = cache(self._start_rivals)  # most queues have the same rivals and the same nodes
 
     def ahead_of(self, queue: Queue, finder: RoomFinder) -> AheadOfQueue:
@@ -41,9 +44,11 @@ class SiteRivals:
         rivals = [rival for rival in self._rivals if not rival.ahead_of.isdisjoint(names)]
         blocked = (rival for rival in reversed(rivals) if rival.blocker and rival.queue in names)
         worst, rooms = self._worst_result(queue, rivals, finder)
+        by_rivals = Counter(worst.cap_use) + self._kept_of_caps(rivals, before=now + queue.job.duration)
+        changed = {share: amount + self._use_at_caps[share] for share, amount in by_rivals.items()}
         return AheadOfQueue(
             rooms=rooms,
-            cap_use=Counter(worst.cap_use) + self._kept_of_caps(rivals, before=now + queue.job.duration),
+            cap_use=ChainMap(changed, self._use_at_caps),
             blockers={self._vos.vo_of(rival.owner): rival.blocker for rival in blocked},
             doubts=(_HIDDEN,) if self._has_hidden_rivals(queue) else (),
         )
@@ -71,20 +76,22 @@ class SiteRivals:
         kept: Counter[CapShare] = Counter()
         for rival in rivals:
             if rival.keeps and any(plan.start < before for plan in rival.plans):
-                shares = {cap_share(cap, rival.owner): cap.measure.resource for cap in self._caps_on(rival)}
+                shares = {
+                    cap_share(cap, rival.owner): cap.measure.resource for cap in self._caps_on(rival.queue, rival.owner)
+                }
                 kept.update({share: rival.keeps.get(resource, 0) for share, resource in shares.items()})
         return kept
 
     def _start_rivals(self, rivals: tuple[Rival, ...], order: NodeOrder, wanted: frozenset[str]) -> StartResult:
         return RivalStarter(order, wanted, self._allowances, self._caps_on).run(rivals, self._snapshot.taken_at)
 
-    def _find_caps(self, rival: Rival) -> list[Cap]:
+    def _find_caps(self, queue: str, owner: Owner) -> list[Cap]:
         """Those that a job uses up by starting. A cap on submitted jobs already counts it."""
-        if rival.queue not in self._queues:
+        if queue not in self._queues:
             return []
-        member = self._snapshot.member(rival.owner)
-        terms = next((terms for terms in member.terms if terms.queue == rival.queue), None)
-        caps = conditions_in(self._queues[rival.queue], rival.owner, terms).caps_on(member)
+        member = self._snapshot.member(owner)
+        terms = next((terms for terms in member.terms if terms.queue == queue), None)
+        caps = conditions_in(self._queues[queue], owner, terms).caps_on(member)
         return [cap for cap in caps if not cap.measure.counted.refuses_jobs]
 
     def _has_hidden_rivals(self, queue: Queue) -> bool:
@@ -105,6 +112,5 @@ def _orders_of(rivals: Sequence[Rival]) -> Iterator[tuple[Rival, ...]]:
         yield widest_first
 
 
-def _width(rival: Rival) -> list[int]:
-    """What a job takes of the first resource, which is its CPUs."""
-    return [place.takes.get(resource, 0) * rival.pieces for place in rival.places[:1] for resource in place.left][:1]
+def _width(rival: Rival) -> int:
+    return rival.places[0].takes.get(CPUS, 0) * rival.pieces if rival.places else 0

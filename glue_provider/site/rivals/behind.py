@@ -41,7 +41,8 @@ class RoomBehindRivals:
         left = self._finder.work_out(job, owner)
         queues = self._claims.queues_on(whole.pieces_on, before=end)
         if possible := self._kept.at_worst(left.pieces_on, before=end):
-            left = self._finder.work_out(replace(job, places=Claims(possible).applied_to(job.places)), owner)
+            at_worst = self._finder.work_out(replace(job, places=Claims(possible).applied_to(job.places)), owner)
+            left = replace(at_worst, at_best=left)
             queues |= {claim.queue for claim in possible}
         if left.jobs == whole.jobs:
             return replace(left, reasons=whole.reasons)

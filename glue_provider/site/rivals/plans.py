@@ -1,6 +1,5 @@
 """The room that the scheduler keeps for the rivals that go on waiting."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
 from glue_provider.model import Plan, Rival
@@ -10,15 +9,13 @@ from glue_provider.site.rivals.claims import Claim
 class KeptRoom:
     def __init__(self, rivals: Iterable[Rival], now: float) -> None:
         self._now = now
-        # Hundreds of rivals can have the very same list of plans, which is then looked at once.
-        distinct: dict[object, Rival] = {}
-        most_nodes: Counter[object] = Counter()
+        self.certain: list[Claim] = []
+        self._possible: list[tuple[list[Claim], int]] = []  # each with the most nodes that they can take
         for rival in rivals:
-            key = (rival.queue, id(rival.plans), rival.most_nodes is None)
-            distinct[key] = rival
-            most_nodes[key] += rival.most_nodes or 0
-        self.certain = [claim for each in distinct.values() if each.most_nodes is None for claim in self._claims(each)]
-        self._possible = [(self._claims(each), most_nodes[key]) for key, each in distinct.items() if most_nodes[key]]
+            if rival.most_nodes is None:
+                self.certain += self._claims(rival)
+            elif rival.most_nodes:
+                self._possible.append((self._claims(rival), rival.most_nodes))
 
     def possible_starts(self) -> list[float]:
         return [claim.plan.start for claims, _ in self._possible for claim in claims]

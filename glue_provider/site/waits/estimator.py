@@ -109,7 +109,7 @@ class _QueueEstimator:
         evidence = self._evidence_of_vos.get(vo, self._evidence) if prospect.vo else self._evidence
         signs = evidence.signs(prospect)
         situation = signs.situation()
-        is_open = prospect.status is Status.PRODUCTION and not prospect.opening
+        is_open = prospect.status is Status.PRODUCTION and not (prospect.opening or prospect.may_be_crowded_out)
         if is_open and prospect.has_ready_slot and not evidence.is_contested:
             estimated = worst = 0
             reasons = worst_reasons = ["a reference job would start now"]

@@ -25,7 +25,7 @@ def highest_floor(prospect: Prospect, stalled_for: float, now: float) -> Floor:
 
 def _floors(prospect: Prospect, stalled_for: float, now: float) -> Iterator[Floor]:
     if prospect.has_ready_slot:
-        yield Floor(_WITH_A_FREE_SLOT, "a slot is free, but other jobs are waiting too")
+        yield Floor(_WITH_A_FREE_SLOT, "a slot may be free, but other jobs are waiting too")
     else:
         yield Floor(MINUTE, "no slot is known to be ready for the job")
     if prospect.status is not Status.PRODUCTION:

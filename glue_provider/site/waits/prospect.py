@@ -23,6 +23,8 @@ class Prospect(NamedTuple):
     unused_nodes: Set[str]  # likewise, if no waiting job went first
     opening: Optional[Opening]  # it cannot start before then
     refusal: str  # why it can never start, or empty
+    # The fields above leave aside the plans that the scheduler does not show. Those could take every free slot.
+    may_be_crowded_out: bool = False
 
     @property
     def longest_job(self) -> int:

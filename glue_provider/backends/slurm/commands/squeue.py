@@ -30,8 +30,10 @@ class SqueueRow(NamedTuple):
     Account: str
     QOS: str
     NumCPUs: str
+    MinCpus: str  # on each node
+    Threads: str  # that it uses of each core
     NumNodes: str
-    MaxNodes: str
+    MaxNodes: str  # NumNodes, if the job sets none
     NumTasks: str
     SubmitTime: str
     EligibleTime: str

@@ -64,7 +64,7 @@ class SlurmJobs:
         self.throttles.add(row.JobArrayID, owner.user, is_running)
         if is_running or status.state is JobState.SUSPENDED:
             self.allocations[Allocation(tally.kind, row.NodeList, cpus)] += jobs
-            self._waiting.add_started(row)
+            self._waiting.ends.add(row, cpus)
         elif status.state is JobState.WAITING:
             self._waiting.add(row, queues, owner, status, jobs)
 

@@ -14,6 +14,19 @@ from glue_provider.backends.slurm.reference_job.occupancy import SlurmOccupancy
 from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.model import CPUS, JOBS, NODES, Cap, Counted, Measure, Scope
 
+# The reason that a waiting job shows, by whether the limit is a QOS's, and by its setting.
+_REASONS = {
+    (False, "GrpJobs"): "AssocGrpJobsLimit",
+    (False, "MaxJobs"): "AssocMaxJobsLimit",
+    (False, "GrpTRES cpu"): "AssocGrpCpuLimit",
+    (True, "GrpJobs"): "QOSGrpJobsLimit",
+    (True, "GrpTRES cpu"): "QOSGrpCpuLimit",
+    (True, "MaxJobsPU"): "QOSMaxJobsPerUserLimit",
+    (True, "MaxTRESPU cpu"): "QOSMaxCpuPerUserLimit",
+    (True, "MaxJobsPA"): "MaxJobsPerAccount",
+    (True, "MaxTRESPA cpu"): "MaxCpuPerAccount",
+}
+
 
 class CapMaker:
     """Most caps get no use of their own, since the tallies show it."""
@@ -48,6 +61,7 @@ class CapMaker:
             qos=holder.qos,
             owners=holder.owners,
             each=kind.each is Scope.ACCOUNT,
+            reason=_REASONS.get((holder.scope is Scope.QOS, rule.setting), ""),
         )
         if cap.measure.resource == NODES:  # its use is the same whatever the limit
             return replace(self._with_nodes_in_use(replace(cap, limit=0)), limit=cap.limit)

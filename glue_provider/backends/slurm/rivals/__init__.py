@@ -5,7 +5,9 @@ nodes of that job's partition. Backfill then books whole nodes for each waiting 
 
 request     what a waiting job asks for
 waiting     collecting the jobs while squeue streams
+ends        when the started jobs end
 backfill    SchedulerParameters, and which new jobs backfill reaches
 nodes       where a request fits now, and from when backfill could book each node for it
-builder     the rivals
+partition   the rivals of one partition
+builder     those of all
 """

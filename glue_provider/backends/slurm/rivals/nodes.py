@@ -2,97 +2,93 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
+from typing import Optional
 
-from glue_provider.backends.slurm.commands import squeue
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.nodes import SlurmNode
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, MemorySetting, Partition
 from glue_provider.backends.slurm.reference_job.admission import FOR_EVER
 from glue_provider.backends.slurm.reference_job.size import JobSizing
 from glue_provider.backends.slurm.rivals.backfill import Backfill
+from glue_provider.backends.slurm.rivals.ends import JobEnds, nodes_in
 from glue_provider.backends.slurm.rivals.request import NodeNeeds, SlurmRequest
-from glue_provider.common import nodesets
 from glue_provider.model import JobRequest, Place, Plan
-
-
-class FirstEnds:
-    """When a job could first end on each node. Before then, backfill finds no new room there."""
-
-    def __init__(self, by_range: Mapping[str, float]) -> None:
-        self._by_range = by_range
-        self._on_unknown_nodes = by_range.get(squeue.UNKNOWN, math.inf)
-
-    def on(self, node: str) -> float:
-        return min(self._by_node.get(node, math.inf), self._on_unknown_nodes)
-
-    def add(self, nodes: Iterable[str], end: float) -> None:
-        for node in nodes:
-            self._by_node[node] = min(end, self._by_node.get(node, end))
-
-    @cached_property
-    def _by_node(self) -> dict[str, float]:
-        latest_first = sorted(self._by_range.items(), key=lambda item: item[1], reverse=True)
-        return {node: end for nodes, end in latest_first for node in nodes_in(nodes)}
 
 
 class RivalNodes:
     """Of one partition."""
 
-    def __init__(self, terms: PartitionTerms, now: float) -> None:
+    def __init__(self, terms: PartitionTerms, ends: JobEnds, backfill: Backfill, now: float) -> None:
         self._partition = terms.partition
         self._own = terms.places
         self._limits = terms.cluster
+        self._ends = ends
+        self._backfill = backfill
         self._now = now
+        self._shares_cpus = terms.partition.sharing.jobs_per_core > 1
+        self.possible_plans = cache(self._find_possible_plans)
         self._suitable = cache(self._find_suitable)
 
     def places(self, request: SlurmRequest, kept_from: Mapping[str, float]) -> list[Place]:
         """`kept_from` says from when nodes are kept for jobs that go before this one."""
-        end = self._now + request.seconds
+        needs, seconds = request.needs, request.seconds or 0  # a job that may be short can start anywhere
         nodes = [
             node
-            for node in self._suitable(request.needs)
-            if self._may_have_room(node, request) and kept_from.get(node.node.name, math.inf) >= end
+            for node in self._suitable(needs)
+            if self._may_have_room(node, needs) and kept_from.get(node.node.name, math.inf) >= self._now + seconds
         ]
         if len(nodes) < request.nodes:
             return []
-        partition = self._as_asked(request)
-        memory = None if request.is_memory_per_cpu else request.memory
-        sizing = JobSizing(partition, JobRequest(request.cpus, memory, request.needs.gpus), self._limits.conf, nodes)
-        minutes = int(min(request.seconds / 60, FOR_EVER))
-        places = self._own.for_another_job(partition, nodes, sizing).places(
-            self._limits.capped, self._limits.budgeted, minutes
-        )
-        usable = [place for place in places if _has_room(place) and not _is_reserved_before(place, end)]
+        threads = max(node.resources.cpus_per_core for node in nodes)
+        cpus = needs.cpus * math.ceil(threads / (request.threads_per_core or threads))
+        size = JobRequest(cpus, None if request.memory_per_cpu else needs.memory or None, needs.gpus)
+        partition, limits = self._as_asked(request), self._limits
+        own = self._own.for_another_job(partition, nodes, JobSizing(partition, size, limits.conf, nodes))
+        places = own.places(limits.capped, limits.budgeted, int(min(seconds / 60, FOR_EVER)))
+        usable = [place for place in places if _has_room(place) and not _is_reserved_before(place, self._now + seconds)]
         return usable if sum(len(place.nodes) for place in usable) >= request.nodes else []
 
-    def possible_plans(self, needs: NodeNeeds, not_before: float, ends: FirstEnds, backfill: Backfill) -> list[Plan]:
+    def closed_by(self, request: Optional[SlurmRequest]) -> Optional[list[str]]:
+        """The nodes on which the main scheduler starts no further job while this one waits. None for all."""
+        if request is None:
+            return None
+        required = nodes_in(request.needs.required)
+        return required if len(required) >= request.nodes else self._reserved(request.needs.reservation) or None
+
+    def _find_possible_plans(self, needs: NodeNeeds, not_before: float) -> list[Plan]:
         """For jobs whose plans squeue does not show. One on several nodes can have idle ones kept for it."""
-        names = [node.node.name for node in self._suitable(needs)]
-        first_of_all = min(map(ends.on, names), default=math.inf)
+        chances = {node.node.name: self._first_chance(node, needs) for node in self._suitable(needs)}
+        first_of_all, backfill = min(chances.values(), default=math.inf), self._backfill
         by_start = defaultdict(list)
-        for name in names:
-            start = max(first_of_all if needs.is_on_several else ends.on(name), not_before)
+        for name, chance in chances.items():
+            start = max(first_of_all if needs.is_on_several else chance, not_before)
             if start <= self._now + backfill.window + backfill.margin:
                 by_start[start].append(name)
         return [Plan(nodes, start - backfill.margin) for start, nodes in by_start.items()]
 
-    def _find_suitable(self, needs: NodeNeeds) -> Sequence[SlurmNode]:
-        required = frozenset(nodes_in(needs.required))
-        return [
-            node
-            for node in self._own.nodes
-            if node.resources.gpus >= needs.gpus
-            and (not required or needs.is_on_several or node.node.name in required)
-            and all(not choices.isdisjoint(node.node.properties) for choices in needs.features)
-        ]
+    def _first_chance(self, node: SlurmNode, needs: NodeNeeds) -> float:
+        name = node.node.name
+        first = self._now if needs.can_wait_on_idle_nodes else self._ends.first_on(name)
+        if self._shares_cpus or self._partition.sharing.can_preempt:
+            return first
+        return max(first, self._ends.time_of_use(name, node.resources.cpus - needs.cpus))
 
-    def _may_have_room(self, node: SlurmNode, request: SlurmRequest) -> bool:
+    def _find_suitable(self, needs: NodeNeeds) -> Sequence[SlurmNode]:
+        required = () if needs.is_on_several else nodes_in(needs.required)
+        allowed = frozenset(required or self._reserved(needs.reservation))
+        return [node for node in self._own.nodes if _suits(node, needs) and (not allowed or node.node.name in allowed)]
+
+    def _reserved(self, reservation: str) -> list[str]:
+        """Its nodes, if its jobs can use no others."""
+        holds = ((node, hold) for node in self._own.nodes for hold in node.resources.holds) if reservation else ()
+        return [node.node.name for node, hold in holds if hold.name == reservation and not hold.is_flexible]
+
+    def _may_have_room(self, node: SlurmNode, needs: NodeNeeds) -> bool:
         """A quick test, since on a busy cluster few nodes pass it."""
-        resources = node.resources
-        return self._partition.sharing.jobs_per_core > 1 or resources.cpus - resources.used_cpus >= request.cpus
+        return self._shares_cpus or node.resources.cpus - node.resources.used_cpus >= needs.cpus
 
     def _as_asked(self, request: SlurmRequest) -> Partition:
         """The partition, as if the job's options were its settings."""
@@ -101,17 +97,22 @@ class RivalNodes:
             sharing = sharing._replace(unit=AllocationUnit.NODE)
         if request.excludes_other_users:
             sharing = sharing._replace(one_user_per_node=True)
-        if request.memory and request.is_memory_per_cpu:
-            partition = replace(partition, default_memory=MemorySetting(per_cpu=request.memory), memory_per_gpu=0)
+        if request.memory_per_cpu:
+            partition = replace(
+                partition, default_memory=MemorySetting(per_cpu=request.memory_per_cpu), memory_per_gpu=0
+            )
         return replace(partition, sharing=sharing)
 
 
-def nodes_in(text: str) -> list[str]:
-    """None, if the text is no range. A job that is ending can have anything there."""
-    try:
-        return nodesets.expand(text)
-    except ValueError:
-        return []
+def _suits(node: SlurmNode, needs: NodeNeeds) -> bool:
+    resources = node.resources
+    return (
+        resources.cpus >= needs.cpus
+        and resources.memory >= needs.memory
+        and resources.gpus >= needs.gpus
+        and (not needs.gpu_model or needs.gpu_model in dict(node.node.hardware.gpu_models))
+        and all(not choices.isdisjoint(node.node.properties) for choices in needs.features)
+    )
 
 
 def _has_room(place: Place) -> bool:

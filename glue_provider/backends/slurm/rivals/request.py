@@ -9,32 +9,45 @@ from glue_provider.backends.slurm.commands.squeue import SqueueRow
 
 _ALL_OF = re.compile(r"[\w.:=-]+(?:[&,][\w.:=-]+)*")  # el9&avx2
 _ANY_OF = re.compile(r"[\w.:=-]+(?:\|[\w.:=-]+)+")  # intel|amd
-_ONLY_GPUS = re.compile(r"(?:gres[/:])?gpu(?:[:=]\d+)?|cpu[:=]\d+")  # of any model
+_GPUS_OR_CPUS = re.compile(r"(?:gres[/:])?gpu(?::(?P<model>[A-Za-z][\w.-]*))?(?:[:=]\d+)?|cpu[:=]\d+")
 
 
 class NodeNeeds(NamedTuple):
-    """Which nodes can ever run the job."""
+    """Which nodes can ever run one piece of the job."""
 
+    cpus: int = 1
+    memory: int = 0
     gpus: int = 0
+    gpu_model: str = ""
     features: tuple[frozenset[str], ...] = ()  # a node must have one of each set
     required: str = ""  # a range of nodes
+    reservation: str = ""
     is_on_several: bool = False
+    can_wait_on_idle_nodes: bool = False  # for example, for a licence
 
 
 class SlurmRequest(NamedTuple):
-    """The amounts are those of one piece: a node of the job, or a task if Slurm can spread them."""
-
-    pieces: int
-    cpus: int
-    memory: Optional[int]  # None: the partition's default
-    is_memory_per_cpu: bool
-    seconds: float
-    nodes: int  # at least
-    most_nodes: Optional[int]  # that are kept for it; None if that is not known
     needs: NodeNeeds
+    nodes: int  # at least
+    tasks: int  # that Slurm may be free to spread over more nodes; squeue does not say
+    most_nodes: Optional[int]  # None: not known
+    memory_per_cpu: int  # 0 if it asks for memory by the node, or for none
+    threads_per_core: int  # 0 for all
+    seconds: Optional[float]  # None: its partition or QOS will decide
     is_exclusive: bool
     excludes_other_users: bool
-    is_plain: bool  # it asks for nothing else that could make it wait
+    is_understood: bool  # it asks for nothing else that could make it wait
+
+    def as_single_tasks(self) -> "SlurmRequest":
+        """As if each task were a node of the job."""
+        share = self.nodes / self.tasks
+        cpus, memory, gpus = (math.ceil(each * share) for each in (self.needs.cpus, self.needs.memory, self.needs.gpus))
+        return self._replace(needs=self.needs._replace(cpus=cpus, memory=memory, gpus=gpus, is_on_several=True))
+
+    def roughly(self) -> "SlurmRequest":
+        """For when there are too many kinds of job. We do not try to start it, so it can take any suitable node."""
+        needs = self.needs._replace(memory=0, can_wait_on_idle_nodes=True)
+        return self._replace(needs=needs, memory_per_cpu=0, seconds=None, is_understood=False)
 
 
 def request_of(row: SqueueRow, release: tuple[int, ...]) -> Optional[SlurmRequest]:
@@ -46,29 +59,42 @@ def request_of(row: SqueueRow, release: tuple[int, ...]) -> Optional[SlurmReques
 
 
 def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
-    cpus, nodes, tasks = int(row.NumCPUs), max(leading_number(row.NumNodes), 1), leading_number(row.NumTasks)
-    can_spread = tasks > nodes and row.MaxNodes != str(nodes)
-    pieces = tasks if can_spread else nodes
-    memory, is_per_cpu = _memory(row, cpus, pieces)
-    features = _features(row.Feature)
-    required = "" if row.ReqNodes in scontrol.NOTHING else row.ReqNodes
-    exclusive = squeue.exclusive_of(row, release)
-    others = (row.tres_per_job, row.tres_per_node, row.tres_per_task, row.Licenses, row.Reservation)
-    asks_for_more = any(each not in scontrol.NOTHING and not _ONLY_GPUS.fullmatch(each) for each in others)
-    is_heterogeneous = "+" in row.JobArrayID
+    cpus, nodes = int(row.NumCPUs), max(leading_number(row.NumNodes), 1)
+    least_cpus = max(leading_number(row.MinCpus), 1)
+    tasks = max(min(leading_number(row.NumTasks), cpus // least_cpus), nodes)
+    least_memory, memory = tres.amount(tres.MEM, row.MinMemory), tres.amounts(row.tres_alloc).get(tres.MEM, 0)
+    resources = [each for each in (row.tres_per_job, row.tres_per_node, row.tres_per_task) if _text(each)]
+    known_resources = [match for match in map(_GPUS_OR_CPUS.fullmatch, resources) if match]
+    features, exclusive = _features(row.Feature), squeue.exclusive_of(row, release)
+    needs = NodeNeeds(
+        cpus=max(math.ceil(cpus / nodes), least_cpus),
+        memory=math.ceil(memory / nodes) if least_memory else 0,
+        gpus=math.ceil((gpus_of(row) or 0) / nodes),
+        gpu_model=next((match["model"] for match in known_resources if match["model"]), ""),
+        features=features or (),
+        required=_text(row.ReqNodes),
+        reservation=_text(row.Reservation),
+        is_on_several=nodes > 1,
+        can_wait_on_idle_nodes=bool(_text(row.Licenses)) or "+" in row.JobArrayID,  # 9+1 is a part of job 9
+    )
+    asks_for_more = needs.gpu_model or needs.reservation or needs.can_wait_on_idle_nodes
     return SlurmRequest(
-        pieces=pieces,
-        cpus=max(math.ceil(cpus / pieces), 1),
-        memory=memory,
-        is_memory_per_cpu=is_per_cpu,
-        seconds=_seconds(row.TimeLimit),
+        needs=needs,
         nodes=nodes,
-        most_nodes=None if exclusive == "TOPO" else max(pieces, leading_number(row.MaxNodes)),
-        needs=NodeNeeds(math.ceil((gpus_of(row) or 0) / pieces), features or (), required, is_on_several=pieces > 1),
+        tasks=tasks,
+        most_nodes=None if exclusive == "TOPO" else max(tasks, leading_number(row.MaxNodes)),
+        # Only the total shows whether MinMemory is for each CPU. For a job of one CPU, we suppose that it is.
+        memory_per_cpu=least_memory if math.isclose(memory, least_memory * cpus, rel_tol=0.01) else 0,
+        threads_per_core=int(row.Threads) if row.Threads.isdecimal() else 0,
+        seconds=seconds_of(row.TimeLimit),
         is_exclusive=exclusive in ("NODE", "TOPO"),
         excludes_other_users=exclusive in ("USER", "MCS"),
-        is_plain=nodes == 1 and features is not None and not (asks_for_more or is_heterogeneous),
+        is_understood=features is not None and len(known_resources) == len(resources) and not asks_for_more,
     )
+
+
+def _text(cell: str) -> str:
+    return "" if cell in scontrol.NOTHING else cell
 
 
 def leading_number(text: str) -> int:
@@ -86,14 +112,6 @@ def gpus_of(row: SqueueRow) -> Optional[int]:
     return in_all or on_nodes or gres.gpus_of_job(row.tres_per_task) * leading_number(row.NumTasks)
 
 
-def _memory(row: SqueueRow, cpus: int, pieces: int) -> tuple[Optional[int], bool]:
-    """Only the total shows whether MinMemory is for each CPU. For a job of one CPU, we suppose that it is."""
-    least, total = tres.amount(tres.MEM, row.MinMemory), tres.amounts(row.tres_alloc).get(tres.MEM, 0)
-    if least and math.isclose(total, least * cpus, rel_tol=0.01):
-        return least, True
-    return math.ceil(total / pieces) or None, False
-
-
 def _features(text: str) -> Optional[tuple[frozenset[str], ...]]:
     """None for an expression with counts or brackets."""
     if text in scontrol.NOTHING:
@@ -103,9 +121,10 @@ def _features(text: str) -> Optional[tuple[frozenset[str], ...]]:
     return (frozenset(text.split("|")),) if _ANY_OF.fullmatch(text) else None
 
 
-def _seconds(text: str) -> float:
-    """A job without a time limit of its own shows NOT_SET or Partition_Limit. It is taken to be short."""
-    if not text[:1].isdigit() and text != "UNLIMITED":
-        return 0
-    limit = scontrol.time_limit(text)
+def seconds_of(text: str) -> Optional[float]:
+    """A job without a time limit of its own shows NOT_SET or Partition_Limit."""
+    try:
+        limit = scontrol.time_limit(text)
+    except ValueError:
+        return None
     return limit if isinstance(limit, int) else math.inf

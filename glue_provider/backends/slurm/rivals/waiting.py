@@ -4,15 +4,17 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.shared.rivals import WaitingKinds
+from glue_provider.backends.shared.rivals import MOST_KINDS
 from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import throttle_of
 from glue_provider.backends.slurm.jobs.states import JobStatus, is_at_a_limit
 from glue_provider.backends.slurm.rivals.backfill import Backfill, BackfillWork
-from glue_provider.backends.slurm.rivals.request import SlurmRequest, request_of
+from glue_provider.backends.slurm.rivals.ends import JobEnds
+from glue_provider.backends.slurm.rivals.request import SlurmRequest, request_of, seconds_of
 from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.model import Obstacle, Owner
 
@@ -28,9 +30,16 @@ Rank = tuple[int, int]  # within a tier, the higher one goes first
 class WaitingKind(NamedTuple):
     owner: Owner
     request: Optional[SlurmRequest]  # None: not known
-    is_due: bool  # otherwise it waits for a limit that other people share
     found_no_room: bool  # Slurm has tried it
-    shows_all_plans: bool  # backfill keeps nothing for it but its SchedNodes, if it has any
+
+
+@dataclass
+class JobsOfKind:
+    jobs: int = 0
+    unshown_plans: int = 0  # at most
+    earliest_start: float = math.inf  # of those plans
+    first_eligible: float = math.inf
+    highest_rank: Rank = (0, 0)
 
 
 class ShownPlan(NamedTuple):
@@ -38,94 +47,118 @@ class ShownPlan(NamedTuple):
     rank: Rank
 
 
+@dataclass
 class WaitingInPartition:
-    def __init__(self) -> None:
-        self.kinds: WaitingKinds[WaitingKind] = WaitingKinds()
-        self.highest_rank: dict[WaitingKind, Rank] = {}
-        self.first_start: dict[WaitingKind, float] = {}  # that Slurm expects; 0 if it does not say of some job
-        self.hidden_plans: Counter[WaitingKind] = Counter()  # at most
-        self.plans: dict[str, ShownPlan] = {}  # the first for each range of nodes
+    """The jobs that are due."""
 
-    def add(self, partition: str, kind: WaitingKind, jobs: int, eligible: float, rank: Rank, start: float) -> None:
-        self.kinds.add(partition, kind, eligible, jobs)
-        if kind in self.kinds.jobs:
-            self.highest_rank[kind] = max(rank, self.highest_rank.get(kind, rank))
-            self.first_start[kind] = min(start, self.first_start.get(kind, start))
+    kinds: dict[WaitingKind, JobsOfKind] = field(default_factory=lambda: defaultdict(JobsOfKind))
+    first_plans: dict[str, ShownPlan] = field(default_factory=dict)  # by range of nodes
+    shown_plans: Counter[Owner] = field(default_factory=Counter)
+    stops_main_scheduler: bool = False
+
+    def jobs_like(self, kind: WaitingKind) -> JobsOfKind:
+        """The kinds get rougher as they get more, so that their number is limited."""
+        if kind not in self.kinds and len(self.kinds) >= MOST_KINDS:
+            kind = WaitingKind(Owner(), kind.request and kind.request.roughly(), found_no_room=True)
+        if kind not in self.kinds and len(self.kinds) >= 2 * MOST_KINDS:
+            kind = WaitingKind(Owner(), None, found_no_room=True)
+        return self.kinds[kind]
+
+
+class _Forecast(NamedTuple):
+    """What backfill has made of one row, in each of its partitions."""
+
+    start: Optional[float]  # that squeue shows
+    has_plan: bool  # squeue shows its nodes
+    tasks: int  # that can get a plan
+    unshown_plans: int
+    earliest_start: float
 
 
 class SlurmWaitingJobs:
     def __init__(self, conf: SlurmConf, now: float) -> None:
+        self.backfill = Backfill(conf)
+        self.ends = JobEnds(now)
         self.in_partition: dict[str, WaitingInPartition] = defaultdict(WaitingInPartition)
         self.work: dict[str, BackfillWork] = defaultdict(BackfillWork)
-        self.first_ends: dict[str, float] = {}  # of the started jobs on each range of nodes
-        self.backfill = Backfill(conf)
         self._release = conf.release
         self._now = now
-
-    def add_started(self, row: SqueueRow) -> None:
-        end = math.inf if row.EndTime == "NONE" else scontrol.timestamp(row.EndTime) or self._now
-        if end <= self.first_ends.get(row.NodeList, math.inf):
-            self.first_ends[row.NodeList] = end
 
     def add(self, row: SqueueRow, partitions: Sequence[str], owner: Owner, status: JobStatus, jobs: int) -> None:
         if _NOT_ELIGIBLE.match(status.reason) and row.SchedNodes in scontrol.NOTHING:
             return
-        jobs = min(jobs, throttle_of(row.JobArrayID) or jobs)
-        tests, start = min(jobs, self.backfill.tasks_tested), scontrol.timestamp(row.StartTime) or 0
-        # There is one start time and one list of nodes for a whole array, and for all the partitions of a job.
-        is_one_job = jobs == 1 and len(partitions) == 1
-        # Before 23.02, an array shows the start of the last task that has a plan.
-        earliest = min(start, self._now) if jobs > 1 and self._release < (23, 2) else start
+        may_run = min(jobs, throttle_of(row.JobArrayID) or jobs)
+        # Before 23.02.4, backfill also makes plans for the tasks beyond an array's throttle.
+        forecast = self._forecast(row, may_run if self._release > (23, 2) else jobs, len(partitions))
         for name in partitions:
-            if start or not _NOT_TESTED.match(status.reason):
-                self._add_work(self.work[name], row, earliest, tests, is_one_job)
+            if forecast.start or not _NOT_TESTED.match(status.reason):
+                self._add_work(self.work[name], row, owner, forecast)
+            # Once neither scheduler gets past the jobs of a partition, further ones change nothing.
             waiting = self.in_partition[name]
-            if waiting.kinds.crowded:
-                continue
-            rank = (int(row.PriorityLong), -int(_JOB_NUMBER.findall(row.JobArrayID)[0] or 0))
-            if _has_plan(row, start):  # whatever reason the job shows
-                plan = ShownPlan(start, rank)
-                waiting.plans[row.SchedNodes] = min(plan, waiting.plans.get(row.SchedNodes, plan))
-            if kind := self._kind(row, owner, status, start, is_one_job):
-                eligible = scontrol.timestamp(row.EligibleTime) or self._now
-                waiting.add(name, kind, jobs, eligible, rank, earliest)
-                if not kind.shows_all_plans and not waiting.kinds.crowded:
-                    waiting.hidden_plans[kind] += tests - (1 if _has_plan(row, start) and len(partitions) == 1 else 0)
+            is_closed = waiting.stops_main_scheduler and self.backfill.stops_before_new_jobs(self.work[name])
+            if not is_closed and self._is_due(row, status, forecast):
+                self._add_due(waiting, row, owner, status, may_run, forecast)
 
-    def _add_work(self, work: BackfillWork, row: SqueueRow, start: float, tests: int, is_one_job: bool) -> None:
-        work.tests[row.UserName] += tests
-        if not start or start > self._now + self.backfill.window:
-            return
-        if not is_one_job or row.SchedNodes == squeue.UNKNOWN:
-            work.hidden_plans += tests
-            return
-        # It rounds a start down, and an end up.
-        end, resolution = scontrol.timestamp(row.EndTime) or math.inf, self.backfill.resolution
-        work.moments.add(start // resolution)
-        if end <= self._now + self.backfill.window:
-            work.moments.add(math.ceil(end / resolution))
-
-    def _kind(
-        self, row: SqueueRow, owner: Owner, status: JobStatus, start: float, is_one_job: bool
-    ) -> Optional[WaitingKind]:
-        """None for a job that says nothing about the start of others."""
-        is_unknown = row.SchedNodes == squeue.UNKNOWN
-        if _has_plan(row, start) or (start and is_unknown):
-            is_due = True
-        elif is_at_a_limit(status.reason):
-            is_due = self.backfill.stops_at_limits
+    def _forecast(self, row: SqueueRow, jobs: int, partitions: int) -> _Forecast:
+        """There is one start time and one list of nodes for a whole array, and for all the partitions of a job."""
+        start, tasks = scontrol.timestamp(row.StartTime) or None, min(jobs, self.backfill.tasks_tested)
+        has_plan = start is not None and row.SchedNodes not in scontrol.NOTHING
+        is_only_an_estimate = start is not None and start > self._now and row.SchedNodes != squeue.UNKNOWN
+        if partitions == 1 and has_plan:
+            unshown_plans = tasks - 1
         else:
-            is_due = status.obstacle is Obstacle.RESOURCES
-        if not is_due and status.obstacle is not Obstacle.RESOURCES:
-            return None
-        return WaitingKind(
-            owner=owner,
-            request=request_of(row, self._release),
-            is_due=is_due,
-            found_no_room=start > self._now or status.reason not in _NOT_YET_TRIED,
-            shows_all_plans=is_one_job and (_has_plan(row, start) or (start > self._now and not is_unknown)),
-        )
+            unshown_plans = 0 if partitions == 1 and jobs == 1 and is_only_an_estimate else tasks
+        # Before 23.02, an array shows the start of the last task that has a plan.
+        earliest = self._now if start is None or (jobs > 1 and self._release < (23, 2)) else start
+        return _Forecast(start, has_plan, tasks, unshown_plans, earliest)
 
+    def _add_work(self, work: BackfillWork, row: SqueueRow, owner: Owner, forecast: _Forecast) -> None:
+        backfill = self.backfill
+        is_planned = forecast.start is not None and forecast.earliest_start <= self._now + backfill.window
+        tests = min(forecast.tasks if is_planned else 1, backfill.tests_for_each_owner - work.tests_by_owner[owner])
+        if tests <= 0:
+            return
+        work.tests_by_owner[owner] += tests
+        work.first_tests += 1
+        if tests > 1:
+            work.further_tests += tests - 1
+            work.shortest_task = min(work.shortest_task, seconds_of(row.TimeLimit) or 0)
+        if is_planned and forecast.unshown_plans:
+            work.unshown_plans += 1
+        elif is_planned:  # it rounds a start down, and an end up
+            work.moments.add(forecast.earliest_start // backfill.resolution)
+            end = scontrol.timestamp(row.EndTime) or math.inf
+            if end <= self._now + backfill.window:
+                work.moments.add(math.ceil(end / backfill.resolution))
 
-def _has_plan(row: SqueueRow, start: float) -> bool:
-    return bool(start) and row.SchedNodes not in scontrol.NOTHING
+    def _is_due(self, row: SqueueRow, status: JobStatus, forecast: _Forecast) -> bool:
+        """A plan counts, whatever reason its job shows."""
+        if forecast.has_plan or (forecast.start and row.SchedNodes == squeue.UNKNOWN):
+            return True
+        return self.backfill.stops_at_limits if is_at_a_limit(status.reason) else status.obstacle is Obstacle.RESOURCES
+
+    def _add_due(
+        self,
+        waiting: WaitingInPartition,
+        row: SqueueRow,
+        owner: Owner,
+        status: JobStatus,
+        jobs: int,
+        forecast: _Forecast,
+    ) -> None:
+        rank = (int(row.PriorityLong), -int(_JOB_NUMBER.findall(row.JobArrayID)[0] or 0))
+        if forecast.start and forecast.has_plan:
+            plan = ShownPlan(forecast.start, rank)
+            waiting.first_plans[row.SchedNodes] = min(plan, waiting.first_plans.get(row.SchedNodes, plan))
+            waiting.shown_plans[owner] += 1
+        request = request_of(row, self._release)
+        found_no_room = (forecast.start or 0) > self._now or status.reason not in _NOT_YET_TRIED
+        if request is None or (found_no_room and not (request.needs.required or request.needs.reservation)):
+            waiting.stops_main_scheduler = True
+        same = waiting.jobs_like(WaitingKind(owner, request, found_no_room))
+        same.jobs += jobs
+        same.highest_rank = max(same.highest_rank, rank)
+        same.first_eligible = min(same.first_eligible, scontrol.timestamp(row.EligibleTime) or self._now)
+        if forecast.unshown_plans:
+            same.unshown_plans += forecast.unshown_plans
+            same.earliest_start = min(same.earliest_start, forecast.earliest_start)
