@@ -96,6 +96,14 @@ def test_the_plan_of_a_rival_that_starts_now_lapses():
     assert (behind(1), behind(2)) == (5, 1)
 
 
+def test_the_plan_of_a_rival_that_fits_only_on_a_closed_node_holds():
+    def behind(hours):
+        rivals = [rival(plans=[plan("other", hours)]), rival(place("other"), plans=[plan("wn1")])]
+        return free_slots(queue(), rivals=rivals)
+
+    assert (behind(0), behind(5)) == (0, 4)
+
+
 def test_a_rival_that_can_use_other_nodes_too_is_taken_to_choose_ours():
     assert free_slots(queue(), rivals=[rival(place("other wn1"), jobs=3)]) == 1
 

@@ -167,6 +167,10 @@ def test_a_new_job_takes_its_memory(busy):
     assert free(busy, new(cpus=1, memory=43000)) == 4
 
 
+def test_a_job_that_asks_for_all_memory_needs_a_node_with_none_in_use(busy):
+    assert free(busy, new(user="ops001", cpus=1, MinMemory=0, submitted=NOW - HOUR), ends=(5, 5)) == 10
+
+
 def test_a_new_job_may_spread_its_tasks_unless_it_needs_them_on_one_node(busy):
     jobs = [new(cpus=8, NumTasks=8, MinCpus=least, TimeLimit="5:00:00") for least in (1, 8)]
     assert [free(busy, each, ends=(5, 5)) for each in jobs] == [2, 10]

@@ -4,7 +4,6 @@ from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import product
 from typing import NamedTuple
 
 from glue_provider.model import CPUS, Cap, Doubt, Obstacle, Owner, Queue, Rival, Snapshot
@@ -63,14 +62,22 @@ class SiteRivals:
             return none_starts, rooms
         wanted = frozenset(rooms.room(queue.job, Owner()).pieces_on)
         tried = []
-        for in_order, node_order in product(_orders_of(rivals), NodeOrder):
-            result = self._result(in_order, node_order, wanted)
+        for result in self._results(rivals, wanted):
             rooms = RoomBehindRivals(finder, result, self._snapshot.taken_at)
             tried.append((rooms.room(queue.job, Owner()).jobs, -result.started, result, rooms))
             if not tried[-1][0]:
                 break
         _, _, result, rooms = min(tried, key=lambda each: each[:2])
         return result, rooms
+
+    def _results(self, rivals: Sequence[Rival], wanted: frozenset[str]) -> Iterator[StartResult]:
+        """Fair shares can change the order of the jobs. If not all fit, wide ones leave least room by going first."""
+        as_listed, widest_first = tuple(rivals), tuple(sorted(rivals, key=_width, reverse=True))
+        for node_order in NodeOrder:
+            result = self._result(as_listed, node_order, wanted)
+            yield result
+            if any(rival.places for rival in result.still_waiting):
+                yield self._result(widest_first, node_order, wanted)
 
     def _kept_of_caps(self, rivals: Sequence[Rival], before: float) -> Counter[CapShare]:
         kept: Counter[CapShare] = Counter()
@@ -101,15 +108,6 @@ class SiteRivals:
             each for each in self._snapshot.queues if each.routes_to or not each.nodes.keys().isdisjoint(queue.nodes)
         )
         return any(each.starts_jobs and (each.totals is None or each.totals.waiting) for each in near)
-
-
-def _orders_of(rivals: Sequence[Rival]) -> Iterator[tuple[Rival, ...]]:
-    """Fair shares can change the order. Wide jobs leave least room if they go first, and narrow ones fill the gaps."""
-    as_listed = tuple(rivals)
-    yield as_listed
-    widest_first = tuple(sorted(rivals, key=_width, reverse=True))
-    if [each for each in widest_first if each.places] != [each for each in as_listed if each.places]:
-        yield widest_first
 
 
 def _width(rival: Rival) -> int:

@@ -52,12 +52,15 @@ class RivalStarter:
     def run(self, rivals: Sequence[Rival], now: float) -> StartResult:
         claims: list[Claim] = []
         started, still_waiting = 0, []
+        # A rival that seems to start on one of these may have to wait too, so its plans do not lapse.
+        closed = {node for rival in rivals if not rival.places for node in _perhaps_closed_by(rival, now)}
         for rival in rivals:
             jobs, pieces = self._start(rival) if rival.places else (0, [])
             started += jobs
             claims += (Claim(rival.queue, plan) for plan in _as_plans(pieces, now))
-            if jobs < rival.jobs:
+            if jobs < rival.jobs or any(spot.node in closed for spot, _ in pieces):
                 still_waiting.append(rival)
+                closed.update(_perhaps_closed_by(rival, now) if rival.places else ())
         return StartResult(claims, still_waiting, self._allowances.use_by(self._spending), started)
 
     def _start(self, rival: Rival) -> tuple[int, list[tuple[_Spot, int]]]:
@@ -126,6 +129,13 @@ class RivalStarter:
     def _rank(self, node: str, fitting: int) -> tuple[bool, int]:
         by_room = {NodeOrder.AS_LISTED: 0, NodeOrder.FULLEST_FIRST: fitting, NodeOrder.EMPTIEST_FIRST: -fitting}
         return node not in self._wanted, by_room[self._order]
+
+
+def _perhaps_closed_by(rival: Rival, now: float) -> Iterator[str]:
+    """The nodes that it closes from now, or of which we do not know whether it does."""
+    for plan in rival.plans:
+        if plan.takes is None and (plan.start <= now or rival.most_nodes):
+            yield from plan.nodes
 
 
 def _one_job(rival: Rival, choose: Callable[[list[int]], int]) -> Lot:

@@ -97,10 +97,9 @@ class RivalNodes:
             sharing = sharing._replace(unit=AllocationUnit.NODE)
         if request.excludes_other_users:
             sharing = sharing._replace(one_user_per_node=True)
-        if request.memory_per_cpu:
-            partition = replace(
-                partition, default_memory=MemorySetting(per_cpu=request.memory_per_cpu), memory_per_gpu=0
-            )
+        if request.memory_per_cpu or request.takes_all_memory:
+            memory = MemorySetting() if request.takes_all_memory else MemorySetting(per_cpu=request.memory_per_cpu)
+            partition = replace(partition, default_memory=memory, memory_per_gpu=0)
         return replace(partition, sharing=sharing)
 
 

@@ -132,13 +132,15 @@ class PartitionRivals:
 
     def _is_no_larger_than_reference(self, request: SlurmRequest) -> bool:
         sizing, needs = self._terms.places.sizing, request.needs
+        takes_memory = request.takes_all_memory and self._terms.partition.sharing.counts_memory
+        memory = sizing.first_node_memory if takes_memory else needs.memory
         return (
             request.is_understood
             and needs == NodeNeeds(needs.cpus, needs.memory, needs.gpus)
             and not (request.is_exclusive or request.excludes_other_users or request.threads_per_core)
             and needs.cpus <= sizing.cpus
             and needs.gpus <= sizing.gpus
-            and needs.memory <= sizing.memory_asked(sizing.cpus, sizing.first_node_memory)
+            and memory <= sizing.memory_asked(sizing.cpus, sizing.first_node_memory)
             and (request.seconds or 0) <= self._queue.job.duration
         )
 

@@ -31,7 +31,8 @@ class SlurmRequest(NamedTuple):
     nodes: int  # at least
     tasks: int  # that Slurm may be free to spread over more nodes; squeue does not say
     most_nodes: Optional[int]  # None: not known
-    memory_per_cpu: int  # 0 if it asks for memory by the node, or for none
+    memory_per_cpu: int  # 0 if it asks for memory in another way
+    takes_all_memory: bool
     threads_per_core: int  # 0 for all
     seconds: Optional[float]  # None: its partition or QOS will decide
     is_exclusive: bool
@@ -66,10 +67,12 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
     resources = [each for each in (row.tres_per_job, row.tres_per_node, row.tres_per_task) if _text(each)]
     known_resources = [match for match in map(_GPUS_OR_CPUS.fullmatch, resources) if match]
     features, exclusive = _features(row.Feature), squeue.exclusive_of(row, release)
+    gpus = gpus_of(row) or 0
+    takes_all_memory = not least_memory and not (gpus and memory)  # memory for each GPU shows only in the total
     needs = NodeNeeds(
         cpus=max(math.ceil(cpus / nodes), least_cpus),
-        memory=math.ceil(memory / nodes) if least_memory else 0,
-        gpus=math.ceil((gpus_of(row) or 0) / nodes),
+        memory=0 if takes_all_memory else math.ceil(memory / nodes),
+        gpus=math.ceil(gpus / nodes),
         gpu_model=next((match["model"] for match in known_resources if match["model"]), ""),
         features=features or (),
         required=_text(row.ReqNodes),
@@ -85,6 +88,7 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
         most_nodes=None if exclusive == "TOPO" else max(tasks, leading_number(row.MaxNodes)),
         # Only the total shows whether MinMemory is for each CPU. For a job of one CPU, we suppose that it is.
         memory_per_cpu=least_memory if math.isclose(memory, least_memory * cpus, rel_tol=0.01) else 0,
+        takes_all_memory=takes_all_memory,
         threads_per_core=int(row.Threads) if row.Threads.isdecimal() else 0,
         seconds=seconds_of(row.TimeLimit),
         is_exclusive=exclusive in ("NODE", "TOPO"),
