@@ -189,9 +189,10 @@ def test_a_new_job_can_take_a_whole_node(busy):
     assert free(busy, new(cpus=1, Exclusive="OK")) == 21
 
 
-def test_a_new_job_does_not_start_on_a_node_that_will_be_reserved(busy):
-    busy.answer(RESERVATIONS, reservation("wn002", start=2 * HOUR))
-    assert free(busy, new(cpus=5, TimeLimit="1-00:00:00")) == 4
+@pytest.mark.parametrize("cores", ["", "CoreCnt=16"])
+def test_a_new_job_starts_on_a_node_only_if_it_ends_before_the_reservation(busy, cores):
+    busy.answer(RESERVATIONS, reservation("wn002", start=2 * HOUR, cores=cores))
+    assert [free(busy, new(cpus=5, TimeLimit=limit), ends=(5, 5)) for limit in ("1-00:00:00", "30:00")] == [10, 5]
 
 
 def test_a_job_that_fits_but_would_delay_an_earlier_one_takes_no_room(busy):

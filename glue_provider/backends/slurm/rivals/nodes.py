@@ -11,11 +11,12 @@ from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.nodes import SlurmNode
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, MemorySetting, Partition
 from glue_provider.backends.slurm.reference_job.admission import FOR_EVER
+from glue_provider.backends.slurm.reference_job.fit import CORES
 from glue_provider.backends.slurm.reference_job.size import JobSizing
 from glue_provider.backends.slurm.rivals.backfill import Backfill
 from glue_provider.backends.slurm.rivals.ends import JobEnds, nodes_in
 from glue_provider.backends.slurm.rivals.request import NodeNeeds, SlurmRequest
-from glue_provider.model import JobRequest, Place, Plan
+from glue_provider.model import Booking, JobRequest, Place, Plan
 
 
 class RivalNodes:
@@ -48,7 +49,7 @@ class RivalNodes:
         partition, limits = self._as_asked(request), self._limits
         own = self._own.for_another_job(partition, nodes, JobSizing(partition, size, limits.conf, nodes))
         places = own.places(limits.capped, limits.budgeted, int(min(seconds / 60, FOR_EVER)))
-        usable = [place for place in places if _has_room(place) and not _is_reserved_before(place, self._now + seconds)]
+        usable = list(filter(_may_fit, (_until(self._now + seconds, place) for place in places)))
         return usable if sum(len(place.nodes) for place in usable) >= request.nodes else []
 
     def closed_by(self, request: Optional[SlurmRequest]) -> Optional[list[str]]:
@@ -114,9 +115,18 @@ def _suits(node: SlurmNode, needs: NodeNeeds) -> bool:
     )
 
 
-def _has_room(place: Place) -> bool:
-    return not place.obstacle and all(left >= place.takes[resource] for resource, left in place.left.items())
+def _until(end: float, place: Place) -> Place:
+    """With only the reservations that begin before then."""
+    return place._replace(bookings=tuple(each for each in place.bookings if each.start < end))
 
 
-def _is_reserved_before(place: Place, end: float) -> bool:
-    return any(each.start < end and each.takes is None and not any(each.open_to) for each in place.bookings)
+def _may_fit(place: Place) -> bool:
+    """A reservation of some cores can have those that are in use now, and a magnetic one may be open to the job."""
+    closed = (each for each in place.bookings if not any(each.open_to))
+    if place.obstacle or any(not _leaves_cores(booking, place) for booking in closed):
+        return False
+    return all(left >= place.takes[resource] for resource, left in place.left.items())
+
+
+def _leaves_cores(booking: Booking, place: Place) -> bool:
+    return booking.takes is not None and place.size[CORES] - booking.takes[CORES] >= place.takes[CORES]
