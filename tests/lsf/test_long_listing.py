@@ -93,3 +93,10 @@ def test_a_new_recording_of_a_live_site_has_no_typed_text_and_the_same_figures(n
     assert "SECRET" not in "".join(path.read_text() for path in tmp_path.iterdir())
     old, new = (run("ldif", "--replay", each, "-c", case / "config.yaml").entries for each in (case, tmp_path))
     assert new.content() == old.content()
+
+
+@pytest.mark.parametrize(
+    "needs", [f"select[{'-' * 900}1]", "select[1/0]", "rusage[mem=1||lic=2]", "span[", "2*{a}+{b}"]
+)
+def test_no_requirement_causes_an_outage(busy, needs):
+    assert busy.waits(needs=needs).free() == 7

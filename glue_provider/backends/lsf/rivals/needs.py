@@ -13,6 +13,8 @@ from glue_provider.backends.lsf.queues.res_req import SMALLEST_USUAL_MB, ResReq,
 from glue_provider.backends.lsf.queues.selection import SelectCondition
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, could_be_selected
 
+_LONGEST_CONDITION = 400  # characters; a user could nest a longer one too deeply to evaluate
+
 
 class LsfNeeds(NamedTuple):
     slots: int
@@ -55,7 +57,8 @@ class NeedsFinder:
         memory = requirements.reserved.get("mem")
         if memory and memory.amount < SMALLEST_USUAL_MB and self._cluster.job_unit.is_assumed:
             requirements.reserved["mem"] = memory._replace(amount=memory.amount * 1024)
-        if "{" in requirement:  # each part has its own select[]
+        # Each part of a compound requirement has its own select[].
+        if "{" in requirement or len(requirements.selection.text) > _LONGEST_CONDITION:
             requirements.selection = SelectCondition("")
         return requirements
 
