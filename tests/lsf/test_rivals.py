@@ -108,7 +108,7 @@ def test_waiting_jobs_take_a_resource_of_the_host(busy):
 
 
 def test_waiting_jobs_use_up_the_starts_of_the_next_minute(busy):
-    assert busy.queue("q", limits=interval(20)).waits(3).free() == 1
+    assert busy.queue("q", limits=interval(20)).waits(3).free() == 3
 
 
 def test_lower_queues_fill_the_hosts_while_ours_must_pause(busy):
@@ -117,7 +117,7 @@ def test_lower_queues_fill_the_hosts_while_ours_must_pause(busy):
 
 def test_volclava_prints_no_interval_of_one_cycle(small):
     small.cluster.replace("bparams -l", "MBD_SLEEP_TIME = 1 ", "MBD_SLEEP_TIME = 30 ")
-    assert small.add_queue().free() == 4
+    assert small.add_queue().free() == 2
 
 
 def test_a_new_job_of_a_reserving_queue_keeps_the_slots_that_are_too_few_for_it(busy):

@@ -92,11 +92,11 @@ class LsfPlaceBuilder:
         interval = self.cluster.accept_interval(self.queue)
         if not interval:
             return None
-        starts = SOON_SECONDS // interval if host.batch.taken else math.ceil(SOON_SECONDS / interval)
-        if not self.cluster.waiting:
-            return starts
-        # On a busy site, cycles come unevenly. One that comes just before the interval is over starts nothing.
-        return min(starts, max(SOON_SECONDS // (interval + self.cluster.parameters.cycle), 1))
+        if host.batch.taken and interval > SOON_SECONDS:
+            return 0
+        # Jobs start only in a cycle, and one can come just before the interval is over.
+        seconds = SOON_SECONDS if host.batch.taken else SOON_SECONDS + interval
+        return max(seconds // (interval + self.cluster.parameters.cycle), 1)
 
     def _contested_conditions(self, host: LsfHost) -> Iterator[str]:
         """One for each resource of the host that waiting jobs reserve, and on which the job's conditions depend."""
