@@ -22,6 +22,7 @@ class Conditions(NamedTuple):
     caps: tuple[Cap, ...]  # besides each member's own
     doubts: tuple[Doubt, ...]
     cap_filter: CapFilter
+    reachable: tuple[Queue, ...] = ()  # for a routing queue: itself, and all the queues that it can pass these jobs to
 
     def caps_on(self, member: Member) -> list[Cap]:
         return [*self.caps, *self.cap_filter.in_force(member)]

@@ -122,7 +122,8 @@ def conditions_through(
     if is_a_guess and len(admitted) > 1:
         doubt = Doubt("we know no member whom a destination admits, so we cannot tell where the job would go")
         conditions = conditions._replace(doubts=(*conditions.doubts, doubt))
-    return conditions._replace(limits=_limits_of(admitted, conditions))
+    reachable = {each: None for route in _enabled(admitted) for each in route}
+    return conditions._replace(limits=_limits_of(admitted, conditions), reachable=tuple(reachable))
 
 
 def _routes(start: Queue, queues: Mapping[str, Queue]) -> list[Route]:
@@ -158,6 +159,11 @@ def _admits_somebody(route: Route) -> bool:
 def _why_disabled(route: Route) -> str:
     disabled = (queue for queue in route[1:] if not queue.accepts_jobs)
     return next((f"its destination {queue.name} has {queue.state_source}" for queue in disabled), "")
+
+
+def _enabled(routes: Sequence[Route]) -> Sequence[Route]:
+    """If none is, all of them say what the limits would be."""
+    return [route for route in routes if not _why_disabled(route)] or routes
 
 
 def _why_idle(route: Route) -> str:
@@ -214,7 +220,7 @@ def _is_full(conditions: Conditions, owner: Owner, ledger: Ledger) -> bool:
 
 def _limits_of(routes: Sequence[Route], chosen: Conditions) -> Limits:
     """A job can have what the most generous destination allows, and gets the defaults of the one that takes it."""
-    routes = [route for route in routes if not _why_disabled(route)] or routes
+    routes = _enabled(routes)
     destinations = list({route[-1].name: route[-1] for route in routes}.values())
     found = {name: chosen.limits.sourced(name) for name in _DEFAULTS}
     for name in _DEFAULTS:

@@ -76,12 +76,14 @@ class VoLimits:
     def _joint_caps(
         self, voters: Iterable[_Voters], ability: _Ability, kinds: Sequence[Counted]
     ) -> Iterator[list[tuple[Cap, str]]]:
-        """For each group and account that has members of this ability: its caps, each with its share."""
+        """For each group and account with members of this ability, in each queue: its caps, each with its share."""
         for applicant, _ in voters:
-            of_cohort = [cap for cap in applicant.conditions.caps if _is_joint(cap)]
+            in_each_queue = _joint_caps_by_queue(applicant, kinds)
             for owner, own_ability, caps in self._member_caps(applicant).joint:
                 if own_ability >= ability:
-                    yield [(cap, cap.share_of(owner)) for cap in (*of_cohort, *caps) if cap.measure.counted in kinds]
+                    own = [cap for cap in caps if cap.measure.counted in kinds]
+                    for of_cohort in in_each_queue:
+                        yield [(cap, cap.share_of(owner)) for cap in (*of_cohort, *own)]
 
     def _member_caps(self, applicant: Applicant) -> _MemberCaps:
         """All queues that no member's cap names have the same, so the members are gone through once for those."""
@@ -99,6 +101,23 @@ def _sum_up(cohort: Cohort, cap_filter: CapFilter) -> _MemberCaps:
         ability = _ability(bounds.get("total_jobs", NO_LIMIT).value, bounds.get("running_jobs", NO_LIMIT).value)
         joint[_JointCaps(member.owner._replace(user=""), ability, tuple(filter(_is_joint, caps)))] = None
     return _MemberCaps([(dict(bounds), members) for bounds, members in members_with.items()], list(joint))
+
+
+def _joint_caps_by_queue(applicant: Applicant, kinds: Sequence[Counted]) -> list[list[Cap]]:
+    """A routing queue holds what all the queues behind it hold, and also keeps the jobs that they have no room for."""
+    conditions = applicant.conditions
+    joint = [cap for cap in conditions.caps if _is_joint(cap) and cap.measure.counted in kinds]
+    if not conditions.reachable:
+        return [joint]
+    of_server = [cap for cap in joint if cap.queues is None]
+    found = []
+    for queue in conditions.reachable:
+        own = [cap for cap in queue.caps_on(applicant.cohort.example) if _is_joint(cap) and cap.queues is not None]
+        if not queue.routes_to:
+            found.append([*of_server, *(cap for cap in own if cap.measure.counted in kinds)])
+        elif Counted.TOTAL in kinds:  # all its own jobs wait
+            found.append([*of_server, *(cap for cap in own if cap.measure.counted.refuses_jobs)])
+    return found
 
 
 def _is_joint(cap: Cap) -> bool:

@@ -52,6 +52,18 @@ def test_each_vo_gets_the_limits_of_the_destinations_that_admit_it(site):
     assert (entries.ces["grid"]["MaxWallClockTime"], entries.ces["grid"]["MaxRunningJobs"]) == (60, 8)
 
 
+@pytest.mark.parametrize(
+    ("on_server", "in_grid", "total"),
+    [("[o:PBS_ALL=99]", "[g:cms=4]", 14), ("[g:cms=12]", "[g:cms=4]", 12), ("[o:PBS_ALL=99]", "[g:lhcb=4]", -1)],
+)
+def test_a_vo_can_have_the_jobs_that_all_destinations_and_the_routing_queue_keep(site, on_server, in_grid, total):
+    site.set(f"max_queued = {on_server}").queue("grid", f"max_queued = {in_grid}")
+    site.queue("short", "max_queued = [g:cms=3]", "max_run = [g:cms=2]")
+    site.queue("long", "max_queued = [g:PBS_GENERIC=7]", "max_run = [g:cms=5]")
+    view = site.entries(queues=ONLY_GRID).views("grid")["cms"]
+    assert (view["MaxTotalJobs"], view["MaxRunningJobs"]) == (total, 7)
+
+
 def test_it_starts_no_jobs_if_no_destination_does(site):
     ce = site.queue("short", "started = False").queue("long", "enabled = False").ce("grid", queues=ONLY_GRID)
     assert (ce["Status"], ce["FreeJobSlots"], ce["FreeCPUs"], ce["TotalCPUs"] > 0) == ("Queueing", 0, 0, True)
