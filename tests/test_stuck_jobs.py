@@ -80,7 +80,7 @@ def test_a_job_that_waits_for_a_licence_can_still_hold_up_a_pbs_without_backfill
     server = Server(cluster("openpbs-a")).set("backfill_depth = 0")
     licence = "Not Running: Insufficient amount of server resource: matlab"
     server.cluster.edit("qstat -f", lambda text: re.sub("Not Running: .*", licence, text))
-    assert "backfill_depth" in server.cluster.run("ldif").stderr
+    assert (server.slots("long"), server.slots("long", harmless_settings=["backfill_depth"]) > 0) == (0, True)
 
 
 def test_no_job_passes_a_stuck_one_where_slurm_keeps_the_order(tmp_path):

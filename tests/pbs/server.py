@@ -12,6 +12,14 @@ def job(number, state="R", owner="cms001", queue="gpu", more=""):
     return f"{head}    queue = {queue}\n{more}\n"
 
 
+def waiting(comment, queue="paused", number=90, owner="atlas001", state="Q", more=None, **asked):
+    """Without a comment, the scheduler has not seen it yet. `more` has its other attributes."""
+    asked = {"ncpus": 1, "nodect": 1, "walltime": "06:00:00", **asked}
+    attributes = {f"Resource_List.{name}": value for name, value in asked.items()}
+    attributes.update({"comment": f"Not Running: {comment}"} if comment else {}, **(more or {}))
+    return job(number, state, owner, queue, "".join(f"    {key} = {value}\n" for key, value in attributes.items()))
+
+
 def counts(entry):
     return entry["StateRunningJobs"], entry["StateWaitingJobs"]
 

@@ -15,12 +15,6 @@ def torque_site(idle):
     return idle("torque-empty")
 
 
-def waiting(comment, queue="paused", number=90, **asked):
-    asked = {"ncpus": 1, "nodect": 1, "walltime": "06:00:00", **asked}
-    lines = [*(f"Resource_List.{name} = {value}" for name, value in asked.items()), f"comment = Not Running: {comment}"]
-    return job(number, "Q", "atlas001", queue, "".join(f"    {line}\n" for line in lines))
-
-
 @pytest.mark.parametrize(
     ("settings", "slots"),
     [
@@ -163,59 +157,6 @@ def test_a_partition_needs_a_scheduler_that_runs(site, settings, slots):
     site.node("wn02", "partition = p1").queue("paused", "partition = p1").set("scheduling = False")
     assert site.slots("paused") is None, "without qmgr we cannot tell"
     assert site.with_schedulers(f"Sched one\n    partition = p1\n    {settings}\n\n").slots("paused") == slots
-
-
-@pytest.mark.parametrize(
-    ("record", "slots"),
-    [
-        (waiting("Insufficient amount of server resource: matlab (R: 1 A: 0 T: 5)"), 0),
-        (waiting("PBS Error: rejected by a hook", walltime="01:00:00"), 0),
-        (waiting("Insufficient amount of resource: ncpus", ncpus=20), 16),
-        (waiting("Insufficient amount of resource: host", select="1:ncpus=1:host=wn07"), 16),
-        (waiting("Insufficient amount of server resource: matlab", matlab=1), 16),
-        (waiting("Not enough free nodes available", place="excl"), 16),
-        (waiting("Not enough free nodes available", walltime="07:00:00"), 16),
-        (waiting("Not enough free nodes available", queue="long"), 16),
-        (waiting("Queue not started."), 16),
-        (waiting("Job would break strict sorted order", queue="long", ncpus=20), 0),
-        (waiting("Job would cross dedicated time boundary", queue="long", walltime="05:00:00"), 0),
-        (waiting("Job would cross dedicated time boundary", queue="long", walltime="07:00:00"), None),
-        (waiting("User has reached server running job limit."), 16),
-    ],
-    ids=lambda value: value.splitlines()[-1][27:60] if isinstance(value, str) else None,
-)
-def test_a_comment_outranks_our_count_if_it_holds_for_the_reference_job(site, record, slots):
-    assert site.add_jobs(record).slots("paused") == slots
-
-
-def test_a_limit_that_only_a_comment_shows_stops_everyone(site):
-    site.set("max_run").add_jobs(waiting("User has reached server running job limit."))
-    assert site.slots("paused") == 0
-
-
-def test_explain_quotes_the_comment(site):
-    result = site.add_jobs(waiting("Job will run in primetime only")).run("explain", "paused", "--format", "json")
-    reasons = [row["because"] for row in result.json if row["attribute"] == "GlueCEStateFreeJobSlots"]
-    assert "job 90.s: Job will run in primetime only" in " ".join(reasons[0])
-
-
-@pytest.mark.parametrize(("start", "slots"), [("Sat Dec 26 00:00:00 2099", 16), ("Fri Dec 25 00:00:00 2026", 4)])
-def test_a_planned_job_keeps_its_vnodes_from_jobs_that_would_delay_it(site, start, slots):
-    plan = f"    estimated.exec_vnode = (wn02:ncpus=8)+(wn03:ncpus=4)\n    estimated.start_time = {start}\n"
-    assert site.add_jobs(job(90, "Q", queue="long", more=plan)).slots("paused") == slots
-
-
-def test_a_plan_is_no_earliest_start_since_jobs_end_before_their_time(site):
-    plan = "    estimated.exec_vnode = (wn02:ncpus=8)+(wn03:ncpus=8)\n    estimated.start_time = 1\n"
-    ce = site.add_jobs(job(90, "Q", queue="long", more=f"    Resource_List.walltime = 9999:00:00\n{plan}")).ce("paused")
-    assert ce["FreeJobSlots"] == 0
-    assert 0 < ce["EstimatedResponseTime"] < 9999 * 3600
-
-
-def test_a_job_with_another_shape_says_nothing_about_the_reference_job(site):
-    site.queue("paused", "resources_default.select = 2:ncpus=1")
-    record = waiting("Not enough free nodes available", ncpus=2, nodect=2, select="2:ncpus=1", place="scatter")
-    assert site.add_jobs(record).slots("paused") == 8
 
 
 def test_a_reservation_that_repeats_on_nodes_we_cannot_see_leaves_longer_jobs_in_doubt(openpbs):

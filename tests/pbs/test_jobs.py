@@ -123,8 +123,8 @@ def test_hidden_jobs_are_counted_as_state_count_has_them(server, name, expected)
 
 @pytest.mark.parametrize(("queued", "slots"), [(0, 20), (1, None)])
 def test_a_hidden_job_that_waits_may_have_nodes_kept_for_it(server, queued, slots):
-    hidden = server("openpbs-private").set("max_run").queue("short", "started = False")
-    hidden.queue("long", f"state_count = Transit:0 Queued:{queued} Held:0 Waiting:0 Running:5 Exiting:0 Begun:0")
+    hidden = server("openpbs-private").set("max_run")
+    hidden.queue("gpu", f"state_count = Transit:0 Queued:{queued} Held:0 Waiting:0 Running:1 Exiting:0 Begun:0")
     assert hidden.slots("gpu") == slots
 
 

@@ -6,7 +6,12 @@ from glue_provider.model import Owner
 from tests.pbs.server import job
 
 VOS = {"cms": {"users": ["cms001"]}}
-TOP_JOB = "    estimated.exec_vnode = (wn07:ncpus=1)\n    estimated.start_time = {}\n"
+TOP_JOB = """    mtime = Fri Dec 25 16:08:20 2026
+    Resource_List.select = 1:ncpus=1:host=wn07
+    comment = Not Running: Insufficient amount of resource: host
+    estimated.exec_vnode = (wn07:ncpus=1)
+    estimated.start_time = {}
+"""
 
 
 @pytest.fixture

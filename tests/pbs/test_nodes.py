@@ -47,6 +47,7 @@ def test_openpbs_offers_the_cpus_that_it_is_told_to_whatever_the_hardware(openpb
 
 @pytest.mark.parametrize(("slots", "expected"), [(16, (12, 10, 16, 14)), (6, (6, 4, 6, 4))])
 def test_torques_slots_can_be_more_or_fewer_than_its_cpus(torque, slots, expected):
+    torque.queue("short", "started = False").queue("long", "started = False")  # their jobs would go first
     ce = torque.node("gpu01", f"np = {slots}").ce("gpu")
     assert (*cpus(ce), ce["AssignedJobSlots"], ce["FreeJobSlots"]) == expected
 

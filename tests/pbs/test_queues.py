@@ -122,7 +122,7 @@ def test_a_groups_cpu_limit_bounds_its_free_slots(openpbs):
 def test_the_old_group_limit_holds_for_each_group(torque):
     assert free_slots(torque.queue("short", "max_group_run = 4").entries(), "short") == {
         **dict.fromkeys(VOS, 4),
-        "cms": 1,
+        "cms": 0,  # it has three, and a waiting job takes the fourth
     }
 
 
@@ -196,8 +196,8 @@ def test_a_name_like_a_reservations_hides_a_queue_only_with_a_further_sign(openp
 
 
 def test_without_pbs_rstat_there_is_a_warning_and_no_slot_on_a_node_that_has_a_reservation(openpbs):
-    before = openpbs.queue("short", "max_run").entries().ces
+    before = openpbs.queue("short", "max_run").entries().ces  # four waiting tasks then go first
     result = openpbs.cluster.answer("pbs_rstat", "", "Connection refused", 162).run("ldif")
     assert (result.status, set(result.entries.ces)) == (0, set(before))
-    assert (before["short"]["FreeJobSlots"], result.entries.ces["short"]["FreeJobSlots"]) == (11, 5)
+    assert (before["short"]["FreeJobSlots"], result.entries.ces["short"]["FreeJobSlots"]) == (7, 1)
     assert "`pbs_rstat -f`" in result.stderr

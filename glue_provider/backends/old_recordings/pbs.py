@@ -1,4 +1,4 @@
-"""Format 1 recordings of PBS."""
+"""Older recordings of PBS. They lack the times at which jobs and nodes last changed, so no estimate is up to date."""
 
 from glue_provider.backends.pbs.commands import programs
 from glue_provider.backends.pbs.settings.product import product_of
@@ -12,8 +12,9 @@ _REFUSED = 2  # qstat's exit status
 
 
 def convert(replay: Replay) -> None:
-    _drop_other_uses_of_qmgr(replay)
-    _use_the_job_listing_that_was_accepted(replay)
+    if replay.format == 1:
+        _drop_other_uses_of_qmgr(replay)
+        _use_the_job_listing_that_was_accepted(replay)
 
 
 def _drop_other_uses_of_qmgr(replay: Replay) -> None:

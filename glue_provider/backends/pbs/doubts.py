@@ -74,10 +74,10 @@ def queue_doubts(
     if is_routing(queue):
         return
     yield from demand.doubts
-    yield from jobs.comments.doubts(demand)
+    yield from jobs.closed_times.doubts(demand)
     yield from (each.doubt for each in reservations.claims if each.doubt and each.start < demand.end_if_started(now))
     if not setup.product.is_torque:
-        yield from _of_the_scheduler(queue, setup, jobs)
+        yield from _of_the_scheduler(queue, setup)
 
 
 def vnode_doubts(vnode: Vnode, reservations: PbsReservations) -> Iterator[Doubt]:
@@ -95,7 +95,7 @@ def vnode_doubts(vnode: Vnode, reservations: PbsReservations) -> Iterator[Doubt]
             yield Doubt(f"a node is in reservation {name}, whose times `pbs_rstat -f` did not give", "resv")
 
 
-def _of_the_scheduler(queue: PbsRecord, setup: PbsSetup, jobs: PbsJobs) -> Iterator[Doubt]:
+def _of_the_scheduler(queue: PbsRecord, setup: PbsSetup) -> Iterator[Doubt]:
     if scheduler := setup.schedulers.scheduler_of(queue):
         yield from _of_unknown_settings(f"scheduler {scheduler.name}", scheduler)
     elif partition_of(queue) != DEFAULT_PARTITION and setup.schedulers.listed is None:
@@ -103,11 +103,6 @@ def _of_the_scheduler(queue: PbsRecord, setup: PbsSetup, jobs: PbsJobs) -> Itera
     for prefix, setting in _PRIME_PREFIXES.items():
         if queue.name.startswith(prefix):
             yield Doubt(f"queue {queue.name} starts jobs only at certain hours, by its prefix {prefix}", setting)
-    if jobs.hidden and setup.has_waiting_jobs:
-        yield Doubt("the scheduler may be keeping nodes for a waiting job that is hidden from us")
-    depth = queue.get("backfill_depth", setup.server.get("backfill_depth"))
-    if depth == "0" and jobs.comments.a_job_waits_unplanned:
-        yield Doubt("a job waits, and with backfill_depth = 0 strict ordering would let none pass", "backfill_depth")
 
 
 def _of_unknown_settings(holder: str, record: PbsRecord) -> Iterator[Doubt]:

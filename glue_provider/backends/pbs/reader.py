@@ -12,7 +12,11 @@ from glue_provider.backends.pbs.nodes.hosts import hosts_of
 from glue_provider.backends.pbs.nodes.listing import read_vnodes
 from glue_provider.backends.pbs.queues.builder import PbsQueueBuilder
 from glue_provider.backends.pbs.reference_job.builder import demand_in
+from glue_provider.backends.pbs.reference_job.places import VnodePlaces
 from glue_provider.backends.pbs.reservations import read_reservations
+from glue_provider.backends.pbs.rivals.builder import PbsRivals
+from glue_provider.backends.pbs.rivals.hosts import RivalHosts
+from glue_provider.backends.pbs.rivals.kinds import KindsOfRival
 from glue_provider.backends.pbs.settings.product import product_of
 from glue_provider.backends.pbs.settings.schedulers import read_schedulers
 from glue_provider.backends.pbs.settings.setup import PbsSetup, read_queues, read_server
@@ -37,15 +41,18 @@ def read(runner: Runner, request: Request) -> Snapshot:
     reservations = read_reservations(optional.reservations, setup, runner.now, notices)
     limits = PbsLimits(setup)
     demands = {name: demand_in(record, request.job_in(name), setup) for name, record in records.items()}
-    jobs = job_output.parse(read_jobs, setup, limits, reservations, demands, runner, request, notices)
+    jobs = job_output.parse(read_jobs, setup, limits, reservations, runner, request, notices)
 
     running = RunningJobsUse(jobs)
-    builder = PbsQueueBuilder(setup, limits, reservations, jobs, running, runner, request)
+    places = VnodePlaces(setup, reservations, jobs)
+    builder = PbsQueueBuilder(setup, limits, reservations, jobs, places, runner, request)
     queues = tuple(builder.queue(record, demands[name]) for name, record in records.items())
     notices += builder.notices()
     hosts = hosts_of(vnodes)
     if product.is_torque and not jobs.hidden:
         hosts = tuple(host._replace(used_gpus=jobs.on_vnodes.used[host.name][GPUS]) for host in hosts)
+    kinds = KindsOfRival(setup, limits, jobs.waiting, running, RivalHosts(setup, places), runner.now)
+    rivals = PbsRivals(setup, reservations, jobs, kinds, request, runner.now).rivals(demands)
     snapshot = Snapshot(
         product=product.name,
         version=product.version,
@@ -54,8 +61,9 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=hosts,
         jobs=() if jobs.hidden else with_own_limits(jobs.tallies, limits, running),
         tallied=frozenset(limits.capped_resources),
+        rivals=() if jobs.hidden else tuple(rivals),
         jobs_hidden=jobs.hidden,
-        other_people=named_users(limits, demands, jobs, running, runner.now),
+        other_people=named_users(limits, demands, jobs),
         reservations=reservations.for_reports(),
         details=Details(tuple(jobs.throttles.values())),
         notices=tuple(notices),

@@ -24,7 +24,7 @@ _QMGR_KINDS: dict[tuple[str, ...], str] = {programs.SCHEDULERS: "Sched", program
 _READ = COUNTED_SETTINGS | {
     # The server
     "pbs_version", "server_host", "scheduling", "query_other_jobs", "next_job_number", "submit_hosts",
-    "job_exclusive_on_use", "node_group_enable",
+    "job_exclusive_on_use", "node_group_enable", "scheduler_iteration",
     # The server and its queues
     "state_count", "backfill_depth", "node_group_key",
     # Queues
@@ -32,9 +32,9 @@ _READ = COUNTED_SETTINGS | {
     "disallowed_types", "ghost_queue",
     # Nodes
     "state", "power_state", "Mom", "ntype", "jobs", "queue", "resv", "sharing", "no_multinode_jobs", "np", "gpus",
-    "total_sockets", "properties",
+    "total_sockets", "properties", "last_state_change_time", "last_used_time",
     # Schedulers, and the definitions of resources
-    "only_explicit_psets", "type", "flag",
+    "only_explicit_psets", "preempt_queue_prio", "type", "flag",
     # Reservations
     "reserve_state", "reserve_start", "reserve_end", "reserve_rrule", "reserve_index", "reserve_count", "resv_nodes",
     "Reserve_Owner", "Authorized_Users", "Authorized_Groups",

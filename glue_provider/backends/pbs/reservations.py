@@ -13,7 +13,7 @@ from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
-from glue_provider.model import Amounts, Doubt, JobTally, Reservation
+from glue_provider.model import Amounts, Doubt, Reservation
 from glue_provider.runner import Output
 
 RESERVATION_HEADING = "Resv ID: "
@@ -23,7 +23,7 @@ _HOUR, _DAY = 3600, 86400
 
 
 class VnodeClaim(NamedTuple):
-    """What a reservation, or a job that the scheduler has planned for, will take."""
+    """What a reservation takes, or will take."""
 
     source: str  # such as "reservation R15"
     start: float
@@ -33,7 +33,6 @@ class VnodeClaim(NamedTuple):
     place: str  # such as scatter:excl
     is_assigned: bool = False  # it has begun, so the vnodes count it in resources_assigned
     doubt: Optional[Doubt] = None  # if it may take other vnodes than these
-    job: Optional[JobTally] = None  # as it will be counted once it runs; None for a reservation
 
 
 def _read_all_copies(output: Output) -> list[PbsRecord]:

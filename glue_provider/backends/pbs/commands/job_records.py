@@ -3,8 +3,8 @@
 Some listings print newlines in a user's text as they are, so that text can look like attributes or like further jobs.
 A record has this order, and a user's text can be in the attributes with a star:
 
-    Job_Owner, job_state, queue, Account_Name*, Error_Path*, exec_host, group_list, Hold_Types, Output_Path*, qtime,
-    Rerunable, Resource_List, Variable_List*, egroup, comment, etime, submit_args*, start_time, project
+    Job_Owner, job_state, queue, Account_Name*, Error_Path*, exec_host, group_list, Hold_Types, mtime, Output_Path*,
+    qtime, Rerunable, Resource_List, substate, Variable_List*, egroup, comment, etime, submit_args*, start_time, project
 """
 
 import re
@@ -44,8 +44,8 @@ _ID_LINE = re.compile(r"(\d{1,20}(?:\[\d*\]|-\d+)?(?:[.@]\S{1,500})?)(?: \(([a-z
 _BEFORE_ALL_TEXT = ("Job_Owner", "job_state", "queue")
 
 # The names of the attributes that we read, by their place in a record
-_HEAD = r"Job_Owner|job_state|queue|Account_Name|group_list|Hold_Types|Priority|qtime|exec_(?:host|gpus|vnode)"
-_BODY = r"Resource_List\.[\w-]{1,80}|stime|egroup"
+_HEAD = r"Job_Owner|job_state|queue|Account_Name|group_list|Hold_Types|Priority|[mq]time|exec_(?:host|gpus|vnode)"
+_BODY = r"Resource_List\.[\w-]{1,80}|stime|substate|egroup"
 _LAST = r"start_time|project|max_run_subjobs|array_state_count|job_array_request|estimated\.(?:start_time|exec_vnode)"
 _TAIL = rf"etime|comment|{_LAST}"  # the first two come before the arguments
 

@@ -56,6 +56,12 @@ def amounts_offered(values: ResourceList) -> dict[str, int]:
     return {each.resource: max(math.floor(each.amount), 0) for each in found if each}
 
 
+def wall_time_in(values: ResourceList) -> float:
+    """math.inf if there is none."""
+    found = quantity("walltime", values.get("walltime") or values.get("max_walltime", ""))
+    return found.amount if found else math.inf
+
+
 def seconds(text: str) -> int:
     """`[[hours:]minutes:]seconds[.fraction]`."""
     parts = text.partition(".")[0].split(":")

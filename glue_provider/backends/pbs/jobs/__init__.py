@@ -5,5 +5,6 @@ forgeries  leaving out the records that a user's text imitates
 tallies    adding jobs up
 sizes      what one job has or asks for
 comments   what the scheduler says about waiting jobs
+waiting    the kinds of job that the scheduler will try to start
 on_vnodes  what running jobs tell about their vnodes
 """

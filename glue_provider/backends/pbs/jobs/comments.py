@@ -1,21 +1,17 @@
-"""What the scheduler says about waiting jobs. It knows policy that no command prints, so it outranks our count."""
+"""What the scheduler says about waiting jobs. Only that shows dedicated time and prime time."""
 
-import heapq
-import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
-from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.job_records import PbsJobRecord
-from glue_provider.backends.pbs.commands.records import timestamp
-from glue_provider.backends.pbs.commands.resources import ResourceList
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
-from glue_provider.backends.pbs.reservations import VnodeClaim
+from glue_provider.backends.pbs.commands.resources import wall_time_in
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand
 from glue_provider.common.free_text import LEFT_OUT
-from glue_provider.model import CPUS, GPUS, Doubt, JobKind, JobState, JobTally, Obstacle, Owner
+from glue_provider.model import Doubt, Obstacle
 
+ARRAY_LIMIT = "the array's own limit"
 DEDICATED_PREFIX = "ded"
 # "User has reached queue short running job limit", "would exceed group cms's limit on resource ncpus in complex"
 _OWN_LIMIT = re.compile(r"\b(user|group|project|subjobs)\b.*\blimit|\blimit.*\b(user|group|project)\b", re.IGNORECASE)
@@ -30,8 +26,6 @@ _PROJECT_NAME = re.compile(r"(?<!-)\b([Pp]roject) (?!has |limit ).+? (?=has |lim
 _BOUNDARIES = {"Job would cross dedicated time": "dedicated_time", "Job will cross into": "backfill_prime"}
 _OF_A_BOUNDARY = tuple(_BOUNDARIES)
 _OF_THE_QUEUE = ("Dedicated time conflict", "Job will run in")  # ... primetime only
-_KNOWN_FROM_SETTINGS = ("Queue not started", "Queue not an execution", "Node has reached", "Number of concurrently")
-_MOST_TOP_JOBS = 500
 
 
 class PbsComment(NamedTuple):
@@ -64,110 +58,35 @@ def _comment(words: str) -> PbsComment:
     return PbsComment(reason, Obstacle.OWN_LIMIT if _OWN_LIMIT.search(reason) else Obstacle.RESOURCES)
 
 
-class SchedulerComments:
-    def __init__(self, demands: Mapping[str, PbsDemand], now: float) -> None:
-        self._demands = demands
-        self._now = now
+class ClosedTimes:
+    """The times at which `sched_config` keeps jobs from starting."""
+
+    def __init__(self) -> None:
         self._on_all_queues = ""
         self._on_queue: dict[str, str] = {}
-        self._on_own_limit: dict[str, str] = {}
         self._boundaries: dict[str, _TimeBoundary] = {}  # by the setting behind each
-        self._top_jobs: list[tuple[float, int, VnodeClaim]] = []  # a heap, with the latest start on top
-        self._top_jobs_seen = 0
-        self.a_job_waits_unplanned = False  # for resources, with no start time from the scheduler
 
-    def add(self, job: PbsJobRecord, owner: Owner, comment: PbsComment) -> None:
+    def add(self, job: PbsJobRecord, reason: str) -> None:
         """For a waiting job."""
-        attributes = job.attributes
-        if attributes.get("estimated.exec_vnode"):
-            self._add_top_job(job, owner)
-        elif not self.a_job_waits_unplanned and attributes.get("comment", "").startswith("Not Running"):
-            self.a_job_waits_unplanned = comment.reason.startswith(("Insufficient", "Not enough"))
-        queue, reason = attributes.get("queue", ""), comment.reason
-        if not reason or queue not in self._demands or reason.startswith(_KNOWN_FROM_SETTINGS):
+        if not reason.startswith((*_OF_THE_QUEUE, *_OF_A_BOUNDARY)):
             return
-        evidence = f"the scheduler says of job {job.id}: {reason}"
-        is_dedicated_time = reason.startswith("Dedicated time") and not queue.startswith(DEDICATED_PREFIX)
-        if is_dedicated_time or reason.startswith("Job would break strict"):
+        queue, evidence = job.attributes.get("queue", ""), f"the scheduler says of job {job.id}: {reason}"
+        if reason.startswith("Dedicated time") and not queue.startswith(DEDICATED_PREFIX):
             self._on_all_queues = self._on_all_queues or evidence
         elif reason.startswith(_OF_THE_QUEUE):
             self._on_queue.setdefault(queue, evidence)
-        elif reason.startswith(_OF_A_BOUNDARY):
-            setting = next(name for start, name in _BOUNDARIES.items() if reason.startswith(start))
-            boundary = _TimeBoundary(_wall_time(job.resource_list()), evidence)
-            self._boundaries[setting] = min(boundary, self._boundaries.get(setting, boundary))
         else:
-            found = self._on_own_limit if comment.obstacle is Obstacle.OWN_LIMIT else self._on_queue
-            if queue not in found and _asks_for_no_more(job, self._demands[queue]):
-                found[queue] = f"{evidence}, and that job asks for no more than the reference job"
+            setting = next(name for start, name in _BOUNDARIES.items() if reason.startswith(start))
+            boundary = _TimeBoundary(wall_time_in(job.resource_list()), evidence)
+            self._boundaries[setting] = min(boundary, self._boundaries.get(setting, boundary))
 
-    def blocker(self, queue: str, demand: PbsDemand, has_limits_on_people: bool) -> str:
-        """A limit on one user or group stops everyone only if it is one that we cannot see."""
-        crossed = (
-            each.evidence for each in self._boundaries.values() if each.wall_time <= _wall_time(demand.resources)
-        )
-        unseen_limit = "" if has_limits_on_people else self._on_own_limit.get(queue, "")
-        return self._on_queue.get(queue) or self._on_all_queues or next(crossed, "") or unseen_limit
+    def blocker(self, queue: str, demand: PbsDemand) -> str:
+        wall_time = wall_time_in(demand.resources)
+        crossed = (each.evidence for each in self._boundaries.values() if each.wall_time <= wall_time)
+        return self._on_queue.get(queue) or self._on_all_queues or next(crossed, "")
 
     def doubts(self, demand: PbsDemand) -> Iterator[Doubt]:
         """A longer job would cross the boundary. We do not know when it is."""
         for setting, boundary in self._boundaries.items():
-            if boundary.wall_time > _wall_time(demand.resources):
+            if boundary.wall_time > wall_time_in(demand.resources):
                 yield Doubt(boundary.evidence, setting)
-
-    def top_jobs(self) -> list[VnodeClaim]:
-        """The scheduler keeps vnodes for these jobs, and starts no other job that would delay them."""
-        return [claim for _, _, claim in sorted(self._top_jobs, reverse=True)]
-
-    def _add_top_job(self, job: PbsJobRecord, owner: Owner) -> None:
-        planned = timestamp(job.attributes.get("estimated.start_time", ""))
-        start = max(planned or 0, self._now)
-        asked = job.resource_list()
-        total = resources.amounts_taken(asked)
-        kind = JobKind((job.attributes.get("queue", ""),), owner, JobState.RUNNING)
-        claim = VnodeClaim(
-            source=f"the planned run of job {job.id}",
-            start=start,
-            end=start + max(_wall_time(asked), 1),
-            by_vnode=resources.by_vnode(job.attributes["estimated.exec_vnode"]),
-            total=total,
-            place=asked.get("place", ""),
-            job=JobTally(kind, 1, total.get(CPUS, 0), total.get(GPUS, 0), others=total),
-        )
-        self._top_jobs_seen += 1
-        heapq.heappush(self._top_jobs, (-start, -self._top_jobs_seen, claim))
-        if len(self._top_jobs) > _MOST_TOP_JOBS:
-            heapq.heappop(self._top_jobs)
-
-
-def _wall_time(values: ResourceList) -> float:
-    found = resources.quantity("walltime", values.get("walltime") or values.get("max_walltime", ""))
-    return found.amount if found else math.inf
-
-
-def _asks_for_no_more(job: PbsJobRecord, demand: PbsDemand) -> bool:
-    asked = job.resource_list()
-    if not asked or _wall_time(asked) > _wall_time(demand.resources):
-        return False
-    asked.pop("walltime", None)
-    place = asked.pop("place", "")
-    if "group=" in place or ("excl" in place and demand.sharing not in (VnodeSharing.OWN_VNODE, VnodeSharing.OWN_HOST)):
-        return False
-    for name in ("nodes", "neednodes"):
-        if asked.get(name) in ("1", "1:ppn=1"):
-            del asked[name]
-    select = asked.pop("select", "")
-    # Jobs of several chunks can be compared only if they have the same shape.
-    has_same_shape = select == demand.resources.get("select", "") and place == demand.resources.get("place", "free")
-    if (demand.pieces > 1 or asked.get("nodect", "1") != "1") and not has_same_shape:
-        return False
-    known = {**demand.resources, **demand.labels}
-    pairs = (*asked.items(), *resources.settings_in(select).items())
-    return all(_is_within(name, value, known.get(name)) for name, value in pairs)
-
-
-def _is_within(resource: str, value: str, reference: Optional[str]) -> bool:
-    if reference is None or value == reference:
-        return value == reference
-    own, most = resources.quantity(resource, value), resources.quantity(resource, reference)
-    return own is not None and most is not None and own.amount <= most.amount

@@ -1,16 +1,14 @@
 """Reading `qstat -f`, and noticing that it hides other people's jobs."""
 
-from collections.abc import Mapping
-
 from glue_provider.backends.base import Request
 from glue_provider.backends.pbs.commands.job_records import job_records
-from glue_provider.backends.pbs.jobs.comments import SchedulerComments
+from glue_provider.backends.pbs.jobs.comments import ClosedTimes
 from glue_provider.backends.pbs.jobs.forgeries import PbsForgeryCheck
 from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
 from glue_provider.backends.pbs.jobs.tallies import PbsJobAdder, PbsJobs
+from glue_provider.backends.pbs.jobs.waiting import PbsWaitingJobs
 from glue_provider.backends.pbs.limits.rules import PbsLimits
-from glue_provider.backends.pbs.queues.states import is_routing, totals_of
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand
+from glue_provider.backends.pbs.queues.states import totals_of
 from glue_provider.backends.pbs.reservations import PbsReservations
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.odd_rows import OddRows
@@ -24,14 +22,12 @@ def read_jobs(
     setup: PbsSetup,
     limits: PbsLimits,
     reservations: PbsReservations,
-    demands: Mapping[str, PbsDemand],
     runner: Runner,
     request: Request,
     notices: list[Notice],
 ) -> PbsJobs:
-    ordinary = [name for name in demands if not is_routing(setup.queues[name]) and name not in reservations.queues]
-    comments = SchedulerComments({name: demands[name] for name in ordinary}, runner.now)
-    jobs = PbsJobs(comments, JobsOnVnodes(setup, reservations))
+    waiting = PbsWaitingJobs(setup.started_queues - reservations.queues, limits)
+    jobs = PbsJobs(ClosedTimes(), waiting, JobsOnVnodes(setup, reservations))
     adder, odd_rows = PbsJobAdder(jobs, setup, limits, runner, bool(request.details)), OddRows(output, "job")
     if setup.product.escapes_newlines:
         adder.add_all(job_records(output), odd_rows)
@@ -40,7 +36,8 @@ def read_jobs(
         adder.add_all(check.genuine(job_records(output)), odd_rows)
         notices += check.notices(output.name)
         if not check.waiting_jobs_add_up():  # one forged comment could take away all the free slots
-            jobs.comments = SchedulerComments({}, runner.now)
+            jobs.closed_times = ClosedTimes()
+            waiting.forget_reasons()
     if _are_hidden(jobs, setup, runner.people.me):
         jobs.hidden = True
         notices.append(_hidden_notice(runner.people.me))

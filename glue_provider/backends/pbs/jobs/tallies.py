@@ -11,9 +11,10 @@ from typing import Optional
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.job_records import IMITATES, Attributes, PbsJobRecord
 from glue_provider.backends.pbs.commands.records import first_name, number, short_id, timestamp
-from glue_provider.backends.pbs.jobs.comments import PbsComment, SchedulerComments, read_comment
+from glue_provider.backends.pbs.jobs.comments import ARRAY_LIMIT, ClosedTimes, PbsComment, read_comment
 from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
 from glue_provider.backends.pbs.jobs.sizes import size_of
+from glue_provider.backends.pbs.jobs.waiting import PbsWaitingJobs
 from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT, PbsLimits
 from glue_provider.backends.pbs.queues.states import is_counted_by_server
 from glue_provider.backends.pbs.settings.setup import PbsSetup
@@ -37,7 +38,8 @@ _RUNNING_TASKS = re.compile(r"Running:([0-9]{1,9})")  # in `Queued:3 Running:1 E
 class PbsJobs:
     """All that the listing tells."""
 
-    comments: SchedulerComments
+    closed_times: ClosedTimes
+    waiting: PbsWaitingJobs
     on_vnodes: JobsOnVnodes
     tallies: tuple[JobTally, ...] = ()
     in_default_project: tuple[JobTally, ...] = ()  # without their owners, and only if a limit needs them
@@ -74,6 +76,7 @@ class PbsJobAdder:
 
     def _add(self, job: PbsJobRecord, letter: str) -> None:
         attributes, state = job.attributes, _STATES[letter]
+        self._jobs.waiting.note(job)
         if "[" in job.id:
             self._note_array(job, state)
         if (state or letter == "B") and is_counted_by_server(job.id, state in _STARTED, self._setup.product):
@@ -90,6 +93,8 @@ class PbsJobAdder:
             tally.add_priority(priority)
         if self._limits.limits_projects and (attributes.get("project") or DEFAULT_PROJECT) == DEFAULT_PROJECT:
             self._add_size(job, state, self._in_default_project[JobKind(kind.queues, Owner(), state)])
+        if letter in "QS" and state is not JobState.HELD:
+            self._add_waiting(job, kind)
         if state in _STARTED:
             self._jobs.on_vnodes.add(job, kind.owner, state is JobState.RUNNING)
 
@@ -101,21 +106,26 @@ class PbsJobAdder:
         if state is JobState.HELD:
             reason = f"held ({attributes.get('Hold_Types', 'u')})"
         elif state is JobState.WAITING:
-            reason, obstacle = self._why_it_waits(job, owner)
+            reason, obstacle = self._why_it_waits(job)
         return JobKind((attributes.get("queue", ""),), owner, state, "", reason, obstacle)
 
     def _owner_with_group(self, user: str, group: str, account: str) -> Owner:
         return Owner(user, group or self._people.primary_group(user), account)
 
-    def _why_it_waits(self, job: PbsJobRecord, owner: Owner) -> PbsComment:
+    def _why_it_waits(self, job: PbsJobRecord) -> PbsComment:
         if job.attributes["job_state"] == "W":
             return PbsComment("start time", Obstacle.NOT_DUE)
         if "[" in job.id and job.id.partition("[")[0] == self._throttled_array:
-            return PbsComment("the array's own limit", Obstacle.OWN_LIMIT)
-        comment = read_comment(job.attributes.get("comment", ""))
-        if IMITATES not in job.marks:
-            self._jobs.comments.add(job, owner, comment)
-        return comment
+            return PbsComment(ARRAY_LIMIT, Obstacle.OWN_LIMIT)
+        return read_comment(job.attributes.get("comment", ""))
+
+    def _add_waiting(self, job: PbsJobRecord, kind: JobKind) -> None:
+        reason = kind.reason or read_comment(job.attributes.get("comment", "")).reason
+        if IMITATES in job.marks:
+            reason = ""
+        if job.attributes.get("queue") in self._jobs.waiting.queues:
+            self._jobs.closed_times.add(job, reason)
+            self._jobs.waiting.add(job, kind.owner, reason)
 
     def _add_size(self, job: PbsJobRecord, state: JobState, tally: TallyBuilder) -> None:
         size = size_of(job.attributes, self._setup.product)

@@ -3,7 +3,7 @@
 A cap gets a use here only where the plain sum of the listed jobs is not what PBS counts.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -11,23 +11,19 @@ from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord
 from glue_provider.backends.pbs.jobs.tallies import PbsJobs
 from glue_provider.backends.pbs.limits.rules import LimitRules, PbsLimits
-from glue_provider.backends.pbs.limits.use import RunningJobsUse
 from glue_provider.backends.pbs.queues.states import is_routing
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand
 from glue_provider.backends.pbs.reservations import PbsReservations, VnodeClaim
 from glue_provider.backends.shared.cap_use import use_by_share, with_use
-from glue_provider.model import Cap, Counted, Measure
+from glue_provider.model import Cap, Counted, Measure, Scope
 
 
 class PbsQueueCaps:
-    def __init__(
-        self, limits: PbsLimits, reservations: PbsReservations, jobs: PbsJobs, running: RunningJobsUse, now: float
-    ) -> None:
+    def __init__(self, limits: PbsLimits, reservations: PbsReservations, jobs: PbsJobs, now: float) -> None:
         self._limits = limits
         self._jobs = jobs
-        self._running = running
         self._now = now
-        self._claims = [each for each in (*reservations.claims, *jobs.comments.top_jobs()) if not each.is_assigned]
+        self._claims = [each for each in reservations.claims if not each.is_assigned]
         self._of_server = cache(self._server_caps)
 
     def of(self, queue: PbsRecord, demand: PbsDemand) -> tuple[Cap, ...]:
@@ -36,16 +32,12 @@ class PbsQueueCaps:
             of_server = (for_routed_job(cap, demand) for cap in self._caps_of(self._limits.server))
             return (*on_entry(own), *of_server)
         end = demand.end_if_started(self._now)
-        claims = self._claims_before(end)
-        return (*(self._running.with_claims(cap, claims) for cap in own), *self._of_server(end))
+        return (*own, *self._of_server(end))
 
     def _server_caps(self, end: float) -> list[Cap]:
         """For a job that would run until `end`."""
-        claims = self._claims_before(end)
-        return [self._running.with_claims(cap, claims) for cap in self._caps_of(self._limits.server)]
-
-    def _claims_before(self, end: float) -> list[VnodeClaim]:
-        return [claim for claim in self._claims if claim.start < end]
+        claims = [claim for claim in self._claims if claim.start < end]
+        return [_with_reservations(cap, claims) for cap in self._caps_of(self._limits.server)]
 
     def _caps_of(self, rules: LimitRules) -> Iterator[Cap]:
         jobs = self._jobs
@@ -56,6 +48,18 @@ class PbsQueueCaps:
             yield from rules.caps_naming("g", group)
         for cap in rules.project_caps():
             yield cap if jobs.hidden else with_use(cap, use_by_share(cap, jobs.in_default_project))
+
+
+def _with_reservations(cap: Cap, claims: Sequence[VnodeClaim]) -> Cap:
+    """The scheduler keeps the server's resources for the reservations that a new job would run into."""
+    if cap.scope is not Scope.SITE or not cap.setting.startswith("resources_available."):
+        return cap
+    reserved = sum(claim.total.get(cap.measure.resource, 0) for claim in claims)
+    if not reserved:
+        return cap
+    return (
+        replace(cap, limit=max(cap.limit - reserved, 0)) if cap.used is None else replace(cap, used=cap.used + reserved)
+    )
 
 
 def on_entry(caps: Iterable[Cap]) -> list[Cap]:

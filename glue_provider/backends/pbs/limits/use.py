@@ -1,16 +1,14 @@
-"""What running jobs use of a cap, and what the scheduler keeps under it for the jobs that it has planned."""
+"""What running jobs use of a cap, and which waiting jobs are at their own limit."""
 
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
 from glue_provider.backends.pbs.jobs.tallies import PbsJobs
 from glue_provider.backends.pbs.limits.rules import PbsLimits
 from glue_provider.backends.pbs.queues.states import is_routing
-from glue_provider.backends.pbs.reservations import VnodeClaim
-from glue_provider.backends.shared.cap_use import use_by_share, with_use
+from glue_provider.backends.shared.cap_use import use_by_share
 from glue_provider.model import Cap, Counted, JobState, JobTally, Names, Obstacle, Owner, Scope
 
 
@@ -18,7 +16,6 @@ class RunningJobsUse:
     """For caps on running jobs. A site can have thousands of them, and most are on a few jobs each."""
 
     def __init__(self, jobs: PbsJobs) -> None:
-        self._jobs_hidden = jobs.hidden
         self._tallies: dict[tuple[str, Owner], list[JobTally]] = defaultdict(list)  # an empty name stands for any
         for tally in jobs.tallies:
             if tally.kind.state is JobState.RUNNING:
@@ -31,19 +28,6 @@ class RunningJobsUse:
         users, groups, _ = cap.owners or Names()
         queue, user, group = (min(names or (), default="") for names in (cap.queues, users, groups))
         return use_by_share(cap, self._tallies.get((queue, Owner(user, group)), ()))
-
-    def with_claims(self, cap: Cap, claims: Sequence[VnodeClaim]) -> Cap:
-        """The scheduler keeps room under a limit for the reservations and top jobs that a new job would run into."""
-        if cap.measure.counted is not Counted.RUNNING:
-            return cap
-        planned = use_by_share(cap, (claim.job for claim in claims if claim.job))
-        if cap.scope is Scope.SITE and cap.setting.startswith("resources_available."):
-            planned[""] += sum(claim.total.get(cap.measure.resource, 0) for claim in claims if not claim.job)
-        if not any(planned.values()):
-            return cap
-        if cap.used is not None:
-            return replace(cap, used=cap.used + planned[""])
-        return cap if self._jobs_hidden else with_use(cap, self.of(cap) + planned)
 
 
 def with_own_limits(tallies: Sequence[JobTally], limits: PbsLimits, running: RunningJobsUse) -> tuple[JobTally, ...]:

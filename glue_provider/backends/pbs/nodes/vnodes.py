@@ -1,7 +1,7 @@
 """Jobs are placed on vnodes, of which an OpenPBS host can have several and a Torque host has one."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Optional
 
@@ -49,6 +49,11 @@ def reason_for(record: PbsRecord, state: NodeState) -> str:
 def architecture_in(text: str) -> Optional[str]:
     match = _ARCHITECTURE.search(text)
     return match[1] if match else None
+
+
+def part_name(vnode: Vnode, of_its_host: Sequence[Vnode]) -> str:
+    """For a Place or a Plan. It is the same on hosts that are alike, so that their places can be merged."""
+    return str(of_its_host.index(vnode)) if len(of_its_host) > 1 else ""
 
 
 def by_host(vnodes: Iterable[Vnode]) -> dict[str, list[Vnode]]:

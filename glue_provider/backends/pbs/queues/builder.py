@@ -11,12 +11,12 @@ from glue_provider.backends.pbs.jobs.tallies import PbsJobs
 from glue_provider.backends.pbs.limits.caps import PbsQueueCaps
 from glue_provider.backends.pbs.limits.published import limits_of
 from glue_provider.backends.pbs.limits.rules import PbsLimits
-from glue_provider.backends.pbs.limits.use import RunningJobsUse
 from glue_provider.backends.pbs.nodes.hosts import capacities
 from glue_provider.backends.pbs.queues.access import PbsAccess
 from glue_provider.backends.pbs.queues.states import is_routing, totals_of
 from glue_provider.backends.pbs.reference_job.builder import PbsReferenceJobs
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand
+from glue_provider.backends.pbs.reference_job.places import VnodePlaces
 from glue_provider.backends.pbs.reservations import PbsReservations
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.notices import Notice
@@ -31,7 +31,7 @@ class PbsQueueBuilder:
         limits: PbsLimits,
         reservations: PbsReservations,
         jobs: PbsJobs,
-        running: RunningJobsUse,
+        places: VnodePlaces,
         runner: Runner,
         request: Request,
     ) -> None:
@@ -41,8 +41,8 @@ class PbsQueueBuilder:
         self._jobs = jobs
         self._request = request
         self._now = runner.now
-        self._caps = PbsQueueCaps(limits, reservations, jobs, running, runner.now)
-        self._reference_jobs = PbsReferenceJobs(setup, limits, reservations, jobs, request)
+        self._caps = PbsQueueCaps(limits, reservations, jobs, runner.now)
+        self._reference_jobs = PbsReferenceJobs(setup, limits, reservations, jobs, places, request)
         self._access = PbsAccess(setup, request, runner.people)
 
     def queue(self, record: PbsRecord, demand: PbsDemand) -> Queue:

@@ -27,14 +27,20 @@ def demand_in(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand
 
 class PbsReferenceJobs:
     def __init__(
-        self, setup: PbsSetup, limits: PbsLimits, reservations: PbsReservations, jobs: PbsJobs, request: Request
+        self,
+        setup: PbsSetup,
+        limits: PbsLimits,
+        reservations: PbsReservations,
+        jobs: PbsJobs,
+        places: VnodePlaces,
+        request: Request,
     ) -> None:
         self._setup = setup
         self._limits = limits
         self._reservations = reservations
-        self._comments = jobs.comments
+        self._closed_times = jobs.closed_times
         self._request = request
-        self._places = cache(VnodePlaces(setup, reservations, jobs).places)  # queues often have the same nodes and job
+        self._places = cache(places.places)  # queues often have the same nodes and job
 
     def vnodes_for(self, queue: PbsRecord, demand: PbsDemand) -> list[Vnode]:
         """Those that the job may use, whether or not they have room."""
@@ -84,10 +90,9 @@ class PbsReferenceJobs:
             return "the queue belongs to a reservation"
         if self.waits_for_dedicated_time(queue):
             return f"a queue whose name starts with '{DEDICATED_PREFIX}' starts jobs only in dedicated time"
-        levels = self._limits.on_queue(queue.name)
-        for rules in levels:
+        for rules in self._limits.on_queue(queue.name):
             for name, available in rules.record.under("resources_available").items():
                 wanted = demand.resources.get(name)
                 if wanted and not resources.quantity(name, wanted) and not resources.provides(available, wanted):
                     return f"the job gets a value of {name} that is not in resources_available.{name} of {rules.holder}"
-        return self._comments.blocker(queue.name, demand, any(rules.limits_people for rules in levels))
+        return self._closed_times.blocker(queue.name, demand)

@@ -54,9 +54,7 @@ def openpbs_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsD
     _add_up(job, chunks)
     # With `pack`, all the chunks share one host, and so are like one large chunk.
     times, pieces = (chunks.number, 1) if "pack" in chunks.place else (1, chunks.number)
-    checked = {name: value for name, value in chunks.chunk.items() if _is_checked(name, setup)}
-    labels = {name: value for name, value in checked.items() if _is_a_label(name, value, setup)}
-    amounts = resources.amounts_taken({name: value for name, value in checked.items() if name not in labels})
+    amounts, labels = amounts_and_labels(chunks.chunk, setup)
     amounts[CPUS] = max(amounts.get(CPUS, 1), 1)
     doubts += [*chunks.doubts, *job.doubts(), *_placement_doubts(chunks, pieces, labels, queue, setup)]
     return PbsDemand(
@@ -66,7 +64,7 @@ def openpbs_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsD
         on_gpu_hosts=_gives_gpus(queue, server),
         pieces=pieces,
         one_piece_per_host=pieces > 1 and not {"scatter", "vscatter"}.isdisjoint(chunks.place),
-        sharing=_sharing(chunks.place),
+        sharing=sharing_asked(chunks.place),
         refusal=job.breach(queue, server),
         doubts=tuple(doubts),
     )
@@ -88,6 +86,17 @@ def openpbs_vnodes(queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list
     serving = {vnode.host for vnode in own if vnode.size.get(CPUS)}
     working = {vnode.host for vnode in setup.vnodes if vnode.size.get(CPUS)}
     return [vnode for vnode in own if vnode.host in serving or vnode.host not in working]
+
+
+def default_chunk_of(queue: PbsRecord, server: PbsRecord) -> dict[str, str]:
+    return {**server.under("default_chunk"), **queue.under("default_chunk")}
+
+
+def amounts_and_labels(chunk: ResourceList, setup: PbsSetup) -> tuple[dict[str, int], dict[str, str]]:
+    """What a chunk takes of a host, and the strings and booleans that the host must have."""
+    checked = {name: value for name, value in chunk.items() if _is_checked(name, setup)}
+    labels = {name: value for name, value in checked.items() if _is_a_label(name, value, setup)}
+    return resources.amounts_taken({name: value for name, value in checked.items() if name not in labels}), labels
 
 
 def qsub_options(text: str) -> list[tuple[str, str]]:
@@ -119,7 +128,7 @@ def _add_qsub_arguments(job: SourcedResources, server: PbsRecord) -> Iterator[Do
 
 def _chunks(job: SourcedResources, queue: PbsRecord, setup: PbsSetup) -> _Chunks:
     place = job.values.get("place", "").split(":")
-    defaults = {**setup.server.under("default_chunk"), **queue.under("default_chunk")}
+    defaults = default_chunk_of(queue, setup.server)
     default_count = number(defaults.pop("nchunk", "")) or 1
     chunk = {name: value for name, value in job.values.items() if _is_of_vnodes(name, setup)}
     count, doubts = 1, []
@@ -184,7 +193,7 @@ def _is_a_label(resource: str, value: str, setup: PbsSetup) -> bool:
     return resource.lower() == "qlist" or resources.quantity(resource, value) is None
 
 
-def _sharing(place: list[str]) -> VnodeSharing:
+def sharing_asked(place: list[str]) -> VnodeSharing:
     if "exclhost" in place:
         return VnodeSharing.OWN_HOST
     if "excl" in place:

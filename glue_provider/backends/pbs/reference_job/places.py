@@ -5,18 +5,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Optional
 
+from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.doubts import vnode_doubts
 from glue_provider.backends.pbs.jobs.tallies import PbsJobs
 from glue_provider.backends.pbs.limits.rules import VNODE_RUN_LIMITS
 from glue_provider.backends.pbs.limits.vnodes import pools_of, run_limits_of
-from glue_provider.backends.pbs.nodes.vnodes import Vnode, by_host, takes_more_work
+from glue_provider.backends.pbs.nodes.vnodes import Vnode, by_host, part_name, takes_more_work
 from glue_provider.backends.pbs.reference_job.demand import SHARING_OF_VNODES, VnodeSharing
 from glue_provider.backends.pbs.reservations import PbsReservations, VnodeClaim
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.places import merged
 from glue_provider.model import CPUS, Amounts, Booking, Doubt, NodeState, Place
 
-_WHOLE = "whole nodes"  # for a job that shares its node with no other
+WHOLE_NODES = "whole nodes"  # for a job that shares its node with no other
 _HOSTS = "separate hosts"  # for the pieces of a job that must not share a host
 
 
@@ -38,11 +39,14 @@ class VnodePlaces:
     def __init__(self, setup: PbsSetup, reservations: PbsReservations, jobs: PbsJobs) -> None:
         self._hosts = by_host(setup.vnodes)
         self._jobs = None if jobs.hidden else jobs.on_vnodes
+        self._offered = list(dict.fromkeys([CPUS, *(resource for vnode in setup.vnodes for resource in vnode.size)]))
         self._use_is_hidden = jobs.hidden and setup.product.is_torque
         self._claims: dict[str, list[VnodeClaim]] = defaultdict(list)
-        for claim in (*reservations.claims, *jobs.comments.top_jobs()):
+        for claim in reservations.claims:
             for name in self._vnodes_taken_by(claim, setup.vnodes):
                 self._claims[name].append(claim)
+        estimates = (kind.estimate for kind in jobs.waiting.kinds if kind.estimate)
+        self._planned = {name for estimate in estimates for name in resources.by_vnode(estimate.exec_vnode)}
         self._pools = pools_of(setup.vnodes, self._claims)
         self._doubts = {vnode: tuple(vnode_doubts(vnode, reservations)) for vnode in setup.vnodes}
 
@@ -50,17 +54,43 @@ class VnodePlaces:
         units = (unit for parts in by_host(vnodes).values() for unit in self._units(parts, piece))
         return merged(self._place(unit, piece) for unit in units)
 
+    def room_for_any_job(self, parts: Sequence[Vnode], asked: VnodeSharing) -> Place:
+        """What these vnodes of one host have left together. It has `one_user` if the job would not share them."""
+        is_exclusive = {vnode: _sharing(vnode, asked) is not VnodeSharing.SHARED for vnode in parts}
+        pools = {name: cap for vnode in parts for name, cap in self._pools.get(vnode.name, {}).items()}
+        left = {resource: 0 for resource in self._offered if resource not in pools or resource == CPUS}
+        bookings = []
+        for vnode in parts:
+            used = self._used(vnode)
+            if not takes_more_work(vnode.record) or (is_exclusive[vnode] and (vnode.jobs or used.get(CPUS))):
+                continue
+            own = {resource: max(vnode.size.get(resource, 0) - used.get(resource, 0), 0) for resource in left}
+            left = {resource: amount + own[resource] for resource, amount in left.items()}
+            for booking in self._bookings([vnode], is_exclusive[vnode]):  # none takes from the host's other vnodes
+                takes = own if booking.takes is None else Counter(booking.takes) & Counter(own)
+                bookings.append(booking._replace(takes=takes))
+        return Place(
+            nodes=(parts[0].host,),
+            left=left,
+            takes={},
+            bookings=tuple(bookings),
+            caps=tuple(cap for vnode in parts for cap in run_limits_of(vnode, self._jobs)),
+            pools=tuple(pools.values()),
+            one_user=any(is_exclusive.values()),
+        )
+
     def _units(self, parts: list[Vnode], piece: JobPiece) -> list[list[Vnode]]:
         """The scheduler splits a chunk over the vnodes of a host, so they count together unless one has rules."""
         if len(parts) == 1:
             return [parts]
-        sharings = {_sharing(vnode, piece) for vnode in parts}
+        sharings = {_sharing(vnode, piece.sharing) for vnode in parts}
         working = [vnode for vnode in parts if vnode.size.get(CPUS)]
         needs_several = not any(self._is_large_enough(vnode, piece.chunk) for vnode in working)
         if needs_several or VnodeSharing.OWN_HOST in sharings or piece.needs_own_host:
             return [parts]
         has_rules = VnodeSharing.OWN_VNODE in sharings or any(
             vnode.name in self._claims
+            or vnode.name in self._planned
             or self._doubts[vnode]
             or vnode.name in self._pools
             or not VNODE_RUN_LIMITS.keys().isdisjoint(vnode.record)
@@ -96,12 +126,12 @@ class VnodePlaces:
             for resource, amount in self._left(vnode, own, piece.chunk, is_alone=len(unit) == 1).items():
                 left[resource] += amount
 
-        sharings = {_sharing(vnode, piece) for vnode in usable}
+        sharings = {_sharing(vnode, piece.sharing) for vnode in usable}
         neighbours = self._hosts[unit[0].host] if VnodeSharing.OWN_HOST in sharings else usable
         is_exclusive = sharings != {VnodeSharing.SHARED}
         if is_exclusive:
             is_idle = not any(vnode.jobs or self._used(vnode).get(CPUS) for vnode in neighbours)
-            takes, size[_WHOLE], left[_WHOLE] = {**takes, _WHOLE: 1}, 1, 1 if is_idle else 0
+            takes, size[WHOLE_NODES], left[WHOLE_NODES] = {**takes, WHOLE_NODES: 1}, 1, 1 if is_idle else 0
         if piece.needs_own_host:
             takes, size[_HOSTS], left[_HOSTS] = {**takes, _HOSTS: 1}, 1, 1
         doubts = [doubt for vnode in usable for doubt in self._doubts[vnode]]
@@ -116,6 +146,7 @@ class VnodePlaces:
             caps=tuple(cap for vnode in usable for cap in run_limits_of(vnode, self._jobs)),
             pools=tuple(pools),
             doubts=tuple(doubts),
+            part=part_name(unit[0], self._hosts[unit[0].host]) if len(unit) == 1 else "",
         )
 
     def _obstacle(self, vnode: Vnode, piece: JobPiece) -> str:
@@ -155,10 +186,10 @@ class VnodePlaces:
                 takes: Optional[Amounts] = None
                 if not job_is_exclusive and not _takes_whole(claim, vnode):
                     # What running jobs will have freed by then need not come from what is free now.
-                    freed = self._jobs.freed.get((vnode.name, claim.start)) if self._jobs else None
+                    freed = self._jobs.freed_on(vnode, claim.start) if self._jobs else None
                     is_only_claim = len(self._claims[vnode.name]) == 1 and not claim.is_assigned
                     takes = Counter(claim.by_vnode[vnode.name]) - Counter(freed if is_only_claim else None)
-                yield Booking(claim.source, claim.start, claim.end, takes, is_fixed=claim.job is None)
+                yield Booking(claim.source, claim.start, claim.end, takes)
 
     def _vnodes_taken_by(self, claim: VnodeClaim, vnodes: Sequence[Vnode]) -> set[str]:
         if "exclhost" not in claim.place:
@@ -167,11 +198,11 @@ class VnodePlaces:
         return {vnode.name for host in hosts for vnode in self._hosts[host]}
 
 
-def _sharing(vnode: Vnode, piece: JobPiece) -> VnodeSharing:
+def _sharing(vnode: Vnode, asked: VnodeSharing) -> VnodeSharing:
     own, can_change = SHARING_OF_VNODES.get(vnode.record.get("sharing", ""), SHARING_OF_VNODES["default_shared"])
-    if own is VnodeSharing.OWN_VNODE and piece.sharing is VnodeSharing.OWN_HOST:
+    if own is VnodeSharing.OWN_VNODE and asked is VnodeSharing.OWN_HOST:
         return VnodeSharing.OWN_HOST
-    return piece.sharing if can_change and piece.sharing is not VnodeSharing.AS_THE_NODE_SAYS else own
+    return asked if can_change and asked is not VnodeSharing.AS_THE_NODE_SAYS else own
 
 
 def _takes_whole(claim: VnodeClaim, vnode: Vnode) -> bool:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from glue_provider.backends.pbs.commands.records import PbsRecord, read_records
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
-from glue_provider.backends.pbs.queues.states import is_routing, state_counts, totals_of
+from glue_provider.backends.pbs.queues.states import is_routing, totals_of
 from glue_provider.backends.pbs.settings.product import PbsProduct
 from glue_provider.backends.pbs.settings.schedulers import PbsSchedulers
 from glue_provider.runner import Output
@@ -35,10 +35,10 @@ class PbsSetup:
         return slots
 
     @cached_property
-    def has_waiting_jobs(self) -> bool:
-        """By the counts of the queues that start jobs."""
+    def started_queues(self) -> frozenset[str]:
+        """The execution queues whose jobs a scheduler starts."""
         started = (queue for queue in self.queues.values() if queue.is_true("started") and not is_routing(queue))
-        return any(state_counts(queue).get("Queued") for queue in started)
+        return frozenset(queue.name for queue in started if not self.schedulers.why_stopped(queue, self.server))
 
 
 def read_server(output: Output) -> PbsRecord:
