@@ -3,7 +3,7 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from glue_provider.model import CPUS, Cap, Doubt, Obstacle, Owner, Queue, Rival, Snapshot
@@ -36,7 +36,7 @@ class SiteRivals:
         self._caps_on = cache(self._find_caps)
         limited = (each for each in ledger.tallies if each.kind.obstacle is Obstacle.OWN_LIMIT and each.kind.reason)
         self._use_at_caps = Counter(use_by_jobs_at_caps(limited, self._allowances, self._find_caps))
-        self._result = cache(self._start_rivals)  # most queues have the same rivals and the same nodes
+        self._result = lru_cache(maxsize=24)(self._start_rivals)  # many queues have the same rivals and nodes
 
     def ahead_of(self, queue: Queue, finder: RoomFinder) -> AheadOfQueue:
         names, now = {queue.name, *queue.routes_to}, self._snapshot.taken_at

@@ -65,7 +65,7 @@ class WaitingInPartition:
         return self.kinds[kind]
 
 
-class _Forecast(NamedTuple):
+class _BackfillOutlook(NamedTuple):
     """What backfill has made of one row, in each of its partitions."""
 
     start: Optional[float]  # that squeue shows
@@ -89,17 +89,17 @@ class SlurmWaitingJobs:
             return
         may_run = min(jobs, throttle_of(row.JobArrayID) or jobs)
         # Before 23.02.4, backfill also makes plans for the tasks beyond an array's throttle.
-        forecast = self._forecast(row, may_run if self._release > (23, 2) else jobs, len(partitions))
+        outlook = self._outlook(row, may_run if self._release > (23, 2) else jobs, len(partitions))
         for name in partitions:
-            if forecast.start or not _NOT_TESTED.match(status.reason):
-                self._add_work(self.work[name], row, owner, forecast)
+            if outlook.start or not _NOT_TESTED.match(status.reason):
+                self._add_work(self.work[name], row, owner, outlook)
             # Once neither scheduler gets past the jobs of a partition, further ones change nothing.
             waiting = self.in_partition[name]
             is_closed = waiting.stops_main_scheduler and self.backfill.stops_before_new_jobs(self.work[name])
-            if not is_closed and self._is_due(row, status, forecast):
-                self._add_due(waiting, row, owner, status, may_run, forecast)
+            if not is_closed and self._is_due(row, status, outlook):
+                self._add_due(waiting, row, owner, status, may_run, outlook)
 
-    def _forecast(self, row: SqueueRow, jobs: int, partitions: int) -> _Forecast:
+    def _outlook(self, row: SqueueRow, jobs: int, partitions: int) -> _BackfillOutlook:
         """There is one start time and one list of nodes for a whole array, and for all the partitions of a job."""
         start, tasks = scontrol.timestamp(row.StartTime) or None, min(jobs, self.backfill.tasks_tested)
         has_plan = start is not None and row.SchedNodes not in scontrol.NOTHING
@@ -110,12 +110,12 @@ class SlurmWaitingJobs:
             unshown_plans = 0 if partitions == 1 and jobs == 1 and is_only_an_estimate else tasks
         # Before 23.02, an array shows the start of the last task that has a plan.
         earliest = self._now if start is None or (jobs > 1 and self._release < (23, 2)) else start
-        return _Forecast(start, has_plan, tasks, unshown_plans, earliest)
+        return _BackfillOutlook(start, has_plan, tasks, unshown_plans, earliest)
 
-    def _add_work(self, work: BackfillWork, row: SqueueRow, owner: Owner, forecast: _Forecast) -> None:
+    def _add_work(self, work: BackfillWork, row: SqueueRow, owner: Owner, outlook: _BackfillOutlook) -> None:
         backfill = self.backfill
-        is_planned = forecast.start is not None and forecast.earliest_start <= self._now + backfill.window
-        tests = min(forecast.tasks if is_planned else 1, backfill.tests_for_each_owner - work.tests_by_owner[owner])
+        is_planned = outlook.start is not None and outlook.earliest_start <= self._now + backfill.window
+        tests = min(outlook.tasks if is_planned else 1, backfill.tests_for_each_owner - work.tests_by_owner[owner])
         if tests <= 0:
             return
         work.tests_by_owner[owner] += tests
@@ -123,17 +123,17 @@ class SlurmWaitingJobs:
         if tests > 1:
             work.further_tests += tests - 1
             work.shortest_task = min(work.shortest_task, seconds_of(row.TimeLimit) or 0)
-        if is_planned and forecast.unshown_plans:
+        if is_planned and outlook.unshown_plans:
             work.unshown_plans += 1
         elif is_planned:  # it rounds a start down, and an end up
-            work.moments.add(forecast.earliest_start // backfill.resolution)
+            work.moments.add(outlook.earliest_start // backfill.resolution)
             end = scontrol.timestamp(row.EndTime) or math.inf
             if end <= self._now + backfill.window:
                 work.moments.add(math.ceil(end / backfill.resolution))
 
-    def _is_due(self, row: SqueueRow, status: JobStatus, forecast: _Forecast) -> bool:
+    def _is_due(self, row: SqueueRow, status: JobStatus, outlook: _BackfillOutlook) -> bool:
         """A plan counts, whatever reason its job shows."""
-        if forecast.has_plan or (forecast.start and row.SchedNodes == squeue.UNKNOWN):
+        if outlook.has_plan or (outlook.start and row.SchedNodes == squeue.UNKNOWN):
             return True
         return self.backfill.stops_at_limits if is_at_a_limit(status.reason) else status.obstacle is Obstacle.RESOURCES
 
@@ -144,21 +144,21 @@ class SlurmWaitingJobs:
         owner: Owner,
         status: JobStatus,
         jobs: int,
-        forecast: _Forecast,
+        outlook: _BackfillOutlook,
     ) -> None:
         rank = (int(row.PriorityLong), -int(_JOB_NUMBER.findall(row.JobArrayID)[0] or 0))
-        if forecast.start and forecast.has_plan:
-            plan = ShownPlan(forecast.start, rank)
+        if outlook.start and outlook.has_plan:
+            plan = ShownPlan(outlook.start, rank)
             waiting.first_plans[row.SchedNodes] = min(plan, waiting.first_plans.get(row.SchedNodes, plan))
             waiting.shown_plans[owner] += 1
         request = request_of(row, self._release)
-        found_no_room = (forecast.start or 0) > self._now or status.reason not in _NOT_YET_TRIED
+        found_no_room = (outlook.start or 0) > self._now or status.reason not in _NOT_YET_TRIED
         if request is None or (found_no_room and not (request.needs.required or request.needs.reservation)):
             waiting.stops_main_scheduler = True
         same = waiting.jobs_like(WaitingKind(owner, request, found_no_room))
         same.jobs += jobs
         same.highest_rank = max(same.highest_rank, rank)
         same.first_eligible = min(same.first_eligible, scontrol.timestamp(row.EligibleTime) or self._now)
-        if forecast.unshown_plans:
-            same.unshown_plans += forecast.unshown_plans
-            same.earliest_start = min(same.earliest_start, forecast.earliest_start)
+        if outlook.unshown_plans:
+            same.unshown_plans += outlook.unshown_plans
+            same.earliest_start = min(same.earliest_start, outlook.earliest_start)
