@@ -176,6 +176,21 @@ def test_a_new_job_may_spread_its_tasks_unless_it_needs_them_on_one_node(busy):
     assert [free(busy, each, ends=(5, 5)) for each in jobs] == [2, 10]
 
 
+def test_spread_tasks_share_their_cores(busy):
+    for name in ("wn001", "wn002"):
+        busy.node(name, ThreadsPerCore=2, CoresPerSocket=4)
+    assert free(busy, new(cpus=8, NumTasks=8, TimeLimit="5:00:00"), ends=(5, 5)) == 1
+
+
+def test_the_jobs_that_find_no_node_for_all_their_tasks_may_spread_them(busy):
+    assert free(busy, *[new(cpus=5, NumTasks=5, TimeLimit="5:00:00")] * 2, ends=(5, 5)) == 0
+
+
+@pytest.mark.parametrize(("other", "left"), [("gpu", 6), ("scavenger", 6), ("grid", 0)])
+def test_the_shown_plan_is_a_partitions_own_if_no_other_could_have_it(busy, other, left):
+    assert free(busy, planned("wn001", partition=f"ops,{other}")) == left
+
+
 def test_a_new_job_that_uses_one_thread_of_each_core_takes_whole_cores(busy):
     for name in ("wn001", "wn002"):
         busy.node(name, ThreadsPerCore=2, CoresPerSocket=4)

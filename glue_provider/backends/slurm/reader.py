@@ -58,7 +58,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     answers = _ask(runner, request, conf, reservation_output, notices)
     nodes = tuple(each.node for each in answers.nodes)
 
-    waiting = SlurmWaitingJobs(conf, runner.now)
+    waiting = SlurmWaitingJobs(conf, _nodes_of_working_partitions(answers), runner.now)
     gpu_partitions = [name for node in answers.nodes if node.resources.gpus for name in node.partitions]
     jobs = SlurmJobs(runner, gpu_partitions, waiting)
     job_output.parse(jobs.read, notices)
@@ -142,6 +142,11 @@ def _queues_and_members(
     members = SlurmMembers(limits, tree, all_terms, answers.non_default_accounts, qos_of_jobs, runner.people)
     builder = SlurmQueueBuilder(limits, members, access, list(_doubts(answers)))
     return tuple(map(builder.queue, all_terms)), members, all_terms
+
+
+def _nodes_of_working_partitions(answers: _SlurmAnswers) -> dict[str, set[str]]:
+    working = (partition.name for partition in answers.partitions if partition.starts_jobs)
+    return {name: {each.node.name for each in answers.nodes if name in each.partitions} for name in working}
 
 
 def _reservations(output: Output, now: float, privacy: Privacy, notices: Notices) -> SlurmReservations:

@@ -30,6 +30,7 @@ class RivalNodes:
         self._backfill = backfill
         self._now = now
         self._shares_cpus = terms.partition.sharing.jobs_per_core > 1
+        self.most_cpus_per_core = max((node.resources.cpus_per_core for node in terms.places.nodes), default=1)
         self.possible_plans = cache(self._find_possible_plans)
         self._suitable = cache(self._find_suitable)
 
@@ -104,6 +105,10 @@ class RivalNodes:
         return replace(partition, sharing=sharing)
 
 
+def jobs_that_fit(place: Place) -> int:
+    return len(place.nodes) * min(left // place.takes[resource] for resource, left in place.left.items())
+
+
 def _suits(node: SlurmNode, needs: NodeNeeds) -> bool:
     resources = node.resources
     return (
@@ -125,7 +130,7 @@ def _may_fit(place: Place) -> bool:
     closed = (each for each in place.bookings if not any(each.open_to))
     if place.obstacle or any(not _leaves_cores(booking, place) for booking in closed):
         return False
-    return all(left >= place.takes[resource] for resource, left in place.left.items())
+    return jobs_that_fit(place) > 0
 
 
 def _leaves_cores(booking: Booking, place: Place) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.rivals.ends import nodes_in
-from glue_provider.backends.slurm.rivals.nodes import RivalNodes
+from glue_provider.backends.slurm.rivals.nodes import RivalNodes, jobs_that_fit
 from glue_provider.backends.slurm.rivals.request import NodeNeeds, SlurmRequest
 from glue_provider.backends.slurm.rivals.waiting import Rank, SlurmWaitingJobs, WaitingKind
 from glue_provider.model import Owner, Plan, Queue, Rival
@@ -101,13 +101,16 @@ class PartitionRivals:
         order = (self._terms.partition.priority, same.highest_rank)
         kept_from = {node: kept.start for node, kept in self._kept.items() if kept.order > order}
         rival = Rival(self._queue.name, frozenset(), kind.owner, same.jobs)
-        if places := self._nodes.places(request, kept_from):
-            is_simple = request.is_understood and request.nodes == 1 and not any(place.bookings for place in places)
-            return _Start(replace(rival, places=places, pieces=request.nodes), is_simple and not kind.found_no_room)
+        places = self._nodes.places(request, kept_from)
         may_spread = request.tasks > request.nodes and self._is_new(kind) and not kind.found_no_room
-        if may_spread and (places := self._nodes.places(request.as_single_tasks(), kept_from)):
-            return _Start(replace(rival, places=places, pieces=request.tasks), is_sure=False)
-        return None
+        if may_spread and sum(map(jobs_that_fit, places)) < same.jobs * request.nodes:
+            spread = request.spread_out(self._nodes.most_cpus_per_core)
+            if small_places := self._nodes.places(spread, kept_from):
+                return _Start(replace(rival, places=small_places, pieces=spread.tasks), is_sure=False)
+        if not places:
+            return None
+        is_simple = request.is_understood and request.nodes == 1 and not any(place.bookings for place in places)
+        return _Start(replace(rival, places=places, pieces=request.nodes), is_simple and not kind.found_no_room)
 
     def _most_unshown_nodes(self) -> Iterator[tuple[WaitingKind, int]]:
         """For each kind: how many nodes backfill can keep for it, besides those that squeue shows."""
@@ -150,4 +153,4 @@ def _needs(kind: WaitingKind) -> Optional[NodeNeeds]:
     request = kind.request
     if request is None:
         return None
-    return request.as_single_tasks().needs if request.tasks > request.nodes else request.needs
+    return request.spread_out(cpus_per_core=1).needs if request.tasks > request.nodes else request.needs

@@ -39,11 +39,13 @@ class SlurmRequest(NamedTuple):
     excludes_other_users: bool
     is_understood: bool  # it asks for nothing else that could make it wait
 
-    def as_single_tasks(self) -> "SlurmRequest":
-        """As if each task were a node of the job."""
-        share = self.nodes / self.tasks
+    def spread_out(self, cpus_per_core: int) -> "SlurmRequest":
+        """With the needs of the smallest part that can be on a node by itself. `tasks` is the number of parts."""
+        parts = max(min(self.tasks, self.nodes * self.needs.cpus // cpus_per_core), self.nodes)
+        share = self.nodes / parts
         cpus, memory, gpus = (math.ceil(each * share) for each in (self.needs.cpus, self.needs.memory, self.needs.gpus))
-        return self._replace(needs=self.needs._replace(cpus=cpus, memory=memory, gpus=gpus, is_on_several=True))
+        needs = self.needs._replace(cpus=cpus, memory=memory, gpus=gpus, is_on_several=True)
+        return self._replace(needs=needs, tasks=parts)
 
     def roughly(self) -> "SlurmRequest":
         """For when there are too many kinds of job. We do not try to start it, so it can take any suitable node."""

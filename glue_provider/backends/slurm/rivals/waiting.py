@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
@@ -13,7 +13,7 @@ from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import throttle_of
 from glue_provider.backends.slurm.jobs.states import JobStatus, is_at_a_limit
 from glue_provider.backends.slurm.rivals.backfill import Backfill, BackfillWork
-from glue_provider.backends.slurm.rivals.ends import JobEnds
+from glue_provider.backends.slurm.rivals.ends import JobEnds, nodes_in
 from glue_provider.backends.slurm.rivals.request import SlurmRequest, request_of, seconds_of
 from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.model import Obstacle, Owner
@@ -66,7 +66,7 @@ class WaitingInPartition:
 
 
 class _BackfillOutlook(NamedTuple):
-    """What backfill has made of one row, in each of its partitions."""
+    """What backfill has made of one row, in one of its partitions."""
 
     start: Optional[float]  # that squeue shows
     has_plan: bool  # squeue shows its nodes
@@ -76,11 +76,13 @@ class _BackfillOutlook(NamedTuple):
 
 
 class SlurmWaitingJobs:
-    def __init__(self, conf: SlurmConf, now: float) -> None:
+    def __init__(self, conf: SlurmConf, nodes_of: Mapping[str, Set[str]], now: float) -> None:
+        """`nodes_of` has the partitions that start jobs."""
         self.backfill = Backfill(conf)
         self.ends = JobEnds(now)
         self.in_partition: dict[str, WaitingInPartition] = defaultdict(WaitingInPartition)
         self.work: dict[str, BackfillWork] = defaultdict(BackfillWork)
+        self._nodes_of = nodes_of
         self._release = conf.release
         self._now = now
 
@@ -89,8 +91,11 @@ class SlurmWaitingJobs:
             return
         may_run = min(jobs, throttle_of(row.JobArrayID) or jobs)
         # Before 23.02.4, backfill also makes plans for the tasks beyond an array's throttle.
-        outlook = self._outlook(row, may_run if self._release > (23, 2) else jobs, len(partitions))
-        for name in partitions:
+        tasks = may_run if self._release > (23, 2) else jobs
+        working = [name for name in partitions if name in self._nodes_of]
+        planned_in = self._with_shown_plan(row, working)
+        for name in working:
+            outlook = self._outlook(row, tasks, is_only_partition=planned_in == [name])
             if outlook.start or not _NOT_TESTED.match(status.reason):
                 self._add_work(self.work[name], row, owner, outlook)
             # Once neither scheduler gets past the jobs of a partition, further ones change nothing.
@@ -99,15 +104,22 @@ class SlurmWaitingJobs:
             if not is_closed and self._is_due(row, status, outlook):
                 self._add_due(waiting, row, owner, status, may_run, outlook)
 
-    def _outlook(self, row: SqueueRow, jobs: int, partitions: int) -> _BackfillOutlook:
+    def _with_shown_plan(self, row: SqueueRow, partitions: list[str]) -> list[str]:
+        """Those of the job's partitions for which its start time and planned nodes can be meant."""
+        if len(partitions) == 1 or row.SchedNodes in scontrol.NOTHING:
+            return partitions
+        planned = set(nodes_in(row.SchedNodes))
+        return [name for name in partitions if planned <= self._nodes_of[name]]
+
+    def _outlook(self, row: SqueueRow, jobs: int, is_only_partition: bool) -> _BackfillOutlook:
         """There is one start time and one list of nodes for a whole array, and for all the partitions of a job."""
         start, tasks = scontrol.timestamp(row.StartTime) or None, min(jobs, self.backfill.tasks_tested)
         has_plan = start is not None and row.SchedNodes not in scontrol.NOTHING
         is_only_an_estimate = start is not None and start > self._now and row.SchedNodes != squeue.UNKNOWN
-        if partitions == 1 and has_plan:
+        if is_only_partition and has_plan:
             unshown_plans = tasks - 1
         else:
-            unshown_plans = 0 if partitions == 1 and jobs == 1 and is_only_an_estimate else tasks
+            unshown_plans = 0 if is_only_partition and jobs == 1 and is_only_an_estimate else tasks
         # Before 23.02, an array shows the start of the last task that has a plan.
         earliest = self._now if start is None or (jobs > 1 and self._release < (23, 2)) else start
         return _BackfillOutlook(start, has_plan, tasks, unshown_plans, earliest)
