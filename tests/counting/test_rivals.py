@@ -117,6 +117,11 @@ def test_small_rivals_can_be_spread_so_that_no_wide_job_fits():
     assert free_slots(queue(place("wn1 wn2 wn3", takes=4)), rivals=[rival(place("wn1 wn2 wn3"), jobs=2)]) == 1
 
 
+def test_a_rival_can_have_any_number_of_pieces():
+    theirs = place("wn1 wn2", {"tokens": 10**12}, {"tokens": 1})
+    assert free_slots(queue(), rivals=[rival(theirs, pieces=10**12)]) == 4
+
+
 def test_small_rivals_can_be_packed_so_that_a_wide_rival_fits():
     rivals = [rival(place("wn1 wn2"), jobs=2), rival(place("wn1 wn2", takes=4))]
     assert free_slots(queue(place("wn1 wn2")), rivals=rivals) == 2

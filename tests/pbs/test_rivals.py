@@ -7,6 +7,8 @@ import pytest
 
 from glue_provider.backends.shared.rivals import MOST_KINDS
 from tests.pbs.server import job, waiting
+from tests.support.command import run
+from tests.support.recordings import write_config
 
 # The recording is from 16:08:22.
 LONG_AGO, EARLIER, LAST_CYCLE, SINCE_THEN = (
@@ -266,3 +268,29 @@ def test_on_torque_a_job_that_must_wait_may_have_any_of_its_nodes_reserved(torqu
     assert torque_site.slots("paused") == 14
     record = job(90, "Q", "atlas001", "paused", "    Resource_List.nodes = 1:ppn=8\n")
     assert torque_site.set("next_job_number").add_jobs(record).slots("paused", job={"wall_minutes": 1}) == 0
+
+
+@pytest.mark.parametrize("needs", [{"ngpus": 1}, {"arch": "sparc"}])
+def test_past_thousands_of_shapes_a_job_still_needs_its_gpus_and_labels(site, needs):
+    [(name, value)] = needs.items()
+    site.node("wn02", "resources_available.ngpus = 4", "resources_assigned.ngpus = 4")
+    backlog = [
+        waiting(NO_CPUS, "long", n, select=f"1:ncpus=1:mem={n}mb:{name}={value}", **needs) for n in range(100, 2200)
+    ]
+    assert site.add_jobs(*backlog).slots("paused") == 16
+
+
+@pytest.mark.parametrize(
+    ("recording", "asked", "slots"),
+    [
+        ("openpbs-empty", {"select": "1:ncpus=4:host=WN02.secret.org"}, 12),
+        ("torque-empty", {"nodes": "1:ppn=4", "naccesspolicy": "SINGLEJOB"}, 8),
+    ],
+)
+def test_a_recording_keeps_what_a_waiting_job_means(idle, recording, asked, slots):
+    cluster = idle(recording).add_jobs(waiting("", **asked)).cluster
+    batch, copy = {"system": "pbs", "bin_dir": cluster.as_programs()}, cluster.folder / "copy"
+    config = write_config(cluster.folder, batch=batch)
+    run("record", "-c", config, copy)
+    assert run("ldif", "-c", config, "--replay", copy).entries.views("paused")["cms"]["FreeJobSlots"] == slots
+    assert not any("secret.org" in path.read_text() for path in copy.iterdir())

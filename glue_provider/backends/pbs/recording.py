@@ -16,6 +16,7 @@ from glue_provider.backends.pbs.nodes.vnodes import state_of
 from glue_provider.backends.pbs.reference_job.openpbs import has_harmless_attributes, qsub_options
 from glue_provider.backends.pbs.reservations import RESERVATION_HEADING
 from glue_provider.common.free_text import LEFT_OUT, if_plain
+from glue_provider.common.nodesets import short_name
 from glue_provider.runner import Output
 from glue_provider.runner.record import UnknownCommand
 
@@ -46,6 +47,7 @@ _RESOURCE_LISTS = frozenset({
 _SHAPES = ("place", "nodes", "neednodes")
 # We read the words that the admin gives to these. Of all other strings, we only ask whether two are the same.
 _READ_RESOURCES = ("arch", "host", "vnode", "qlist", "feature", "naccesspolicy")
+_ACCESS_POLICIES = ("shared", "singlejob", "singletask", "singleuser", "singlegroup", "singleaccount", "uniqueuser")
 _IN_A_CHUNK = re.compile(r"""([\w-]+)=("[^"]*"|'[^']*'|[^:+]*)""")  # `mem=1gb` in `2:ncpus=4:mem=1gb`
 
 
@@ -53,6 +55,7 @@ class PbsKeeper:
     def __init__(self) -> None:
         self._aliases: dict[str, str] = {}  # such as text1, for each string that we do not read
         self._read_words: set[str] = set()
+        self._hosts: dict[str, str] = {}  # the admin's name for each host and vnode, by its short name
 
     def kept(self, output: Output) -> Iterator[str]:
         if output.argv in _HEADINGS:
@@ -133,7 +136,15 @@ class PbsKeeper:
             return ",".join(map(self._alias, words))
         if not is_from_user:
             self._read_words.update(words)
-        return ",".join(word if word in self._read_words else self._alias(word) for word in words)
+            if name in ("host", "vnode"):
+                self._hosts.update((short_name(word), word) for word in words)
+        return ",".join(self._known_word(name, word) or self._alias(word) for word in words)
+
+    def _known_word(self, resource: str, word: str) -> Optional[str]:
+        """The admin's or the scheduler's word that a user means."""
+        if word in self._read_words or (resource == "naccesspolicy" and word.lower() in _ACCESS_POLICIES):
+            return word
+        return self._hosts.get(short_name(word)) if resource in ("host", "vnode") else None
 
     def _alias(self, word: str) -> str:
         if if_plain(word) == word:

@@ -103,7 +103,9 @@ class RivalStarter:
         while pieces and spots:
             spot = heapq.heappop(spots)
             fitting = self._fitting(spot.node, spot.place)
-            number = min(fitting, 1 if self._order is NodeOrder.EMPTIEST_FIRST else pieces)
+            # To spread very many pieces, it places several at a time, and fewer towards the end.
+            step = max(pieces // (2 * len(by_position)), 1) if self._order is NodeOrder.EMPTIEST_FIRST else pieces
+            number = min(fitting, step)
             if not number:
                 continue
             taken = self._taken.setdefault(spot.node, {}).setdefault(spot.place.part, Counter())

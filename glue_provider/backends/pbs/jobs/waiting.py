@@ -16,9 +16,12 @@ from glue_provider.model import Obstacle, Owner
 # So that memory stays flat, whatever users submit. Further jobs are sorted only by their rough size.
 _MOST_KINDS = 20_000
 _MOST_SHAPES = 2_000
+_MOST_ROUGH_LABELS = 20
 _MOST_ESTIMATES = 2_000
 SOME_LIMIT, _SOME_SHORTAGE = "A limit has been reached", "Not enough room"  # their reasons
 _SUSPENDED_BY_HAND = "43"  # a substate; the scheduler resumes only the jobs that it has suspended itself
+
+_Labels = tuple[tuple[str, str], ...]
 
 
 class JobShape(NamedTuple):
@@ -64,6 +67,7 @@ class PbsWaitingJobs:
         self._limits_wall_time = "walltime" in limits.capped_resources.values()
         self._estimates = 0
         self._shapes: dict[JobShape, JobShape] = {}
+        self._labels: set[_Labels] = set()
         self._array: Optional[PbsJobRecord] = None  # its tasks follow it in the listing
 
     def note(self, job: PbsJobRecord) -> None:
@@ -105,7 +109,9 @@ class PbsWaitingJobs:
         if kind not in self.kinds and not self._has_room_for(kind):
             is_at_limit = read_comment(attributes.get("comment", "")).obstacle is Obstacle.OWN_LIMIT
             rough_reason = SOME_LIMIT if is_at_limit else reason and _SOME_SHORTAGE
-            kind = PbsWaitingKind(queue, Owner(), _rough_shape(asked), rough_reason, kind.is_new)
+            kind = PbsWaitingKind(
+                queue, Owner(), _rough_shape(asked, self._rough_labels(asked)), rough_reason, kind.is_new
+            )
         if kind not in self.kinds:
             self.kinds[kind] = WaitingSums(job.id)
         sums = self.kinds[kind]
@@ -113,6 +119,12 @@ class PbsWaitingJobs:
         sums.shortest_wall_time = min(sums.shortest_wall_time, wall_time)
         if sums.jobs == 1:  # jobs are listed by rising number
             sums.first_submitted = timestamp(attributes.get("etime") or attributes.get("qtime", "")) or math.inf
+
+    def _rough_labels(self, asked: ResourceList) -> _Labels:
+        labels = _labels_of(asked)
+        if len(self._labels) < _MOST_ROUGH_LABELS:
+            self._labels.add(labels)
+        return labels if labels in self._labels else ()
 
     def _has_room_for(self, kind: PbsWaitingKind) -> bool:
         if not kind.estimate:
@@ -136,13 +148,22 @@ class PbsWaitingJobs:
         return self._array if is_its_task else None
 
 
-def _rough_shape(asked: ResourceList) -> JobShape:
-    """Its average CPUs and memory for each host, rounded down to a power of two."""
+def _rough_shape(asked: ResourceList, labels: _Labels) -> JobShape:
+    """Its average CPUs, memory and GPUs for each host, rounded down to a power of two."""
     hosts = max(number(asked.get("nodect", "")) or 1, 1)
-    cpus, memory = (resources.quantity(name, asked.get(name, "")) for name in ("ncpus", "mem"))
-    each = (int(found.amount / hosts) if found else 0 for found in (cpus, memory))
-    least_cpus, least_memory = (1 << amount.bit_length() >> 1 for amount in each)
-    return JobShape((("ncpus", str(least_cpus)), ("mem", f"{least_memory}mb")), is_rough=True)
+    in_all = (resources.quantity(name, asked.get(name, "")) for name in ("ncpus", "mem", "ngpus"))
+    each = (int(found.amount / hosts) if found else 0 for found in in_all)
+    cpus, memory, gpus = (1 << amount.bit_length() >> 1 for amount in each)
+    amounts = (("ncpus", str(cpus)), ("mem", f"{memory}mb"), *([("ngpus", str(gpus))] if gpus else []))
+    select = ":".join(f"{name}={value}" for name, value in (*amounts, *labels))
+    return JobShape((*amounts, ("select", select)), is_rough=True)
+
+
+def _labels_of(asked: ResourceList) -> _Labels:
+    """What every host of the job must have besides amounts, such as `arch=linux`."""
+    chunks = [resources.settings_in(text).items() for text in asked.get("select", "").split("+")]
+    in_all_chunks = (pair for pair in chunks[0] if all(pair in chunk for chunk in chunks))
+    return tuple(pair for pair in in_all_chunks if not resources.quantity(*pair))
 
 
 def _estimate(job: str, attributes: Attributes) -> Optional[TopJobEstimate]:

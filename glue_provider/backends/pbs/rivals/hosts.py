@@ -16,6 +16,7 @@ from glue_provider.backends.pbs.reference_job.torque import torque_vnodes
 from glue_provider.backends.pbs.rivals.requests import WaitingRequest
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.places import merged
+from glue_provider.common.nodesets import short_name
 from glue_provider.model import CPUS, Amounts, Booking, Place, Plan
 
 # A job that shares its host takes one of these, and a job that does not takes all. So neither joins the other.
@@ -124,7 +125,7 @@ class RivalHosts:
         others = tuple(label for label in choice.labels if label[0] not in _OF_ONE_HOST)
         vnodes = self._vnodes(choice._replace(labels=others))
         for key, value in named:
-            vnodes = tuple(each for each in vnodes if _is_same_host(each.record.get(key, each.name), value))
+            vnodes = tuple(each for each in vnodes if short_name(each.record.get(key, each.name)) == short_name(value))
         return vnodes
 
     def _hosts_of_sizes(self, groups: _HostGroups, sizes: Sequence[tuple[tuple[str, int], ...]]) -> frozenset[str]:
@@ -153,11 +154,6 @@ def as_rival_places(request: WaitingRequest, places: Sequence[Place], name: str,
 
 def _choice(queue: str, part: PbsDemand) -> HostChoice:
     return HostChoice(queue, tuple(part.labels.items()), part.resources.get("nodes", ""), part.sharing)
-
-
-def _is_same_host(one: str, other: str) -> bool:
-    """Either can leave out the domain."""
-    return one.partition(".")[0].lower() == other.partition(".")[0].lower()
 
 
 def _pieces_in(room: Amounts, part: PbsDemand) -> int:
