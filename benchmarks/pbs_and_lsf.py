@@ -31,7 +31,7 @@ def _commands(name, site, folder):
         show(command, cost, f"{cost.cpu_seconds / bare.cpu_seconds:.1f} x the loop's CPU, {peak:.0f} MB")
 
 
-def _growth(make_site, folder, parts=Shape._fields):
+def _growth(make_site, folder, parts=("users", "nodes", "jobs", "queues", "vos")):
     base = cost, peak = ldif_of(make_site(folder / "tenth", TENTH))
     show("a tenth of the users, nodes and jobs", cost, f"{peak:.0f} MB")
     for part in parts:
@@ -53,6 +53,8 @@ def _openpbs_limits(folder):
 def run(folder):
     for name, make_site in SITES.items():
         _commands(name, make_site(folder / name / "whole", Shape()), folder)
+        cost, peak = ldif_of(make_site(folder / name / "backlog", Shape(has_backlog=True)))
+        show("ldif, with a backlog", cost, f"{peak:.0f} MB")
         if name != "LSF":  # it has a benchmark of its own
             _growth(make_site, folder / name)
         shutil.rmtree(folder / name)

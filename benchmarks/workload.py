@@ -16,6 +16,8 @@ class Shape(NamedTuple):
     jobs: int = 100_000
     queues: int = 20
     vos: int = 5
+    # The waiting jobs would fill every node, which leaves no room to count. Without a backlog they are held instead.
+    has_backlog: bool = False
 
 
 class User(NamedTuple):
@@ -95,6 +97,8 @@ class Site:
             hosts = self._start(number, queue, pieces, cpus, memory) if state == "running" else []
             if state == "running" and not hosts:
                 state = "waiting"
+            if state == "waiting" and not self.shape.has_backlog:
+                state = "held"
             submitted = self.now - 300 - 200_000 * (self.shape.jobs - number) // self.shape.jobs
             user, minutes = chance.choice(self.users), chance.randint(10, 1440)
             started = chance.randint(max(submitted, self.now - 60 * minutes), self.now - 300)
