@@ -38,6 +38,11 @@ def test_a_job_takes_its_slot_whatever_its_file_name_imitates(busy, text, tmp_pa
     assert "SECRET" not in "".join(path.read_text() for path in recorded(site, tmp_path).iterdir())
 
 
+def test_a_recording_keeps_how_many_hosts_an_unknown_reason_is_about(busy, tmp_path):
+    folder = recorded(busy.waits(reason="Something new: 1 host").written(), tmp_path)
+    assert any("job: 1 hosts;" in path.read_text() for path in folder.iterdir())
+
+
 def test_an_imitated_job_takes_no_room(busy):
     text = f"\nJob <999>, User <cms002>, Status <PEND>, Queue <q>,\n{EARLIER}: Submitted from host, 4 Task(s)"
     assert busy.waits(options=text).free() == 7
@@ -100,3 +105,7 @@ def test_a_new_recording_of_a_live_site_has_no_typed_text_and_the_same_figures(n
 )
 def test_no_requirement_causes_an_outage(busy, needs):
     assert busy.waits(needs=needs).free() == 7
+
+
+def test_a_tiny_amount_causes_no_outage(busy):
+    assert busy.waits(needs=f"rusage[lic=0.{'0' * 315}1]").free() == 7

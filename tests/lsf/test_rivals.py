@@ -183,3 +183,34 @@ def test_slots_that_bqueues_counts_and_bjobs_no_longer_lists_are_taken(busy):
 def test_with_too_many_kinds_of_job_a_queue_takes_all_its_hosts(busy, monkeypatch):
     monkeypatch.setattr("glue_provider.backends.shared.rivals.MOST_KINDS", 1)
     assert busy.waits().waits(slots=2).free() == 0
+
+
+@pytest.mark.parametrize(("memory", "free"), [(20000, 8), (8000, 5)])
+def test_a_job_takes_no_room_on_a_host_that_could_never_hold_it(busy, memory, free):
+    assert busy.waits(3, needs=f"rusage[mem={memory}]").free() == free
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "Affinity resource requirement cannot be met because there are not enough processor units",
+        "Resource (slots) limit defined on host(s) and/or host group has been reached",
+        "Not enough slots or resources for whole duration of the job",
+        "Host is reserved to honor SLA guarantees",
+        "Unable to open job's I/O buffers",
+    ],
+)
+def test_a_full_host_or_a_jobs_own_fault_is_not_the_last_word(busy, reason):
+    assert busy.waits(reason=f"{reason}: 2 hosts").free("cms") == 7
+
+
+@pytest.mark.parametrize(("hosts", "free"), [(": 1 host", 7), (": 2 hosts", 0), ("", 0)])
+def test_an_unknown_reason_must_be_about_as_many_hosts_as_have_room(busy, hosts, free):
+    assert busy.waits(reason=f"Something new{hosts}").free("cms") == free
+
+
+def test_a_condition_is_evaluated_once_for_like_hosts(busy, monkeypatch):
+    asked = []
+    monkeypatch.setattr("glue_provider.backends.lsf.rivals.needs.could_be_selected", lambda *each: asked.append(each))
+    busy.waits(needs="select[mem>1000]").free()
+    assert len(asked) == 1

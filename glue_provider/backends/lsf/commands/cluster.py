@@ -57,6 +57,11 @@ class LsfCluster:
         texts = {each.request.requirement for each in self.waiting.kinds}
         texts.update(each.request.requirement for each in self.waiting.reservations)
         requirements = [read_requirements(text, self.job_unit) for text in texts]
+        if self.waiting.undescribed or any(each.hides_amounts for each in requirements):
+            pooled = (pool.name for pool in self.resources.pools or ())
+            return frozenset({"mem", *pooled}).union(
+                *(each.reserved for each in (*requirements, *self.requirements.values()))
+            )
         requirements += (self.requirements[name] for name, queue in self.queues.items() if queue.has_waiting_jobs)
         return frozenset({"mem"}).union(*(each.reserved for each in requirements))
 

@@ -9,5 +9,6 @@ pending         why jobs wait, and the limits of arrays
 long_listing    what each job asks for, from `bjobs -UF`
 long_recording  what a recording stores of it
 ids             the job IDs against which that listing is checked
+requests        limits how many different requests are kept
 waiting         adds up the waiting jobs that are due
 """

@@ -21,7 +21,7 @@ from datetime import datetime
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.jobs.ids import ListedIds
-from glue_provider.backends.lsf.jobs.pending import Hindrance, hindrance_of, reasons_in
+from glue_provider.backends.lsf.jobs.pending import Hindrance, hindrance_of, hosts_with_unseen_reason, reasons_in
 from glue_provider.backends.lsf.jobs.rows import NO_JOBS, slots_by_host
 from glue_provider.runner import CommandFailed, Output
 
@@ -66,6 +66,7 @@ class DescribedJob(NamedTuple):
     submitted: str = ""  # dates are as printed
     reserved: tuple[tuple[str, int], ...] = ()  # slots, by host
     planned_start: str = ""
+    unseen_on: int = 0  # the number of hosts that an UNSEEN hindrance is about; 0: all
 
     @property
     def is_pending(self) -> bool:
@@ -156,9 +157,11 @@ def _with_waiting_details(job: DescribedJob, text: str) -> Optional[DescribedJob
         is_exclusive=is_exclusive,
         is_surely_exclusive=is_exclusive and NOT_ALONE.lower() in given,
     )
+    hindrance = Hindrance.NOT_DUE if job.status == "PSUSP" else hindrance_of(tuple(given))
     return job._replace(
         request=request,
-        hindrance=Hindrance.NOT_DUE if job.status == "PSUSP" else hindrance_of(tuple(given)),
+        hindrance=hindrance,
+        unseen_on=hosts_with_unseen_reason(given) if hindrance is Hindrance.UNSEEN else 0,
         submitted=submitted[1],
         reserved=tuple(_reserved_slots(reserved[2]).items()) if reserved else (),
         planned_start=planned[1] if planned else "",

@@ -68,7 +68,8 @@ class LongListingKeeper:
             yield f"{job.submitted}: Reserved <{sum(slots for _, slots in job.reserved)}> job slots on host(s) {hosts};"
         if job.planned_start:
             yield f"{job.planned_start}: Will be started;"
-        yield f" PENDING REASONS:\n {job.hindrance.value};"
+        on_hosts = f": {job.unseen_on} hosts" if job.unseen_on else ""
+        yield f" PENDING REASONS:\n {job.hindrance.value}{on_hosts};"
         if request.hosts:
             yield f" {OTHER_HOSTS};"
         if request.is_surely_exclusive:

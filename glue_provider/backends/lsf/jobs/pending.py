@@ -1,7 +1,7 @@
 """Why jobs wait (`bjobs -p`), and the limits of job arrays (`bjobs -A`)."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from functools import lru_cache
 
@@ -40,8 +40,11 @@ _STAYS_OUT = (
 _SEEN = (
     "waiting for scheduling", "waiting for re", "just started", "job slot", "spanning", "reserving resource",
     "resource reservation", "threshold", "exclusive", "window", "inactivated", "locked", "suspended by host load",
-    "same type", "slave batch server", "lim is unreachable", "user", *_UNSUITED_HOSTS,
+    "same type", "batch server", "lim is unreachable", "user", "affinity", "(slots) limit defined on host",
+    "not enough slots", "sla guarantees", "i/o buffers", "job file", "working director", "requeued", *_UNSUITED_HOSTS,
 )  # fmt: skip
+# LSF names only the hosts on which it has tried the command so far.
+_ON_ANY_HOST = "pre-exec"
 
 _PAGE = 512
 _MOST_REASONS = 255
@@ -119,11 +122,11 @@ def _reason_in(line: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _weight(reason: str) -> int:
+def _weight(reason: str) -> tuple[int, bool]:
     """LSF gives a reason for each set of hosts. A host that only the user's own limit closes is free for others."""
     if any(words in reason.lower() for words in _UNSUITED_HOSTS):
-        return 0
-    return 1 if obstacle_of(reason) is Obstacle.RESOURCES else 2
+        return 0, False
+    return 1 if obstacle_of(reason) is Obstacle.RESOURCES else 2, _is_unseen(reason.lower())
 
 
 @lru_cache(maxsize=1024)
@@ -155,7 +158,17 @@ def hindrance_of(reasons: tuple[str, ...]) -> Hindrance:
         return Hindrance.ARRAY_LIMIT
     if reasons and those_with(_UNSUITED_HOSTS) == len(reasons):
         return Hindrance.NO_HOST_SUITS
-    return Hindrance.SEEN if those_with(_SEEN) == len(reasons) else Hindrance.UNSEEN
+    return Hindrance.UNSEEN if any(map(_is_unseen, reasons)) else Hindrance.SEEN
+
+
+def hosts_with_unseen_reason(reasons: Mapping[str, int]) -> int:
+    """Their number. It is 0 if such a reason may hold for any host."""
+    counts = [0 if _ON_ANY_HOST in reason else hosts for reason, hosts in reasons.items() if _is_unseen(reason)]
+    return sum(counts) if all(counts) else 0
+
+
+def _is_unseen(reason: str) -> bool:
+    return not any(words in reason for words in _SEEN)
 
 
 def read_throttles(output: Output) -> tuple[Throttle, ...]:

@@ -5,7 +5,7 @@ Whatever the descriptions do not explain is kept apart, and later counts in the 
 """
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,6 +17,7 @@ from glue_provider.backends.lsf.jobs.asking import LsfJobs
 from glue_provider.backends.lsf.jobs.ids import ListedIds
 from glue_provider.backends.lsf.jobs.long_listing import DescribedJob, LongEntry, LsfRequest, read_entries, time_of
 from glue_provider.backends.lsf.jobs.pending import Hindrance, hindrance_of
+from glue_provider.backends.lsf.jobs.requests import KeptRequests
 from glue_provider.backends.lsf.limits.busers import BusersRow
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import SizeUnit, read_requirements
@@ -25,7 +26,6 @@ from glue_provider.common.notices import Notice
 from glue_provider.model import Counted, JobState, JobTally, Throttle
 from glue_provider.runner import Output
 
-_MOST_REQUESTS = 1000
 _LOSS = "waiting jobs are taken to use all the room that they could"
 
 
@@ -38,6 +38,7 @@ class LsfWaitingKind(NamedTuple):
     source: UserInQueue
     request: LsfRequest
     hindrance: Hindrance
+    unseen_on: int  # as in DescribedJob
 
 
 class SlotReservation(NamedTuple):
@@ -54,6 +55,7 @@ class LsfWaitingJobs:
     kinds: Counter[LsfWaitingKind] = field(default_factory=Counter)  # in LSF's order; they have reserved nothing
     reservations: list[SlotReservation] = field(default_factory=list)
     undescribed: Counter[UserInQueue] = field(default_factory=Counter)  # jobs
+    stuck: list[UserInQueue] = field(default_factory=list)  # with an undescribed job whose hindrance is UNSEEN
     spare_slots: Counter[str] = field(default_factory=Counter)  # by queue: counted in PEND, but of no known job
     in_use: dict[str, float] = field(default_factory=dict)  # the least that running jobs reserve of each resource
 
@@ -67,9 +69,10 @@ class WaitingJobsReader:
     ) -> None:
         self._product, self._now, self._cycle, self._unit = product, now, cycle, unit
         self._found = LsfWaitingJobs()
-        self._requests: dict[LsfRequest, LsfRequest] = {}  # so that equal ones are stored once
+        self._requests = KeptRequests(unit)
         self._jobs: Counter[UserInQueue] = Counter()  # that are described, due or not
         self._slots: Counter[UserInQueue] = Counter()  # theirs, as PEND counts them
+        self._unseen: Counter[UserInQueue] = Counter()  # those among them with that hindrance
         self._is_empty = True
         self._room_in_array: Counter[int] = Counter()
         for each in throttles:
@@ -81,12 +84,12 @@ class WaitingJobsReader:
     ) -> LsfWaitingJobs:
         is_believed = commands.attempt(BJOBS_LONG, _LOSS, self._read, jobs.ids, commands.notices)
         waiting = [tally for tally in jobs.tallies if tally.kind.state in Counted.QUEUED.states]
-        if is_believed:
-            self._forget(self._in_conflict(waiting, queues, users))
-        else:
-            self._forget(set(self._jobs))
-            self._found.in_use.clear()
-            self._is_empty = False
+        if not is_believed:
+            self._found, self._is_empty = LsfWaitingJobs(), False
+            for described in (self._jobs, self._slots, self._unseen):
+                described.clear()
+        self._forget(self._jobs.keys() - _jobs_by_source(waiting).keys())
+        self._doubt_sizes(queues, users)
         self._add_the_rest(waiting, queues)
         return self._found
 
@@ -117,17 +120,20 @@ class WaitingJobsReader:
         is_due = self._is_due(entry, job)
         reserved = dict(job.reserved) if is_due else {}
         if is_due:
-            if request not in self._requests and len(self._requests) == _MOST_REQUESTS:
+            kept = self._requests.kept(request, source.user)
+            if kept is None:
                 return  # it stays without a description
-            request = self._requests.setdefault(request, request)
+            if kept != request and job.hindrance is Hindrance.NO_HOST_SUITS:
+                job = job._replace(hindrance=Hindrance.SEEN)  # its lost select[] may be about a load
+            request = kept
         self._jobs[source] += 1
-        slots = request.slots if self._product.is_ibm else request.most_slots
-        self._slots[source] += max(slots - sum(reserved.values()), 0)
+        self._unseen[source] += job.hindrance is Hindrance.UNSEEN
+        self._slots[source] += max(self._counted_slots(request) - sum(reserved.values()), 0)
         if reserved:
             start = time_of(job.planned_start, self._now)
             self._found.reservations.append(SlotReservation(source, request, reserved, start))
         elif is_due:
-            self._found.kinds[LsfWaitingKind(source, request, self._hindrance(job))] += 1
+            self._found.kinds[LsfWaitingKind(source, request, self._hindrance(job), job.unseen_on)] += 1
 
     def _is_due(self, entry: LongEntry, job: DescribedJob) -> bool:
         if job.hindrance is Hindrance.NOT_DUE:
@@ -145,22 +151,38 @@ class WaitingJobsReader:
             return Hindrance.SEEN if is_new else Hindrance.UNSEEN
         return Hindrance.SEEN if job.hindrance is Hindrance.ARRAY_LIMIT else job.hindrance
 
-    def _in_conflict(
-        self, waiting: Sequence[JobTally], queues: Sequence[LsfQueue], users: Mapping[str, BusersRow]
-    ) -> set[UserInQueue]:
-        """Those who have a job without a description, or whose descriptions have more slots than LSF counts."""
-        listed = _jobs_by_source(waiting)
+    def _doubt_sizes(self, queues: Sequence[LsfQueue], users: Mapping[str, BusersRow]) -> None:
+        """Descriptions can have more slots than LSF has counted, since a job is newer or its text imitates a size.
+
+        Only a job with one slot can do that. As many as could have done it also count as jobs without a description.
+        """
         of_user: Counter[str] = Counter()
         for source, slots in self._slots.items():
             of_user[source.user] += slots
         of_queue = self._slots_by_queue()
-        overfull = {queue.name for queue in queues if queue.use and of_queue[queue.name] > queue.use.pending}
-
-        def has_too_many_slots(source: UserInQueue) -> bool:
+        in_queue = {queue.name: of_queue[queue.name] - queue.use.pending for queue in queues if queue.use}
+        for source, sizes in self._wide_jobs().items():
             row = users.get(source.user)
-            return of_user[source.user] > row.use.pending if row and row.is_readable else source.queue in overfull
+            surplus = (
+                of_user[source.user] - row.use.pending if row and row.is_readable else in_queue.get(source.queue, 0)
+            )
+            for size, jobs in sorted(sizes.items()):
+                if (doubted := min(jobs, surplus // (size - 1))) > 0:
+                    surplus -= doubted * (size - 1)
+                    self._slots[source] -= doubted * (size - 1)
+                    self._found.undescribed[source] += doubted
 
-        return {each for each, jobs in self._jobs.items() if jobs != listed[each] or has_too_many_slots(each)}
+    def _wide_jobs(self) -> dict[UserInQueue, Counter[int]]:
+        """The number of due jobs of each size above 1."""
+        sizes: dict[UserInQueue, Counter[int]] = defaultdict(Counter)
+        kinds = [(kind.source, kind.request, jobs) for kind, jobs in self._found.kinds.items()]
+        for source, request, jobs in (*kinds, *((each.source, each.request, 1) for each in self._found.reservations)):
+            if (size := self._counted_slots(request)) > 1:
+                sizes[source][size] += jobs
+        return sizes
+
+    def _counted_slots(self, request: LsfRequest) -> int:
+        return request.slots if self._product.is_ibm else request.most_slots
 
     def _forget(self, sources: set[UserInQueue]) -> None:
         found = self._found
@@ -170,31 +192,42 @@ class WaitingJobsReader:
             del self._jobs[source], self._slots[source]
 
     def _add_the_rest(self, waiting: Sequence[JobTally], queues: Sequence[LsfQueue]) -> None:
-        undescribed = [tally for tally in waiting if _source_of(tally) not in self._jobs]
-        self._found.undescribed = _jobs_by_source(filter(self._may_start, undescribed))
+        """Jobs come and go between two commands. Only those that are missing count as undescribed."""
+        missing = _jobs_by_source(waiting) - self._jobs
+        self._found.undescribed += missing & _jobs_by_source(filter(self._may_start, waiting))
+        unseen = _jobs_by_source(tally for tally in waiting if _hindrance_of(tally) is Hindrance.UNSEEN)
+        self._found.stuck = list(missing & (unseen - self._unseen))
         explained = self._slots_by_queue()
-        for source, jobs in _jobs_by_source(undescribed).items():
+        for source, jobs in missing.items():
             explained[source.queue] += jobs
         # Spare slots are those of wide jobs without a description, or of jobs that started after `bqueues`.
-        of_held_jobs = {source.queue for source in map(_source_of, undescribed)}
-        of_held_jobs -= {source.queue for source in self._found.undescribed}
+        of_held_jobs = {source.queue for source in missing} - {source.queue for source in self._found.undescribed}
         for queue in queues:
             if queue.use and queue.use.pending > explained[queue.name] and queue.name not in of_held_jobs:
                 self._found.spare_slots[queue.name] = queue.use.pending - explained[queue.name]
 
     def _may_start(self, tally: JobTally) -> bool:
-        reason = tally.kind.reason.lower()
-        hindrance = hindrance_of((reason,) if reason else ())
-        if tally.kind.state is JobState.HELD or hindrance in (Hindrance.NOT_DUE, Hindrance.NO_HOST_SUITS):
+        hindrance = _hindrance_of(tally)
+        if hindrance is Hindrance.NOT_DUE:
             return False
+        if not self._is_empty:
+            return True
         # With no listing at all there is only LSF's word, that it has looked at a job and found too little room.
-        return not (self._is_empty and any(words in reason for words in ("limit", "not enough")))
+        lacks_room = any(words in tally.kind.reason.lower() for words in ("limit", "not enough"))
+        return not (lacks_room or hindrance is Hindrance.NO_HOST_SUITS)
 
     def _slots_by_queue(self) -> Counter[str]:
         slots: Counter[str] = Counter()
         for source, number in self._slots.items():
             slots[source.queue] += number
         return slots
+
+
+def _hindrance_of(tally: JobTally) -> Hindrance:
+    """By its reason in `bjobs -p`."""
+    if tally.kind.state is JobState.HELD:
+        return Hindrance.NOT_DUE
+    return hindrance_of((tally.kind.reason.lower(),) if tally.kind.reason else ())
 
 
 def _source_of(tally: JobTally) -> UserInQueue:

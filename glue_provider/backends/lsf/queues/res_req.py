@@ -13,7 +13,7 @@ from glue_provider.backends.shared.units import megabytes
 # rusage[mem=2000]
 _SECTION = re.compile(r"\b([a-z]+) *\[([^\[\]]*)\]")
 # `lic=1`, `mem=2GB` or `mem=2000/task`
-_RESERVATION = re.compile(r"([A-Za-z_]\w*)=(\d{1,12}(?:\.\d*)?)([KMGT]B?)?(?:/(task|host|job))?", re.ASCII | re.I)
+_RESERVATION = re.compile(r"([A-Za-z_]\w*)=(\d{1,12}(?:\.\d{,9})?)([KMGT]B?)?(?:/(task|host|job))?", re.ASCII | re.I)
 # `mem > 2000` or `maxmem>=4GB`
 _SIZE_CONDITION = re.compile(r"\b((?:max)?(?:mem|swp|swap|tmp))( *[<>=!]=? *)(\d{1,12}(?:\.\d*)?)([KMGT]B?\b)?")
 # ptile=8
@@ -44,6 +44,11 @@ class ResReq:
     wants_alike_hosts: bool = False  # same[]
     bare_sizes: list[float] = field(default_factory=list)  # of memory, as written without a unit
     uncounted: list[str] = field(default_factory=list)  # the parts that we do not understand
+
+    @property
+    def hides_amounts(self) -> bool:
+        """Whether a job could reserve any amount of any resource."""
+        return any(part.startswith("rusage") or "{" in part for part in self.uncounted)
 
 
 def size_unit(environment: Mapping[str, str], parameters: LsfParameters, product: LsfProduct) -> SizeUnit:

@@ -32,7 +32,7 @@ class _RivalShape(NamedTuple):
     request: LsfRequest
     piece: RivalPiece
     pieces: int = 1
-    hides_memory: bool = False
+    hides_amounts: bool = False
 
 
 class LsfRivalBuilder:
@@ -80,16 +80,17 @@ class LsfRivalBuilder:
                 if self._queues[source.queue].has_policy("EXCLUSIVE"):
                     yield source.user, _RivalShape(source.queue, LsfRequest(), RivalPiece(1, False, True)), jobs
                 piece = RivalPiece(1, is_whole_job=source.queue not in waiting.spare_slots)
-                yield source.user, _RivalShape(source.queue, LsfRequest(), piece, hides_memory=True), jobs
+                yield source.user, _RivalShape(source.queue, LsfRequest(), piece, hides_amounts=True), jobs
+        with_undescribed = {source.queue for source in waiting.undescribed}
         for queue, slots in waiting.spare_slots.items():
-            yield "", _RivalShape(queue, LsfRequest(), _ONE_SLOT), slots
+            yield "", _RivalShape(queue, LsfRequest(), _ONE_SLOT, hides_amounts=queue in with_undescribed), slots
 
     def _is_open(self, queue: str) -> bool:
         """Whether its jobs still need a look. A crowded queue takes all its hosts."""
         return queue in self._queues and queue not in self._kinds.crowded
 
     def _could_start(self, kind: LsfWaitingKind) -> bool:
-        source, request, hindrance = kind
+        source, request, hindrance, _ = kind
         # A condition on a load can come true as soon as a job ends.
         waits_for_load = not self._needs.of(source.queue, request).selection.names.isdisjoint(loads.BUILT_IN)
         if hindrance is Hindrance.NO_HOST_SUITS and not waits_for_load:
@@ -130,7 +131,7 @@ class LsfRivalBuilder:
         needs = self._needs.of(shape.queue, shape.request)
         if self._finder.most_jobs(needs) == 0:
             return []
-        needs = needs._replace(hides_memory=needs.hides_memory or shape.hides_memory)
+        needs = needs._replace(hides_amounts=needs.hides_amounts or shape.hides_amounts)
         hosts = self._needs.hosts(shape.queue, shape.request)
         places = self._finder.places(self._queues[shape.queue], hosts, needs, shape.piece)
         room = 0
@@ -159,10 +160,17 @@ class LsfRivalBuilder:
         return Rival(queue, self._ahead_of(queue), plans=[Plan(hosts, self._cluster.now.timestamp())])
 
     def _blockers(self) -> Iterator[Rival]:
-        kinds = (kind for kind in self._cluster.waiting.kinds if kind.hindrance is Hindrance.UNSEEN)
-        sources = (kind.source for kind in kinds if kind.source.queue in self._queues and self._is_plain(kind))
-        for user, queue in dict.fromkeys(sources):
-            yield Rival(queue, frozenset({queue}), self._owner(user), blocker=_BLOCKER)
+        waiting = self._cluster.waiting
+        kinds = (kind for kind in waiting.kinds if kind.hindrance is Hindrance.UNSEEN)
+        sources = (kind.source for kind in kinds if kind.source.queue in self._queues and self._is_last_word(kind))
+        for user, queue in dict.fromkeys((*sources, *waiting.stuck)):
+            if queue in self._queues:
+                yield Rival(queue, frozenset({queue}), self._owner(user), blocker=_BLOCKER)
+
+    def _is_last_word(self, kind: LsfWaitingKind) -> bool:
+        """A reason that is about a few hosts says nothing about the others."""
+        is_about_a_few = 0 < kind.unseen_on < self._finder.hosts_with_room(kind.source.queue)
+        return not is_about_a_few and self._is_plain(kind)
 
     def _is_plain(self, kind: LsfWaitingKind) -> bool:
         """Whether it asks for no more than the queue's reference job."""

@@ -14,6 +14,7 @@ from glue_provider.backends.lsf.queues.selection import SelectCondition
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, could_be_selected
 
 _LONGEST_CONDITION = 400  # characters; a user could nest a longer one too deeply to evaluate
+_ROUNDING = 1.05
 
 
 class LsfNeeds(NamedTuple):
@@ -21,7 +22,8 @@ class LsfNeeds(NamedTuple):
     span: Optional[int]  # the most slots on one host; None if they can lie anywhere
     reserved: Mapping[str, Rusage]
     selection: SelectCondition
-    hides_memory: bool = False  # it may reserve any amount
+    hides_amounts: bool = False  # it may reserve any amount of any resource
+    least_memory: float = 0  # on each of its hosts, whatever the unit and the number of its slots there
 
     @property
     def hosts_needed(self) -> int:
@@ -33,7 +35,9 @@ class NeedsFinder:
         """`slots` has the hosts of each queue."""
         self._cluster, self._slots = cluster, slots
         self._requirements = cache(self._read)
+        self._least_memory = cache(self._find_least_memory)
         self._selected = cache(self._select)
+        self._likeness = cache(self._find_likeness)
 
     def of(self, queue: str, request: LsfRequest) -> LsfNeeds:
         own, of_queue = self._requirements(request.requirement), self._cluster.requirements[queue]
@@ -44,13 +48,19 @@ class NeedsFinder:
             span=min(span, request.slots) if span and not is_compound else None,
             reserved={**of_queue.reserved, **own.reserved},
             selection=own.selection,
-            hides_memory=is_compound or any(part.startswith("rusage") for part in own.uncounted),
+            hides_amounts=is_compound or own.hides_amounts,
+            least_memory=0 if is_compound or own.hides_amounts else self._least_memory(request.requirement),
         )
 
     def hosts(self, queue: str, request: LsfRequest) -> list[LsfHost]:
         """Those that it could use, whatever their load."""
         needs = self.of(queue, request)
-        return self._selected(queue, needs.selection.text, request.hosts, needs.span or 1)
+        hosts = self._selected(queue, needs.selection.text, request.hosts, needs.span or 1)
+        return [host for host in hosts if most_memory(host) >= needs.least_memory] if needs.least_memory else hosts
+
+    def _find_least_memory(self, requirement: str) -> float:
+        memory = read_requirements(requirement, self._cluster.job_unit).reserved.get("mem")
+        return memory.amount if memory else 0
 
     def _read(self, requirement: str) -> ResReq:
         requirements = read_requirements(requirement, self._cluster.job_unit)
@@ -68,6 +78,24 @@ class NeedsFinder:
         is_known = all(name_lists.name_in(word) in cluster.hosts or word in cluster.host_groups for word in asked)
         if asked and is_known:
             names = name_lists.resolve(asked, cluster.host_groups).among(self._slots[queue])
-        hosts = (cluster.hosts[name] for name in names if cluster.hosts[name].slots >= slots)
+        like = self._likeness(frozenset(selection.names))
         # `type == local` means the job's own submit host, which we do not read.
-        return [host for host in hosts if could_be_selected(host, selection, cluster.values, local={})]
+        suited = {
+            name for name in set(like.values()) if could_be_selected(cluster.hosts[name], selection, cluster.values, {})
+        }
+        hosts = (cluster.hosts[name] for name in names if like[name] in suited)
+        return [host for host in hosts if host.slots >= slots]
+
+    def _find_likeness(self, resources: frozenset[str]) -> dict[str, str]:
+        """For each host, the first one with the same fixed values of these resources."""
+        values = self._cluster.values
+        first: dict[object, str] = {}
+        return {
+            name: first.setdefault(tuple(values.fixed(host, each) for each in resources), name)
+            for name, host in self._cluster.hosts.items()
+        }
+
+
+def most_memory(host: LsfHost) -> float:
+    """`lshosts` rounds it."""
+    return host.static.hardware.memory * _ROUNDING if host.static.hardware.memory else math.inf

@@ -14,6 +14,7 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import number
 from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.nodes.resources import LsfSharedResource
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize, reserves_per_job
@@ -70,7 +71,10 @@ class RivalPlaceFinder:
         for host in hosts:
             if (room := rooms.get(host.name)) and min(room.free, room.left_in_queue) >= piece.slots:
                 alike[room].append(host.name)
-        return [self._place(queue, nodes, room, amounts, needs.hides_memory, piece) for room, nodes in alike.items()]
+        return [self._place(queue, nodes, room, amounts, needs.hides_amounts, piece) for room, nodes in alike.items()]
+
+    def hosts_with_room(self, queue: str) -> int:
+        return sum(room.left_in_queue > 0 for room in self._rooms(queue).values())
 
     def most_jobs(self, needs: LsfNeeds) -> Optional[int]:
         """For which the shared resources could be enough. None if it reserves none."""
@@ -107,7 +111,7 @@ class RivalPlaceFinder:
         nodes: list[str],
         room: _RoomOnHost,
         amounts: Mapping[str, float],
-        hides_memory: bool,
+        hides_amounts: bool,
         piece: RivalPiece,
     ) -> Place:
         left = {CPUS: room.free, _UNSHARED_SLOTS: room.free}
@@ -117,11 +121,11 @@ class RivalPlaceFinder:
             takes[names.slots_of_queue(queue.name)] = piece.slots
         if piece.is_whole_job and (interval := self._cluster.accept_interval(queue)):
             left[names.STARTS] = math.ceil(SOON_SECONDS / interval)
-        if hides_memory and room.memory:
-            amounts = {**amounts, "mem": room.memory}
         pools = {
             pool.name: pool for index, pool in enumerate(self._cluster.resources.pools or ()) if index in room.pools
         }
+        if hides_amounts:
+            amounts = {**amounts, **self._all_amounts(room, pools)}
         pool_caps: list[Cap] = []
         for name, amount in amounts.items():
             if name in pools:
@@ -132,6 +136,16 @@ class RivalPlaceFinder:
                 takes.update(self._taken_of_host(name, amount, room.slots))
         # With `one_user`, an exclusive job leaves nothing of its host to a new job.
         return Place(nodes, left, takes, caps=room.caps, pools=tuple(pool_caps), one_user=piece.is_exclusive)
+
+    def _all_amounts(self, room: _RoomOnHost, pools: Mapping[str, LsfSharedResource]) -> dict[str, float]:
+        """Enough to leave no reference job anything that it reserves, on the host or in its pools."""
+        amounts = {
+            name: room.slots * max(size.amount(name, size.slots) for size in sizes)
+            for name, sizes in self._sizes_with.items()
+            if sizes
+        }
+        amounts.update({name: max(number(pool.left) or 0, 1) for name, pool in pools.items()})
+        return {**amounts, "mem": room.memory} if room.memory else amounts
 
     def _shares_taken(self, resource: str, amount: float) -> dict[str, int]:
         """What a reservation of a shared resource takes away from each kind of reference job."""
