@@ -214,3 +214,11 @@ def test_a_condition_is_evaluated_once_for_like_hosts(busy, monkeypatch):
     monkeypatch.setattr("glue_provider.backends.lsf.rivals.needs.could_be_selected", lambda *each: asked.append(each))
     busy.waits(needs="select[mem>1000]").free()
     assert len(asked) == 1
+
+
+@pytest.mark.parametrize(("is_ibm", "free"), [(False, 8), (True, 5)])
+def test_on_volclava_a_job_that_is_too_wide_for_its_user_reserves_nothing(busy, is_ibm, free):
+    site = busy.queue("wide", PRIO=9, policies=RESERVING, JL_U=3).waits(slots=6, queue="wide").written()
+    if is_ibm:
+        site.cluster.answer("lsid", IBM).answer("bhosts -w -X", site.cluster.text("bhosts -w"))
+    assert site.free() == free

@@ -1,7 +1,6 @@
 """Which waiting jobs are rivals, and of which queues."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
@@ -10,15 +9,16 @@ from glue_provider.backends.lsf.commands import loads
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.jobs.long_listing import LsfRequest
 from glue_provider.backends.lsf.jobs.pending import Hindrance
-from glue_provider.backends.lsf.jobs.waiting import LsfWaitingKind, UserInQueue
+from glue_provider.backends.lsf.jobs.waiting import LsfWaitingKind
 from glue_provider.backends.lsf.reference_job.places import pieces_that_fit
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
 from glue_provider.backends.lsf.rivals.order import goes_before
+from glue_provider.backends.lsf.rivals.own_limits import OwnLimits
 from glue_provider.backends.lsf.rivals.places import RivalPiece, RivalPlaceFinder
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.shared.rivals import WaitingKinds
-from glue_provider.model import Counted, Owner, Place, Plan, Rival
+from glue_provider.model import Owner, Place, Plan, Rival
 from glue_provider.runner.people import People
 
 _BLOCKER = "its own jobs wait in this queue, for a reason that we cannot count (see `bjobs -p`)"
@@ -52,10 +52,7 @@ class LsfRivalBuilder:
         self._shapes = cache(self._find_shapes)
         self._places = cache(self._find_places)
         self._ahead_of = cache(self._find_queues_behind)
-        self._started_slots: Counter[UserInQueue] = Counter()
-        for tally in cluster.jobs.tallies:
-            if tally.kind.state in Counted.STARTED.states:
-                self._started_slots[UserInQueue(tally.kind.owner.user, tally.kind.queues[0])] += tally.cpus or 0
+        self._own_limits = OwnLimits(cluster)
 
     def rivals(self) -> tuple[Rival, ...]:
         for user, shape, jobs in self._wanted():
@@ -76,7 +73,7 @@ class LsfRivalBuilder:
                 for shape, times in self._shapes(kind.source.queue, kind.request):
                     yield kind.source.user, shape, jobs * times
         for source, jobs in waiting.undescribed.items():
-            if self._is_open(source.queue) and not self._is_at_limit(source, slots=1):
+            if self._is_open(source.queue) and not self._own_limits.stop(source, slots=1):
                 if self._queues[source.queue].has_policy("EXCLUSIVE"):
                     yield source.user, _RivalShape(source.queue, LsfRequest(), RivalPiece(1, False, True)), jobs
                 piece = RivalPiece(1, is_whole_job=source.queue not in waiting.spare_slots)
@@ -95,18 +92,7 @@ class LsfRivalBuilder:
         waits_for_load = not self._needs.of(source.queue, request).selection.names.isdisjoint(loads.BUILT_IN)
         if hindrance is Hindrance.NO_HOST_SUITS and not waits_for_load:
             return False
-        # A job reserves as many slots as the limits allow, even if those are too few for it.
-        return not self._is_at_limit(source, 1 if self._queues[source.queue].reserves_slots else request.slots)
-
-    def _is_at_limit(self, source: UserInQueue, slots: int) -> bool:
-        """A site can have thousands of such users. Without them, few kinds of job are left."""
-        queue, row = self._queues[source.queue], self._cluster.busers.row_of(source.user)
-        limits = (
-            (row.limits.get("MAX"), row.use.started),
-            (queue.limits.user_running_jobs, self._started_slots[source]),
-            (queue.limits.running_jobs, queue.use.started if queue.use else 0),
-        )
-        return any(isinstance(limit, int) and used + slots > limit for limit, used in limits)
+        return not self._own_limits.stop(source, request.slots)
 
     def _find_shapes(self, queue: str, request: LsfRequest) -> list[tuple[_RivalShape, int]]:
         """Each with how many times one job counts."""
