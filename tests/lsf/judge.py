@@ -1,6 +1,9 @@
 """volclava as the judge of FreeJobSlots: read the figure, then submit jobs and count those that start.
 
-    python -m tests.lsf.judge /opt/volclava FIRST_SEED NUMBER [--idle] [--keep FOLDER]
+    python -m tests.lsf.judge /opt/volclava FIRST_SEED NUMBER [--idle] [--overtake] [--keep FOLDER]
+
+FreeJobSlots counts the jobs that start behind those that wait. Fair shares can let new jobs pass the waiting jobs of
+their own queue, so such a queue first gets one cycle without them. `--overtake` leaves that cycle out.
 
 A site takes about two minutes, most of it waiting for cycles, so several run side by side.
 """
@@ -25,17 +28,30 @@ _OPTIONS = {"cpus": ("-n", "{}"), "memory_mb": ("-R", "rusage[mem={}]")}
 _ATTEMPTS = 3
 
 
-def judge(lsf, site, folder):
+def judge(lsf, site, folder, may_overtake):
     """None if a cycle came before the new jobs were ready. They would then not have been submitted "now"."""
     _prepare(lsf, site)
     cycles = lsf.cycles()
     _change_between_cycles(lsf, site)
+    changed_at, last_cycle = time.time(), cycles + SOON_SECONDS // CYCLE_SECONDS
     record(lsf, site, folder)
+    # volclava mixes the tasks of arrays that were submitted in the same second.
+    time.sleep(max(changed_at + 1 - time.time(), 0))
+    paused = []
+    if "FAIRSHARE" in site.queues[site.queue] and not (may_overtake or site.is_idle):
+        paused = _pause_lower_queues(lsf, site)
+        time.sleep(NEW_JOB_SECONDS)
+        if lsf.cycles() > cycles:
+            return None
+        lsf.wait_for_cycles()
+        cycles += 1
     _submit_reference_jobs(lsf, site)
     time.sleep(NEW_JOB_SECONDS)
+    for queue in paused:
+        lsf("badmin", "qact", queue)
     if lsf.cycles() > cycles:
         return None
-    started = _count_starts(lsf, site)
+    started = _count_starts(lsf, site, last_cycle - cycles)
     view = run("ldif", "--replay", folder, "-c", folder / "config.yaml").entries.views(site.queue)[site.vo]
     return Verdict(site.vo, view["FreeJobSlots"], started, view["EstimatedResponseTime"])
 
@@ -81,16 +97,25 @@ def record(lsf, site, folder):
     (folder / "config.yaml").write_text(json.dumps(config) + "\n")
 
 
+def _pause_lower_queues(lsf, site):
+    """Their jobs come after the new ones, so they must not get the room meanwhile."""
+    priority = site.queues[site.queue]["PRIORITY"]
+    lower = [name for name, queue in site.queues.items() if queue["PRIORITY"] < priority]
+    for name in lower:
+        lsf("badmin", "qinact", name)
+    return lower
+
+
 def _submit_reference_jobs(lsf, site):
     options = [word.format(value) for key, value in site.reference_job.items() for word in _OPTIONS[key]]
     for user in MEMBERS[site.vo]:
         lsf.submit(user, "-q", site.queue, "-J", f"trial[1-{sum(site.hosts.values())}]", *options)
 
 
-def _count_starts(lsf, site):
+def _count_starts(lsf, site, most_cycles):
     """Until a cycle starts no job of anyone's, and at most for the time that counts as now."""
     earlier = None
-    for _ in range(SOON_SECONDS // CYCLE_SECONDS):
+    for _ in range(most_cycles):
         lsf.wait_for_cycles()
         running = lsf.jobs("RUN")
         if running == earlier and not site.has_accept_interval:
@@ -104,7 +129,7 @@ def _count_starts(lsf, site):
 def _judge_here(options):
     site = draw_site(options.first_seed, options.idle)
     folder = options.inside / "recording"
-    verdict = judge(Volclava(options.prefix, options.inside, site), site, folder)
+    verdict = judge(Volclava(options.prefix, options.inside, site), site, folder, options.overtake)
     if verdict and options.keep:
         row = {"queue": site.queue, "vo": site.vo, "attribute": "GlueCEStateFreeJobSlots", "value": verdict.started}
         (folder / "truth.json").write_text(json.dumps({"about": "", "expect": [row]}, indent=1) + "\n")
@@ -115,6 +140,7 @@ def _judge_here(options):
 def _judge_isolated(options, seed):
     command = [*ISOLATED, sys.executable, "-m", __spec__.name, options.prefix, str(seed), "1"]
     command += [*(["--idle"] if options.idle else []), *(["--keep", options.keep] if options.keep else [])]
+    command += ["--overtake"] if options.overtake else []
     for _ in range(_ATTEMPTS):
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
             done = subprocess.run([*command, "--inside", scratch], stdout=subprocess.PIPE, text=True)
@@ -131,6 +157,7 @@ def main():
     parser.add_argument("first_seed", type=int)
     parser.add_argument("number", type=int)
     parser.add_argument("--idle", action="store_true", help="draw sites on which no job waits")
+    parser.add_argument("--overtake", action="store_true", help="also count jobs that pass others by fair shares")
     parser.add_argument("--keep", type=Path, help="an existing folder for the recordings")
     parser.add_argument("--at-once", type=int, default=8, help="how many sites run side by side")
     parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
