@@ -37,7 +37,7 @@ def judge(site, folder, same_cycle=False):
             cluster = _submit(pool, site, new_jobs)
         published = view["FreeJobSlots"]
         with contextlib.suppress(AssertionError):  # the verdict says so
-            wait_for(lambda: pool.running(cluster) >= (published or 0), "the promised jobs", 30)
+            wait_for(lambda: pool.running(cluster) >= (published or 0), "the promised jobs")
         pool.wait_until_quiet()
         return Verdict(site.vo, published, pool.running(cluster), view["EstimatedResponseTime"])
 

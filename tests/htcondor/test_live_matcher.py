@@ -64,6 +64,15 @@ def test_what_only_the_negotiator_knows_could_match():
     assert slots_of(["Requirements = SubmitterUserPrio < 9"], ["Requirements = SubmitterGroupQuota > 0"]) == [[0]]
 
 
+@pytest.mark.parametrize(
+    "job",
+    ['Requirements = TARGET["Foo"]', "Requirements = other.Foo", "Requirements = TARGET.Foo; Target = [ Foo = true ]"],
+)
+def test_other_ways_to_reach_the_slot_are_assumed_to_match(job):
+    [[asks]] = match([job], ["Requirements = true; Foo = true"])[0]
+    assert asks.is_assumed
+
+
 def test_one_command_answers_for_many_jobs_and_slots():
     jobs = [f"Requirements = TARGET.Cpus == {number}" for number in range(50)]
     found, commands = match(jobs, [f'Requirements = true; Cpus = {n % 50}; Name = "{n}"' for n in range(1000)])

@@ -12,7 +12,7 @@ from tests.htcondor.live import free_slots
 from tests.htcondor.recorded import ACCOUNTS, DAEMONS, FACTORIES, JOBS, ce, read_pool
 from tests.htcondor.test_jobs import row
 from tests.support.command import ROOT, run
-from tests.support.recordings import RECORDINGS, Cluster
+from tests.support.recordings import CASES, RECORDINGS, Cluster
 
 
 @pytest.fixture
@@ -31,6 +31,24 @@ def publish(pool, *command):
 def test_without_verdicts_idle_jobs_match_wherever_they_fit(case):
     result = publish(case("unmatchable-jobs").answer(VERDICTS, "", "it is too late", status=None))
     assert (free_slots(result)["cms"], "taken to match every slot" in result.stderr) == (0, True)
+
+
+@pytest.mark.parametrize("name", [path.name.removeprefix("htcondor-") for path in CASES if "htcondor" in path.name])
+def test_a_failure_of_the_matcher_raises_no_figure(case, name):
+    pool = case(name)
+    before = free_slots(publish(pool))
+    after = free_slots(publish(pool.answer(VERDICTS, "", "it is too late", status=None)))
+    assert all(after[vo] <= before[vo] for vo in before), (before, after)
+
+
+@pytest.mark.parametrize(("outlook", "free"), [("assumed", 7), ("unreadable", 0)])
+def test_a_job_that_we_cannot_evaluate_has_no_last_word(case, outlook, free):
+    slots = free_slots(publish(case("last-word").replace(VERDICTS, "\tnow\t", f"\t{outlook}\t")))
+    assert slots["cms"] == slots["atlas"] == free
+
+
+def test_a_parallel_job_has_no_last_word(case):
+    assert free_slots(publish(case("last-word").replace(JOBS, "man\t1\t5\t", "man\t1\t11\t")))["cms"] == 7
 
 
 def test_a_job_that_could_not_be_evaluated_matches_wherever_it_fits(case):

@@ -241,12 +241,11 @@ class Pool(Daemons):
     def drain(self, host, by_defrag=False):
         """Its jobs may finish. The defrag daemon would leave a host without jobs as it is."""
         machine = f"{host}.{DOMAIN}"
-        if by_defrag and self("condor_status", "-claimed", machine, "-af", "Name"):
+        if by_defrag and self._has_slot(f'Machine == "{machine}" && State == "Claimed"'):
             self.start_daemon("defrag", "defrag", _DEFRAG.format(machine=machine))
         else:
             self("condor_drain", "-graceful", machine)
-        draining = f'Machine == "{machine}" && Draining =?= true'
-        wait_for(lambda: self("condor_status", "-constraint", draining, "-af", "Name"), f"{host} to drain")
+        wait_for(lambda: self._has_slot(f'Machine == "{machine}" && Draining =?= true'), f"{host} to drain")
 
     def start_daemon(self, kind, name, settings=""):
         """Start one daemon, or start it again."""
@@ -269,6 +268,9 @@ class Pool(Daemons):
         daemon = self.daemons.pop(name)
         daemon.send_signal(how)
         daemon.wait()
+
+    def _has_slot(self, constraint):
+        return bool(self("condor_status", "-constraint", constraint, "-af", "Name"))
 
     def _last_cycle(self):
         ads = self.ads("Name", "LastNegotiationCycleEnd0", kind="-negotiator")

@@ -53,8 +53,9 @@ def read(runner: Runner, request: Request) -> Snapshot:
         for name, own in slots_by_queue.items()
     }
 
+    all_rivals = rivals(jobs, slots, sizes, accounting, parameters, daemons, runner.now)
     pool_caps = (
-        *caps.running_caps(daemons, jobs, slots),
+        *caps.running_caps(daemons, jobs, slots, all_rivals),
         *caps.submission_caps(parameters, jobs, slots),
         *caps.quota_caps(accounting, jobs, runner.people),
     )
@@ -76,7 +77,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         queues=tuple(all_queues),
         nodes=tuple(nodes.node(host, own, start.free_cpus(own)) for host, own in nodes.by_host(slots).items()),
         jobs=jobs.tallies,
-        rivals=rivals(jobs, slots, sizes, accounting, parameters, daemons, runner.now),
+        rivals=all_rivals,
         members=members.members(job_by_queue_and_user, ceilings, group_doubts, jobs, runner.people),
         other_people=members.other_people(slots_by_queue, ceilings, group_doubts),
         queues_yield=True,  # the queues share one negotiator

@@ -11,8 +11,7 @@ ClassAd = Mapping[str, str]  # expressions, by the attribute's name in lower cas
 _QUOTED = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _PUNCTUATION = re.compile(rf"{_QUOTED}|[\[\];]")
 _ATTRIBUTE = re.compile(r" ?([A-Za-z_]\w*) = (.+)", re.ASCII)
-_NAME = re.compile(rf"{_QUOTED}|(\.?)\b([A-Za-z_]\w*)", re.ASCII)
-_SCOPES = frozenset({"my", "target"})
+_NAME = re.compile(rf"{_QUOTED}|\b(?:MY|TARGET)(?=\.)|(\.?)\b([A-Z_]\w*)", re.ASCII | re.IGNORECASE)
 
 
 class NamesInUse(NamedTuple):
@@ -56,7 +55,7 @@ def names_in(ad: ClassAd) -> NamesInUse:
 
 @lru_cache(maxsize=4096)  # most slots have the same expressions
 def _names_in_expression(expression: str) -> NamesInUse:
-    found = [(dot, name.lower()) for dot, name in _NAME.findall(expression) if name and name.lower() not in _SCOPES]
+    found = [(dot, name.lower()) for dot, name in _NAME.findall(expression) if name]
     return NamesInUse(frozenset(name for _, name in found), frozenset(name for dot, name in found if not dot))
 
 

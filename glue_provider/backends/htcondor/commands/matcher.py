@@ -22,7 +22,15 @@ from glue_provider.runner import RunPrivately
 JobKey = TypeVar("JobKey", bound=Hashable)
 
 # Each ad that the matcher gets must have these, and all that they or the other side refer to.
-JOB_ATTRIBUTES = ("requirements", "requestcpus", "requestmemory", "requestgpus", "requestdisk", "concurrencylimits")
+JOB_ATTRIBUTES = (
+    "requirements",
+    "requestcpus",
+    "requestmemory",
+    "requestgpus",
+    "requestdisk",
+    "concurrencylimits",
+    "target",
+)
 SLOT_ATTRIBUTES = ("requirements",)
 
 _QUERY = AdQuery(
@@ -38,8 +46,11 @@ _QUERY = AdQuery(
         "limits": safe_text("_job.ConcurrencyLimits"),
     },
 )
-# Only the negotiator has its user maps and the submitter's figures. eval() can use attributes that we do not see.
-_ONLY_FOR_THE_NEGOTIATOR = re.compile(r"submitt[eo]r\w+|usermap|userhome|eval|random")
+# Only the negotiator has its user maps and the submitter's figures. eval() and TARGET["Name"] can use attributes that
+# we do not see. The last names are other ways to reach an ad, which differ in our pairs.
+_ONLY_FOR_THE_NEGOTIATOR = re.compile(
+    r"submitt[eo]r\w+|usermap|userhome|eval|random|target|my|other|self|parent|root|toplevel|_job|_slot|_pair"
+)
 # These choose among a slot's GPUs. They evaluate a job's expression inside the slot, and the slot's list in the job.
 _MIX_SCOPES = frozenset({"countmatches", "evalineachcontext"})
 # HTCondor reads about 30 million characters in a second.
@@ -55,6 +66,7 @@ class JobAsks(NamedTuple):
     gpus: Optional[int]
     disk: Optional[int]  # in MB
     concurrency_limits: str  # as the user typed them
+    is_assumed: bool = False  # only the negotiator can tell whether the job matches
 
 
 Matches = Mapping[JobAsks, Sequence[int]]  # the numbers of the slots that one job matches, both ways
@@ -67,6 +79,7 @@ class _MatchSide(NamedTuple):
     defined: frozenset[str]
     from_the_other: frozenset[str]  # the bare names that it does not define
     mixes_scopes: bool
+    is_assumed: bool  # to accept everything
 
 
 class _JobOnSlots(NamedTuple):
@@ -160,7 +173,9 @@ class Matcher(Generic[JobKey]):
                 raise ValueError("a row is for no pair")
             task, slot = unanswered.pop(row["pair"])
             if row["job accepts"] == row["slot accepts"] == "true":
-                found[task.job].setdefault(_asks(row), []).extend(task.slots[slot])
+                found[task.job].setdefault(
+                    _asks(row)._replace(is_assumed=task.job.is_assumed or slot.is_assumed), []
+                ).extend(task.slots[slot])
         if unanswered:  # condor_status stops at an ad that it cannot read, and does not say so
             raise ValueError("a pair has no row")
         return dict(found)
@@ -168,10 +183,11 @@ class Matcher(Generic[JobKey]):
 
 def _side(ad: ClassAd) -> _MatchSide:
     names = names_in(ad)
-    if any(map(_ONLY_FOR_THE_NEGOTIATOR.fullmatch, names.all)):
-        ad = {**ad, "requirements": "true"}  # it could match
+    is_assumed = any(map(_ONLY_FOR_THE_NEGOTIATOR.fullmatch, (*names.all, *ad)))
+    if is_assumed:
+        ad = {**ad, "requirements": "true"}
     defined, from_the_other = _shared(frozenset(ad)), _shared(names.bare.difference(ad))
-    return _MatchSide(as_text(ad), defined, from_the_other, not names.all.isdisjoint(_MIX_SCOPES))
+    return _MatchSide(as_text(ad), defined, from_the_other, not names.all.isdisjoint(_MIX_SCOPES), is_assumed)
 
 
 @lru_cache(maxsize=256)

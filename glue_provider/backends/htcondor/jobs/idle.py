@@ -24,6 +24,8 @@ class CondorJob(NamedTuple):
     gpus: int
     memory: int
     disk: int
+    has_unknown_size: bool  # a request gives no number without a slot
+    is_parallel: bool
     is_deferred: bool
     has_concurrency_limit: bool
 

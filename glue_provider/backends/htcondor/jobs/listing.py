@@ -32,6 +32,7 @@ _STATES = {
     "7": JobState.SUSPENDED,
 }
 _UNIVERSES_WITHOUT_SLOT = ("7", "9", "12")  # scheduler (DAGMan), grid and local
+_PARALLEL_UNIVERSE = "11"
 _FACTORY_STATES = {"undefined": JobState.WAITING, "0": JobState.WAITING, "1": JobState.HELD}  # by its pause code
 _MOST_UNMADE_JOBS = 1_000_000  # for each user
 _LARGEST_REQUEST = 1024  # CPUs or GPUs that count for a job that has not started
@@ -45,6 +46,7 @@ class CondorJobs(NamedTuple):
 
     tallies: tuple[JobTally, ...]
     submitted_by_user: Mapping[str, int]  # all that a schedd has, also those that have ended or use no slot
+    idle_by_user_and_schedd: Mapping[tuple[str, str], int]  # the schedd is empty if it is not known
     # By accounting group. The tallies have that only if the configuration trusts it.
     users_by_group: Mapping[str, Set[str]]
     started_cpus_by_group: Mapping[str, int]
@@ -75,6 +77,7 @@ class CondorJobReader:
         self._tallies = Tallies(runner.now)
         self._idle = IdleJobs()
         self._submitted_by_user: Counter[str] = Counter()
+        self._idle_by_user_and_schedd: Counter[tuple[str, str]] = Counter()
         self._users_by_group: dict[str, set[str]] = defaultdict(set)
         self._started_cpus_by_group: Counter[str] = Counter()
 
@@ -92,6 +95,7 @@ class CondorJobReader:
         return CondorJobs(
             self._tallies.results(),
             self._submitted_by_user,
+            self._idle_by_user_and_schedd,
             dict(self._users_by_group),
             self._started_cpus_by_group,
             idle,
@@ -113,11 +117,13 @@ class CondorJobReader:
             self._add_times(tally, amount(row["submitted"]) or 0, amount(row["started"]) or 0)
 
     def _tally_for_idle(self, job: CondorJob, row: Cells) -> TallyBuilder:
+        schedd = row["schedd"] if row["schedd"] in self._schedds else ""
+        self._idle_by_user_and_schedd[job.user, schedd] += 1
         reason, obstacle = self._obstacles.of(job)
         kind = JobKind((job.queue,), self._owner(job), JobState.WAITING, reason=reason, obstacle=obstacle)
         if (reason, obstacle) == TOO_LARGE:
             return self._tallies[kind]
-        sample = JobSample(job.user, row["schedd"], row["id"]) if row["schedd"] in self._schedds else None
+        sample = JobSample(job.user, schedd, row["id"]) if schedd else None
         group = self._idle.group_of(job, kind, sample, amount(row["autocluster"]))
         group.slots_wanted += min(amount(row["slots"]) or 1, _LARGEST_REQUEST)
         group.idle_since = min(group.idle_since, amount(row["idle since"]) or math.inf)
@@ -150,6 +156,8 @@ class CondorJobReader:
             gpus=amount(row["gpus"]) or 0,
             memory=amount(row["memory"]) or 0,
             disk=math.ceil((amount(row.get("disk", "")) or 0) / 1024),
+            has_unknown_size="undefined" in (row["cpus"], row["memory"]),
+            is_parallel=row["universe"] == _PARALLEL_UNIVERSE,
             is_deferred=row["is deferred"] == "true",
             has_concurrency_limit=row["has concurrency limit"] == "true",
         )

@@ -58,7 +58,7 @@ class CondorObstacles:
             return "quota or ceiling reached", Obstacle.OWN_LIMIT
         if job.has_concurrency_limit:
             return "has a concurrency limit", Obstacle.OWN_LIMIT
-        if self._idle.one_holds(asks) and (verdict is None or verdict.outlook is Outlook.NOW):
+        if self._idle.one_holds(asks) and (verdict is None or verdict.outlook is not Outlook.LATER):
             return "not matched yet", Obstacle.RESOURCES
         # HTCondor keeps no room for a large job, so a smaller one that fits now passes it.
         return "no slot has room", Obstacle.NOT_DUE if job.queue in self._queues_with_room else Obstacle.RESOURCES

@@ -3,45 +3,45 @@
 Their ads hold what users have typed. So the verdicts are written as rows of numbers, and a recording has only those.
 """
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from functools import cache, partial
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.htcondor.commands import queries
-from glue_provider.backends.htcondor.commands.ads import ClassAd, names_in, only, read_ad
-from glue_provider.backends.htcondor.commands.matcher import JOB_ATTRIBUTES, SLOT_ATTRIBUTES, Matcher, Matches
+from glue_provider.backends.htcondor.commands.ads import ClassAd, names_in, only
+from glue_provider.backends.htcondor.commands.matcher import Matcher, Matches
 from glue_provider.backends.htcondor.commands.rows import amount, cells_of
+from glue_provider.backends.htcondor.jobs.ads import emptied, printed_job_ads, read_slot_ads, usable_ads, with_left
 from glue_provider.backends.htcondor.jobs.idle import CondorJob, JobSample
 from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
 from glue_provider.backends.htcondor.nodes import DISK, CondorSlot
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.notices import Notice
-from glue_provider.model import CPUS, GPUS, MEMORY, Amounts
+from glue_provider.model import CPUS, GPUS, MEMORY
 from glue_provider.runner import Output, Runner, RunPrivately
 
 _RESOURCES = (CPUS, MEMORY, GPUS, DISK)
 _COLUMNS = (*JobSample._fields, "outlook", "limits", "most jobs", *_RESOURCES, "slots")
-_FAILED = "failed"  # in place of an outlook
+# In place of an outlook.
+_FAILED = "failed"
+_ASSUMED = "assumed"
 _LOSS = "are taken to match every slot that has room for them"
 
-_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_LONGEST_AD = 30_000  # characters
-_MOST_NAME_CHARACTERS = 40_000  # they become one argument of a command
 _FIRST_SLOTS = 20
-_SIZE_PREFIX = "totalslot"
 
 
 class Outlook(str, Enum):
     NOW = "now"  # it matches a slot that has room
     LATER = "later"  # it can match when other jobs have ended
     NEVER = "never"
+    UNREADABLE = "unreadable"  # we cannot give its ad to the matcher
 
 
 class RequestOnSlots(NamedTuple):
     asks: tuple[Optional[int], ...]  # CPUs, memory, GPUs and disk; None if HTCondor gave no number
     slots: tuple[int, ...]  # by their position in the listing
+    is_assumed: bool  # only the negotiator can tell whether it matches them
 
     @property
     def amounts(self) -> dict[str, Optional[int]]:
@@ -71,17 +71,21 @@ def _read_verdicts(output: Output, slots: int, notices: list[Notice]) -> dict[Op
     numbers_in = cache(lambda cell: tuple(map(int, cell.split())))  # many jobs match the same slots
     for line in output.lines():
         row = cells_of(line, _COLUMNS)
+        has_failures |= row["outlook"] in (_FAILED, Outlook.UNREADABLE)
         if row["outlook"] == _FAILED:
-            has_failures = True
             continue
+        is_assumed = row["outlook"] == _ASSUMED
         sample = JobSample(row["user"], row["schedd"], row["id"])
         requests = verdicts[sample].requests if sample in verdicts else ()
         if numbers := numbers_in(row["slots"]):
             if not 0 <= min(numbers) <= max(numbers) < slots:
                 raise ValueError("it names a slot that is not listed")
-            requests += (RequestOnSlots(tuple(amount(row[resource]) for resource in _RESOURCES), numbers),)
+            requests += (RequestOnSlots(tuple(amount(row[resource]) for resource in _RESOURCES), numbers, is_assumed),)
         verdicts[sample] = MatchVerdict(
-            Outlook(row["outlook"]), requests, amount(row["limits"]), amount(row["most jobs"])
+            Outlook.NOW if is_assumed else Outlook(row["outlook"]),
+            requests,
+            amount(row["limits"]),
+            amount(row["most jobs"]),
         )
     if has_failures:
         notices.append(Notice("jobs-not-matched", f"HTCondor could not evaluate some idle jobs, so they {_LOSS}"))
@@ -89,22 +93,24 @@ def _read_verdicts(output: Output, slots: int, notices: list[Notice]) -> dict[Op
 
 
 def _rows(samples: Mapping[JobSample, CondorJob], slots: Sequence[CondorSlot], run: RunPrivately) -> Iterator[str]:
-    printed = _printed_job_ads(samples, slots, run)
-    jobs, names = _usable_ads(printed)
-    slot_ads = _slot_ads(slots, names, run)
+    printed = printed_job_ads(samples, slots, run)
+    jobs, names = usable_ads(printed)
+    slot_ads = read_slot_ads(slots, names, run)
 
     matcher: Matcher[JobSample] = Matcher(run)
     with_room = {
-        number: _with(slots[number].rough_left, ad) for number, ad in slot_ads.items() if slots[number].idle_cpus
+        number: with_left(slots[number].rough_left, ad) for number, ad in slot_ads.items() if slots[number].idle_cpus
     }
     matches = matcher.match(jobs, with_room, _slots_to_try(jobs, samples, slots))
     unmatched = {sample: jobs[sample] for sample, found in matches.items() if not found}
-    hopeless = _hopeless(unmatched, {number: _emptied(slots[number], ad) for number, ad in slot_ads.items()}, matcher)
+    hopeless = _hopeless(unmatched, {number: emptied(slots[number], ad) for number, ad in slot_ads.items()}, matcher)
 
     limits = ConcurrencyLimits(run)
     for sample in printed:
         if matches.get(sample):
             yield from _rows_of_matches(sample, matches[sample], limits)
+        elif sample not in jobs:
+            yield _row(*sample, Outlook.UNREADABLE.value, *[None] * 6, "")
         else:
             outlook = Outlook.NEVER if sample in hopeless else Outlook.LATER
             yield _row(*sample, outlook.value if sample in matches else _FAILED, *[None] * 6, "")
@@ -135,7 +141,8 @@ def _rows_of_matches(sample: JobSample, matches: Matches, limits: ConcurrencyLim
     which = limits.number_for(frozenset(asks.concurrency_limits for asks in matches))
     for asks, numbers in matches.items():
         request = (asks.cpus, asks.memory, asks.gpus, asks.disk)
-        yield _row(*sample, Outlook.NOW.value, which, most_jobs, *request, " ".join(map(str, sorted(numbers))))
+        outlook = _ASSUMED if asks.is_assumed else Outlook.NOW.value
+        yield _row(*sample, outlook, which, most_jobs, *request, " ".join(map(str, sorted(numbers))))
 
 
 def _row(*cells: object) -> str:
@@ -154,62 +161,3 @@ def _hopeless(
         if jobs:
             jobs = {sample: jobs[sample] for sample, found in matcher.match(jobs, slots).items() if not found}
     return set(jobs)
-
-
-def _printed_job_ads(
-    samples: Mapping[JobSample, CondorJob], slots: Sequence[CondorSlot], run: RunPrivately
-) -> dict[JobSample, str]:
-    needed_by_slots = {name for slot in slots for name in slot.start.needs if _NAME.fullmatch(name)}
-    query = queries.job_ads((sample.id for sample in samples), (*JOB_ATTRIBUTES, *needed_by_slots))
-    wanted, printed = set(samples), {}
-    for line in run(*query.argv).lines():
-        *name, ad = line.split("\t")
-        if tuple(name) in wanted:
-            printed[JobSample(*name)] = ad if len(ad) <= _LONGEST_AD else ""
-    return printed
-
-
-def _usable_ads(printed: Mapping[JobSample, str]) -> tuple[dict[JobSample, ClassAd], frozenset[str]]:
-    """Return the ads, and the names in them. Where there are too many names, the longest ads are left out."""
-    ads: dict[JobSample, ClassAd] = {}
-    names: set[str] = set()
-    characters = 0
-    for sample in sorted(printed, key=lambda each: len(printed[each])):
-        try:
-            ad = read_ad(printed[sample])
-        except ValueError:
-            continue
-        new_names = names_in(ad).all - names
-        more = sum(len(f"'{name}', ") for name in new_names)
-        if characters + more <= _MOST_NAME_CHARACTERS:
-            ads[sample] = ad
-            names |= new_names
-            characters += more
-    return ads, frozenset(names)
-
-
-def _slot_ads(slots: Sequence[CondorSlot], names: frozenset[str], run: RunPrivately) -> dict[int, ClassAd]:
-    """By position in the listing."""
-    numbers = {slot.name: number for number, slot in enumerate(slots)}
-    requested = (name.removeprefix("request") for name in names if name.startswith("request"))
-    query = queries.slot_ads((*SLOT_ATTRIBUTES, *names, *(_SIZE_PREFIX + name for name in requested)))
-    ads = {}
-    for line in run(*query.argv).lines():
-        row = cells_of(line, query.columns)
-        if row["Name"] in numbers:
-            ads[numbers[row["Name"]]] = read_ad(row["ad"])
-    if any(slot.idle_cpus and number not in ads for number, slot in enumerate(slots)):
-        raise ValueError("a slot with room has just left the pool")
-    return ads
-
-
-def _emptied(slot: CondorSlot, ad: ClassAd) -> ClassAd:
-    """As it would be with no job. A resource such as Cpus, or one of the site's own, has its size in TotalSlotCpus."""
-    sizes = {name: ad[_SIZE_PREFIX + name] for name in ad if _SIZE_PREFIX + name in ad}
-    return _with(slot.rough_size, {**ad, **sizes})
-
-
-def _with(left: Amounts, ad: ClassAd) -> ClassAd:
-    """The listing is a moment older than the ad, and it is the listing's room that we count."""
-    amounts = {"cpus": left[CPUS], "memory": left[MEMORY], "gpus": left[GPUS], "disk": left[DISK] * 1024}
-    return {**ad, **{name: str(value) for name, value in amounts.items() if name in ad}}

@@ -1,5 +1,6 @@
 """The limits of schedds, groups and users, as caps."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,7 +10,7 @@ from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.settings.daemons import Daemons
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters, submission_limits
 from glue_provider.backends.shared.cap_use import use_by_share, with_use
-from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Names, Scope
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Names, Rival, Scope
 from glue_provider.runner.people import People
 
 _STARTED_CPUS = Measure(Counted.STARTED, CPUS)
@@ -19,7 +20,9 @@ _MAX_JOBS_RUNNING = Cap(Scope.SITE, Measure(Counted.STARTED, JOBS), 0, "", "MAX_
 _CEILING = Cap(Scope.USER, _STARTED_CPUS, 0, "", "Ceiling")
 
 
-def running_caps(daemons: Daemons, jobs: CondorJobs, slots: Sequence[CondorSlot]) -> Iterator[Cap]:
+def running_caps(
+    daemons: Daemons, jobs: CondorJobs, slots: Sequence[CondorSlot], rivals: Sequence[Rival]
+) -> Iterator[Cap]:
     """Each schedd has a limit of its own. The gateway can use any of them, so all apply."""
     listed = use_by_share(_MAX_JOBS_RUNNING, jobs.tallies)[""]
     claims = sum(slot.claims for slot in slots)
@@ -29,7 +32,29 @@ def running_caps(daemons: Daemons, jobs: CondorJobs, slots: Sequence[CondorSlot]
             # Its ad can be minutes old. The listing is new, but users can make a job look as if it ran.
             elsewhere = on_all_schedds - schedd.running
             used = max(schedd.shadows, min(listed - elsewhere, claims))
-            yield replace(_MAX_JOBS_RUNNING, limit=schedd.max_running, holder=f"schedd {schedd.name}", used=used)
+            cap = replace(_MAX_JOBS_RUNNING, limit=schedd.max_running, holder=f"schedd {schedd.name}", used=used)
+            yield cap
+            yield from _caps_behind_own_jobs(cap, schedd.name, jobs, sum(slot.idle_cpus for slot in slots), rivals)
+
+
+def _caps_behind_own_jobs(
+    cap: Cap, schedd: str, jobs: CondorJobs, idle_cpus: int, rivals: Sequence[Rival]
+) -> Iterator[Cap]:
+    """Of each user, a schedd offers the negotiator only as many jobs as MAX_JOBS_RUNNING has left.
+
+    The user's idle jobs come first in that offer, even those that can never start.
+    """
+    starting: Counter[str] = Counter()
+    for rival in rivals:
+        starting[rival.owner.user] += rival.jobs if rival.places else 0
+    all_starting = sum(starting.values())
+    idle = jobs.idle_by_user_and_schedd
+    for user in sorted({user for user, own_schedd in idle if own_schedd in (schedd, "")}):
+        own = idle.get((user, schedd), 0) + idle.get((user, ""), 0)
+        used = (cap.used or 0) + own + min(all_starting - starting[user], idle_cpus)
+        if cap.limit - used < idle_cpus:
+            holder = f"{cap.holder}, with one user's idle jobs,"
+            yield replace(cap, holder=holder, owners=Names(frozenset({user})), used=used)
 
 
 def submission_caps(parameters: CondorParameters, jobs: CondorJobs, slots: Sequence[CondorSlot]) -> Iterator[Cap]:

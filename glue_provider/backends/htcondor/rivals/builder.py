@@ -7,6 +7,7 @@ and not by arrival, but we do not count on a new job's share: every idle job is 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.htcondor.jobs.idle import IdleGroup
@@ -29,7 +30,6 @@ class _CondorRivalKind(NamedTuple):
     queue: str
     owner: Owner
     room: RivalRoom
-    blocker: str
 
 
 class _RivalBounds(NamedTuple):
@@ -56,19 +56,23 @@ def rivals(
     overdue_before = now - 2 * max(daemons.cycle_seconds, _SHORTEST_CYCLE_SECONDS)
     gateway_schedds = {schedd.name for schedd in daemons.gateway_schedds}
     wanted: Counter[tuple[_CondorRivalKind, _RivalBounds]] = Counter()
+    passed_over: set[tuple[str, Owner]] = set()  # with the queue
+    queues_of = cache(lambda numbers: frozenset().union(*(slots[number].queues for number in numbers)))
     for group in jobs.idle:
         job, verdict = group.job, jobs.verdicts.get(group.sample)
-        is_passed_over = (
-            verdict is not None
-            and group.idle_since < overdue_before
-            and group.sample is not None
-            and group.sample.schedd in gateway_schedds
-            and _is_no_harder_to_start(group, reference_jobs[job.queue])
-        )
-        blocker = _BLOCKER if is_passed_over else ""
-        kind = _CondorRivalKind(job.queue, group.tally.kind.owner, rooms.of(group, verdict), blocker)
+        kind = _CondorRivalKind(job.queue, group.tally.kind.owner, rooms.of(group, verdict))
         concurrency = (verdict.limits, verdict.most_jobs) if verdict else (None, None)
-        wanted[kind, _RivalBounds(job.group, headroom.cpus(job), *concurrency)] += group.slots_wanted
+        bounds = _RivalBounds(job.group, headroom.cpus(job), *concurrency)
+        wanted[kind, bounds] += group.slots_wanted
+        is_at_the_gateway = group.sample is None or group.sample.schedd in gateway_schedds
+        if group.idle_since < overdue_before and is_at_the_gateway and _most_starts(1, kind.room, bounds):
+            # A queue is only our view of the slots, so the job speaks for each queue that has a slot that it matches.
+            # One that we only assume to match says nothing. But a failure of the matcher must not lift the blocker.
+            sure = [each.slots for each in verdict.requests if not each.is_assumed] if verdict else []
+            matched = frozenset().union(*map(queues_of, sure)) if verdict else frozenset(reference_jobs)
+            passed_over.update(
+                (queue, kind.owner) for queue in matched if _is_no_harder_to_start(group, reference_jobs[queue])
+            )
 
     kinds: WaitingKinds[_CondorRivalKind] = WaitingKinds()
     for (kind, bounds), number in wanted.items():
@@ -77,9 +81,10 @@ def rivals(
 
     queues = frozenset(reference_jobs)
     found = [
-        Rival(kind.queue, queues, kind.owner, number, kind.room.places, blocker=kind.blocker, exceeds_caps=True)
+        Rival(kind.queue, queues, kind.owner, number, kind.room.places, exceeds_caps=True)
         for kind, number in kinds.jobs.items()
     ]
+    found += (Rival(queue, queues, owner, blocker=_BLOCKER) for queue, owner in sorted(passed_over))
     everywhere = Plan({slot.host for slot in slots}, now)
     return (*found, *(Rival(queue, queues, plans=[everywhere]) for queue in sorted(kinds.crowded)))
 
@@ -97,4 +102,4 @@ def _most_starts(jobs: int, room: RivalRoom, bounds: _RivalBounds) -> int:
 def _is_no_harder_to_start(group: IdleGroup, reference_job: CondorJobSize) -> bool:
     job, asks = group.job, reference_job.asks
     is_no_larger = job.cpus <= asks[CPUS] and job.memory <= asks[MEMORY] and job.gpus <= asks[GPUS]
-    return is_no_larger and not job.is_deferred and not job.has_concurrency_limit
+    return is_no_larger and not (job.is_deferred or job.has_concurrency_limit or job.is_parallel)

@@ -6,11 +6,11 @@ from functools import cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.htcondor.jobs.idle import IdleGroup
-from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, RequestOnSlots
+from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, Outlook, RequestOnSlots
 from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.reference_job.size import consumed, rounded_up
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters
-from glue_provider.model import CPUS, Amounts, Place
+from glue_provider.model import CPUS, MEMORY, Amounts, Place
 
 _Pairs = tuple[tuple[str, int], ...]  # Amounts that can be the key of a cache
 
@@ -40,10 +40,13 @@ class RivalRooms:
         self._rounded = cache(lambda asks: rounded_up(dict(asks), parameters))
 
     def of(self, group: IdleGroup, verdict: Optional[MatchVerdict]) -> RivalRoom:
-        # A deferred job matches, and takes its slot, a few minutes before its time. Only a verdict shows that.
-        if verdict or group.job.is_deferred:
-            return self._where_it_matches(verdict.requests if verdict else ())
-        return self._wherever_it_fits(*(tuple(each.items()) for each in group.least_and_most))
+        if verdict and verdict.outlook is not Outlook.UNREADABLE:
+            return self._where_it_matches(verdict.requests)
+        # Even a deferred job counts here, since it can take its slot some time before it is due.
+        least, most = (tuple(each.items()) for each in group.least_and_most)
+        # Where the matcher has failed, the request can be larger on a slot than the listing shows.
+        takes_whole_slot = group.sample is not None or group.job.has_unknown_size
+        return self._wherever_it_fits(least, None if takes_whole_slot else most)
 
     def _find_where_it_matches(self, requests: Sequence[RequestOnSlots]) -> RivalRoom:
         places: list[Place] = []
@@ -54,15 +57,20 @@ class RivalRooms:
                 places += self._place(slots, asks, asks)
         return RivalRoom(places)
 
-    def _find_wherever_it_fits(self, least: _Pairs, most: _Pairs) -> RivalRoom:
-        places = (self._place(slots, dict(least), dict(most)) for slots in self._alike(self._with_room))
+    def _find_wherever_it_fits(self, least: _Pairs, most: Optional[_Pairs]) -> RivalRoom:
+        places = (
+            self._place(slots, dict(least), dict(most) if most else slots.left)
+            for slots in self._alike(self._with_room)
+        )
         return RivalRoom([place for each in places for place in each])
 
     def _find_alike(self, numbers: Sequence[int]) -> list[_AlikeSlots]:
         alike: dict[Hashable, list[CondorSlot]] = defaultdict(list)
         for slot in (self._slots[number] for number in numbers):
             alike[(slot.part, slot.is_partitionable, *slot.rough_left.items(), *slot.consumption.items())].append(slot)
-        return [_AlikeSlots(same[0], same[0].rough_left, [slot.host for slot in same]) for same in alike.values()]
+        found = (_AlikeSlots(same[0], same[0].rough_left, [slot.host for slot in same]) for same in alike.values())
+        # By default the negotiator prefers the slot that has the fewest CPUs left, and then the least memory.
+        return sorted(found, key=lambda each: (each.left[CPUS], each.left[MEMORY]))
 
     def _place(self, slots: _AlikeSlots, least: Amounts, most: Amounts) -> Iterator[Place]:
         """A job fits if `least` does, and can then take `most`, as the slot rounds it up."""
