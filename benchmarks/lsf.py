@@ -6,7 +6,7 @@ from benchmarks.workload import Shape
 
 GROUPS = 50
 BASE = Shape(users=500, nodes=500, jobs=10_000)
-FEW_KINDS = Shape(users=10, nodes=500, jobs=100_000, queues=4)
+FEW_KINDS = Shape(users=10, nodes=500, jobs=100_000, queues=4, has_backlog=True)
 
 
 class GroupLimits(LsfSite):
