@@ -37,6 +37,7 @@ class Rival:
     # away from any reference job, in that job's words. Only what is in `left` can stop the rival.
     places: Sequence[Place] = ()
     pieces: int = 1
+    spreads: bool = False  # the scheduler gives one job to each node in turn, in the order of the places
     exceeds_caps: bool = False  # the jobs use caps up, but are not stopped by them
     plans: Sequence[Plan] = ()  # they lapse if all the jobs start now
     most_nodes: Optional[int] = None  # if the plans say only where whole nodes could be kept: how many at most

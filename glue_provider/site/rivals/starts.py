@@ -80,7 +80,7 @@ class RivalStarter:
             if fitting
         ]
         self._spending.spend(allowances, _one_job(rival, max), jobs)
-        pieces = self._fill(spots, jobs * rival.pieces)
+        pieces = self._fill(spots, jobs * rival.pieces, rival.spreads and self._order is NodeOrder.AS_LISTED)
         for spot, number in pieces:
             lot = Lot(
                 number, {**spot.place.takes, JOBS: 1}, node=spot.node, caps=spot.place.caps, pools=spot.place.pools
@@ -96,7 +96,7 @@ class RivalStarter:
         chosen = set(sorted(untouched, key=self._wanted.__contains__, reverse=True)[:pieces])
         return [node for node in place.nodes if node in chosen or node in self._taken]
 
-    def _fill(self, spots: list[_Spot], pieces: int) -> list[tuple[_Spot, int]]:
+    def _fill(self, spots: list[_Spot], pieces: int, in_turn: bool) -> list[tuple[_Spot, int]]:
         by_position = {spot.position: spot for spot in spots}
         placed: Counter[int] = Counter()
         heapq.heapify(spots)
@@ -104,7 +104,8 @@ class RivalStarter:
             spot = heapq.heappop(spots)
             fitting = self._fitting(spot.node, spot.place)
             # To spread very many pieces, it places several at a time, and fewer towards the end.
-            step = max(pieces // (2 * len(by_position)), 1) if self._order is NodeOrder.EMPTIEST_FIRST else pieces
+            spreads = in_turn or self._order is NodeOrder.EMPTIEST_FIRST
+            step = max(pieces // (2 * len(by_position)), 1) if spreads else pieces
             number = min(fitting, step)
             if not number:
                 continue
@@ -113,7 +114,8 @@ class RivalStarter:
             placed[spot.position] += number
             pieces -= number
             if number < fitting:
-                heapq.heappush(spots, spot._replace(rank=self._rank(spot.node, fitting - number)))
+                rank = (spot.rank[0], placed[spot.position]) if in_turn else self._rank(spot.node, fitting - number)
+                heapq.heappush(spots, spot._replace(rank=rank))
         return [(by_position[position], number) for position, number in placed.items()]
 
     def _fitting(self, node: str, place: Place) -> int:

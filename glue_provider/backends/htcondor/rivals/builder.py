@@ -81,7 +81,7 @@ def rivals(
 
     queues = frozenset(reference_jobs)
     found = [
-        Rival(kind.queue, queues, kind.owner, number, kind.room.places, exceeds_caps=True)
+        Rival(kind.queue, queues, kind.owner, number, kind.room.places, spreads=True, exceeds_caps=True)
         for kind, number in kinds.jobs.items()
     ]
     found += (Rival(queue, queues, owner, blocker=_BLOCKER) for queue, owner in sorted(passed_over))
