@@ -117,6 +117,14 @@ def test_small_rivals_can_be_spread_so_that_no_wide_job_fits():
     assert free_slots(queue(place("wn1 wn2 wn3", takes=4)), rivals=[rival(place("wn1 wn2 wn3"), jobs=2)]) == 1
 
 
+def test_rivals_can_take_the_nodes_in_turn_whatever_their_room():
+    def behind(spreads):
+        ours, theirs = ([place("wn1", 4, takes), place("wn2", 4, takes), place("wn3", 9, takes)] for takes in (4, 1))
+        return free_slots(queue(*ours), rivals=[rival(*theirs, jobs=2, spreads=spreads)])
+
+    assert (behind(False), behind(True)) == (3, 2)
+
+
 def test_a_rival_can_have_any_number_of_pieces():
     theirs = place("wn1 wn2", {"tokens": 10**12}, {"tokens": 1})
     assert free_slots(queue(), rivals=[rival(theirs, pieces=10**12)]) == 4
