@@ -30,12 +30,13 @@ class ReservedSlots:
         # A job's text can imitate a reservation, but it cannot change RSV.
         confirmed = {name for name, host in cluster.hosts.items() if claimed[name] <= host.batch.reserved}
 
-        self.to_come: list[tuple[SlotReservation, int]] = []  # the further slots that each takes in the next cycle
+        self.to_come: list[tuple[SlotReservation, int]] = []  # the unused slots that each can take in the next cycle
         self._on_host: dict[str, list[_HeldSlots]] = defaultdict(list)
         for each in reservations:
             held = each.slots if confirmed.issuperset(each.slots) else {}
             further = self.further_slots(each.source.queue, each.request, held)
-            self.to_come.append((each, further))
+            # It can also give up what it holds, and start or reserve on other hosts.
+            self.to_come.append((each, max(further, self.further_slots(each.source.queue, each.request, {}))))
             # With further slots, the job can start earlier than LSF has last worked out.
             idle_until = None if further else each.start
             for host, slots in held.items():
