@@ -87,7 +87,7 @@ def test_what_a_scheduler_does_not_give_is_unknown(cluster):
 
 @pytest.mark.parametrize(
     ("name", "program", "mark", "needs_it"),
-    [("slurm26.05-a", "sprio", "-h", "waiting"), ("volclava-a", "bjobs", "-A", "users")],
+    [("slurm26.05-a", "sprio", "-h", "waiting"), ("volclava-empty", "bjobs", "-A", "users")],
 )
 def test_further_commands_are_run_only_for_their_report(cluster, tmp_path, name, program, mark, needs_it):
     log = tmp_path / "log"

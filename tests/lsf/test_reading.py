@@ -147,7 +147,8 @@ def test_each_product_is_asked_once_with_the_options_that_it_has(lsf, tmp_path, 
     programs = lsf.cluster.as_programs(**{name: f'echo "{name} $*" >> {tmp_path}/log' for name in ("bhosts", "busers")})
     ce = run("ldif", "-c", write_config(tmp_path, batch={"bin_dir": programs})).entries.ces["nolimit"]
     assert (ce["LRMSType"], str(ce["LRMSVersion"]), ce["FreeJobSlots"]) == ("lsf", version, 23)
-    assert sorted((tmp_path / "log").read_text().splitlines()) == sorted(commands)
+    for_waiting_jobs = {"bhosts -l", "bhosts -s"}
+    assert sorted((tmp_path / "log").read_text().splitlines()) == sorted(commands | for_waiting_jobs)
 
 
 @pytest.mark.parametrize(("command", "status"), [("bhosts -w -X", 1), ("busers -w all", 0)])

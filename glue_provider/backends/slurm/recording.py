@@ -15,9 +15,10 @@ _KEPT_WHOLE = ("squeue", "sacctmgr", "sprio", "sshare")
 _CONFIG_KEYS = frozenset({
     "SLURM_VERSION", "AccountingStorageEnforce", "AccountingStorageType", "CliFilterPlugins", "ClusterName",
     "JobDefaults", "JobSubmitPlugins", "MCSParameters", "MCSPlugin", "PreemptMode", "PreemptType", "PriorityFlags",
-    "PriorityType", "PrivateData", "SchedulerParameters", "SchedulerType", "SelectType", "SelectTypeParameters",
+    "PriorityType", "PrivateData", "SchedulerType", "SelectType", "SelectTypeParameters",
     "SlurmUser",
 })  # fmt: skip
+_SCHEDULER_PARAMETER = re.compile(r"(bf_\w+|sched_interval)=-?\d+|assoc_limit_stop", re.ASCII | re.IGNORECASE)
 _PARTITION_KEYS = frozenset({
     "PartitionName", "AllocNodes", "AllowAccounts", "AllowGroups", "AllowQos", "DenyAccounts", "DenyGroups", "DenyQos",
     "Exclusive", "JobDefaults", "LLN", "OverSubscribe", "PreemptMode", "PriorityTier", "QoS", "RootOnly",
@@ -52,6 +53,8 @@ def _config(output: Output) -> Iterator[str]:
     for key, value in sorted(read_conf(output).fields.items()):
         if key in _CONFIG_KEYS:
             yield f"{key} = {value}\n"
+        elif key == "SchedulerParameters":
+            yield f"{key} = {','.join(filter(_SCHEDULER_PARAMETER.fullmatch, value.split(',')))}\n"
         elif doubts.could_limit(key):
             yield f"{key} = {if_plain(value)}\n"
 
