@@ -91,6 +91,8 @@ class WaitingJobsReader:
         self._forget(self._jobs.keys() - _jobs_by_source(waiting).keys())
         self._doubt_sizes(queues, users)
         self._add_the_rest(waiting, queues)
+        if not self._is_empty:
+            self._add_unexplained_reservations(queues)
         return self._found
 
     def _read(self, output: Output, listed: ListedIds, notices: list[Notice]) -> bool:
@@ -205,6 +207,14 @@ class WaitingJobsReader:
         for queue in queues:
             if queue.use and queue.use.pending > explained[queue.name] and queue.name not in of_held_jobs:
                 self._found.spare_slots[queue.name] = queue.use.pending - explained[queue.name]
+
+    def _add_unexplained_reservations(self, queues: Sequence[LsfQueue]) -> None:
+        """PEND leaves out the slots that an undescribed job has reserved, but it can take as many elsewhere."""
+        reserved = Counter({queue.name: queue.use.reserved for queue in queues if queue.use})
+        for each in self._found.reservations:
+            reserved[each.source.queue] -= sum(each.slots.values())
+        with_undescribed = {source.queue for source in self._found.undescribed}
+        self._found.spare_slots += Counter({queue: reserved[queue] for queue in sorted(with_undescribed)})
 
     def _may_start(self, tally: JobTally) -> bool:
         hindrance = _hindrance_of(tally)

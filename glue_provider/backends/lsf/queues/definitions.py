@@ -37,6 +37,7 @@ class SlotCounts(NamedTuple):
 
     started: int  # running, suspended and reserved
     pending: int  # waiting and held
+    reserved: int = 0
 
 
 class LsfQueue(NamedTuple):
@@ -102,8 +103,8 @@ def read_slot_counts(output: Output) -> dict[str, SlotCounts]:
 
 
 def use_in(row: tables.Row) -> SlotCounts:
-    pending = count(row["PEND"])
-    return SlotCounts(max(count(row["NJOBS"]) - pending, 0), pending)
+    pending, reserved = count(row["PEND"]), row.get("RSV", "")
+    return SlotCounts(max(count(row["NJOBS"]) - pending, 0), pending, int(reserved) if reserved.isdecimal() else 0)
 
 
 def _queue(name: str, body: str) -> LsfQueue:
