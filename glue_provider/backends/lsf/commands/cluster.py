@@ -17,7 +17,7 @@ from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import ResReq, SizeUnit, read_requirements
 from glue_provider.backends.lsf.reservations import LsfReservations
-from glue_provider.backends.lsf.settings import LsfParameters, LsfProduct
+from glue_provider.backends.lsf.settings import SOON_SECONDS, LsfParameters, LsfProduct
 from glue_provider.common.notices import JOBS_HIDDEN, Notice
 from glue_provider.common.text import counted
 from glue_provider.model import Doubt, Throttle
@@ -73,6 +73,12 @@ class LsfCluster:
         if self.product.is_volclava and "MBD_SLEEP_TIME" in self.parameters.values:
             return self.parameters.cycle
         return self.parameters.accept_interval
+
+    def sure_starts(self, queue: LsfQueue, is_idle: bool) -> int:
+        """The jobs that a host accepts soon, at the least. A cycle can come just before the interval is over."""
+        interval = self.accept_interval(queue)
+        seconds = SOON_SECONDS + interval if is_idle else SOON_SECONDS
+        return max(seconds // (interval + self.parameters.cycle), 1)
 
     def disagreements(self, me: str) -> Iterator[Notice]:
         """Where one command lacks what another names, as when it was cut between two rows."""

@@ -94,9 +94,7 @@ class LsfPlaceBuilder:
             return None
         if host.batch.taken and interval > SOON_SECONDS:
             return 0
-        # Jobs start only in a cycle, and one can come just before the interval is over.
-        seconds = SOON_SECONDS if host.batch.taken else SOON_SECONDS + interval
-        return max(seconds // (interval + self.cluster.parameters.cycle), 1)
+        return self.cluster.sure_starts(self.queue, is_idle=not host.batch.taken)
 
     def _contested_conditions(self, host: LsfHost) -> Iterator[str]:
         """One for each resource of the host that waiting jobs reserve, and on which the job's conditions depend."""

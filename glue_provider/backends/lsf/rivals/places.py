@@ -6,7 +6,7 @@ cannot be too small may stop a rival.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple, Optional
 
@@ -71,7 +71,17 @@ class RivalPlaceFinder:
         for host in hosts:
             if (room := rooms.get(host.name)) and min(room.free, room.left_in_queue) >= piece.slots:
                 alike[room].append(host.name)
-        return [self._place(queue, nodes, room, amounts, needs.hides_amounts, piece) for room, nodes in alike.items()]
+        places = [self._place(queue, nodes, room, amounts, needs.hides_amounts, piece) for room, nodes in alike.items()]
+        return [*self._with_sure_starts(queue, places), *places]
+
+    def _with_sure_starts(self, queue: LsfQueue, places: list[Place]) -> Iterator[Place]:
+        """Hosts accept jobs in turns. So the starts that a new job counts on go first, on all hosts."""
+        limited = [place for place in places if names.STARTS in place.left]
+        numbers = {self._cluster.sure_starts(queue, is_idle) for is_idle in (False, True)} if limited else ()
+        for starts in sorted(numbers):
+            for place in limited:
+                if starts < place.left[names.STARTS]:
+                    yield place._replace(left={**place.left, names.STARTS: starts})
 
     def hosts_with_room(self, queue: str) -> int:
         return sum(room.left_in_queue > 0 for room in self._rooms(queue).values())
