@@ -1,8 +1,9 @@
 """Limits on what may be in the system at once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.model.jobs import JobKind, JobState
@@ -92,6 +93,11 @@ class Cap:
     @property
     def is_shared_by_all(self) -> bool:
         return self.owners is None and not self.is_on_each and not any(self.exempt)
+
+    @cached_property
+    def without_limit(self) -> "Cap":
+        """The same for all caps that count the same use."""
+        return replace(self, limit=0)
 
     def binds(self, owner: Owner) -> bool:
         return (self.owners is None or self.owners.cover(owner)) and not self.exempt.cover(owner)

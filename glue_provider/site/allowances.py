@@ -1,7 +1,7 @@
 """How much of each cap is left: now, and after the jobs that we count as started."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Optional
 
 from glue_provider.model import JOBS, NODES, Cap, Counted, JobState, Owner, Scope
@@ -14,7 +14,7 @@ CapUse = Mapping[CapShare, int]
 
 def cap_share(cap: Cap, owner: Owner, node: str = "") -> CapShare:
     """The same for all who use up a cap together, whatever limit each has. `node` is for a cap on each node."""
-    return replace(cap, limit=0), cap.share_of(owner), node
+    return cap.without_limit, cap.share_of(owner), node
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The rivals of each queue, and the worst that they can do to it."""
 
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -35,7 +35,7 @@ class SiteRivals:
         self._allowances = Allowances(ledger)
         self._caps_on = cache(self._find_caps)
         limited = (each for each in ledger.tallies if each.kind.obstacle is Obstacle.OWN_LIMIT and each.kind.reason)
-        self._use_at_caps = Counter(use_by_jobs_at_caps(limited, self._allowances, self._find_caps))
+        self._use_at_caps = use_by_jobs_at_caps(limited, self._allowances, self._find_caps)
         self._result = lru_cache(maxsize=24)(self._start_rivals)  # many queues have the same rivals and nodes
 
     def ahead_of(self, queue: Queue, finder: RoomFinder) -> AheadOfQueue:
@@ -44,10 +44,10 @@ class SiteRivals:
         blocked = (rival for rival in reversed(rivals) if rival.blocker and rival.queue in names)
         worst, rooms = self._worst_result(queue, rivals, finder)
         by_rivals = Counter(worst.cap_use) + self._kept_of_caps(rivals, before=now + queue.job.duration)
-        changed = {share: amount + self._use_at_caps[share] for share, amount in by_rivals.items()}
+        changed = {share: amount + self._use_at_caps.get(share, 0) for share, amount in by_rivals.items()}
         return AheadOfQueue(
             rooms=rooms,
-            cap_use=ChainMap(changed, self._use_at_caps),
+            cap_use={**self._use_at_caps, **changed},
             blockers={self._vos.vo_of(rival.owner): rival.blocker for rival in blocked},
             doubts=(_HIDDEN,) if self._has_hidden_rivals(queue) else (),
         )
