@@ -1,9 +1,18 @@
-"""Merging the places of nodes that are alike, so that the site view counts each kind of node once."""
+"""What fits on a place, and merging those that are alike, so that the site view counts each kind of node once."""
 
 from collections.abc import Hashable, Iterable
 from typing import Optional
 
 from glue_provider.model import Amounts, Place
+
+
+def times_that_fit(left: Amounts, takes: Amounts) -> int:
+    return min(amount // takes[resource] for resource, amount in left.items() if takes.get(resource))
+
+
+def pieces_that_fit(place: Place) -> int:
+    """On each of its nodes, before bookings and caps."""
+    return 0 if place.obstacle else times_that_fit(place.left, place.takes)
 
 
 def merged(places: Iterable[Place]) -> list[Place]:

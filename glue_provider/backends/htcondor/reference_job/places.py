@@ -6,7 +6,7 @@ from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.reference_job.size import CondorJobSize, consumed
 from glue_provider.backends.htcondor.reference_job.start import StartVerdict
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters
-from glue_provider.backends.shared.places import merged
+from glue_provider.backends.shared.places import merged, times_that_fit
 from glue_provider.model import CPUS, Amounts, Doubt, NodeState, Place
 
 _POWERED_DOWN = Doubt("some nodes are powered down, and only condor_rooster would wake them", "Offline")
@@ -44,14 +44,14 @@ def _places_on(
             yield place(slot.left, job.asks, _OWN_POLICY)
         else:
             yield place(slot.left, takes)
-    elif not _fitting(slot.size, job.rounded):
+    elif not times_that_fit(slot.size, job.rounded):
         yield place(slot.left, job.asks)
     else:
         yield place(slot.left, job.rounded)
         # Where the rounded request no longer fits, the startd tries the job's own.
-        jobs = _fitting(slot.left, job.rounded)
+        jobs = times_that_fit(slot.left, job.rounded)
         rest = {name: slot.left[name] - jobs * taken for name, taken in job.rounded.items()}
-        if _fitting(rest, job.asks):
+        if times_that_fit(rest, job.asks):
             yield place(rest, job.asks)
 
 
@@ -60,7 +60,3 @@ def _platform_doubts(slot: CondorSlot, parameters: CondorParameters) -> Iterator
     for name, own in zip(("ARCH", "OPSYS"), slot.platform):
         if own != parameters.get(name, own).upper():
             yield Doubt(f"some nodes have {name} = {own}, but jobs ask for {parameters[name]} by default", name)
-
-
-def _fitting(left: Amounts, takes: Amounts) -> int:
-    return min(left[name] // taken for name, taken in takes.items() if taken)

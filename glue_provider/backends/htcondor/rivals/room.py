@@ -10,6 +10,7 @@ from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, Outlook,
 from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.reference_job.size import consumed, rounded_up
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters
+from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.model import CPUS, MEMORY, Amounts, Place
 
 _Pairs = tuple[tuple[str, int], ...]  # Amounts that can be the key of a cache
@@ -21,7 +22,7 @@ class RivalRoom:
     def __init__(self, places: Sequence[Place]) -> None:
         self.places = places
         self.fewest_cpus = min((place.takes[CPUS] for place in places), default=1)
-        self.most_on_one_slot = max(map(_fitting, places), default=0)
+        self.most_on_one_slot = max(map(pieces_that_fit, places), default=0)
 
 
 class _AlikeSlots(NamedTuple):
@@ -83,7 +84,3 @@ class RivalRooms:
         takes = consumed(self._rounded(tuple(most.items())), slot.consumption) or left
         # Where the rounded request no longer fits, the startd tries the job's own. That can be one more job.
         yield Place(hosts, {name: left[name] + takes[name] - least[name] for name in takes}, takes, part=slot.part)
-
-
-def _fitting(place: Place) -> int:
-    return min(place.left[name] // taken for name, taken in place.takes.items() if taken)

@@ -17,6 +17,7 @@ from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
 from glue_provider.backends.lsf.rivals import names
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.lsf.settings import SOON_SECONDS
+from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.common.text import counted
 from glue_provider.model import CPUS, MEMORY, Doubt, Place
 
@@ -112,13 +113,6 @@ class LsfPlaceBuilder:
         if "slots" in self.cluster.requirements[self.queue.name].selection.names:
             takes["slots"] = slots
         return takes
-
-
-def pieces_that_fit(place: Place) -> int:
-    """On each of its nodes, before bookings and caps."""
-    if place.obstacle:
-        return 0
-    return min(left // place.takes[resource] for resource, left in place.left.items())
 
 
 def _limited(place: Place, resource: str, pieces: Optional[int], is_contested: bool = False) -> Place:

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import number
 from glue_provider.backends.lsf.reference_job.conditions import HostConditions
-from glue_provider.backends.lsf.reference_job.places import pieces_that_fit
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.rivals.names import pool_cap, shares_of_pool
+from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Place, Scope
 
 

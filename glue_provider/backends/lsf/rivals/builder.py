@@ -10,13 +10,13 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.jobs.long_listing import LsfRequest
 from glue_provider.backends.lsf.jobs.pending import Hindrance
 from glue_provider.backends.lsf.jobs.waiting import LsfWaitingKind
-from glue_provider.backends.lsf.reference_job.places import pieces_that_fit
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
 from glue_provider.backends.lsf.rivals.order import goes_before
 from glue_provider.backends.lsf.rivals.own_limits import OwnLimits
 from glue_provider.backends.lsf.rivals.places import RivalPiece, RivalPlaceFinder
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
+from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.backends.shared.rivals import WaitingKinds
 from glue_provider.model import Owner, Place, Plan, Rival
 from glue_provider.runner.people import People

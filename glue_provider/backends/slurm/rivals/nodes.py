@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Optional
 
+from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.nodes import SlurmNode
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, MemorySetting, Partition
@@ -106,7 +107,7 @@ class RivalNodes:
 
 
 def jobs_that_fit(place: Place) -> int:
-    return len(place.nodes) * min(left // place.takes[resource] for resource, left in place.left.items())
+    return len(place.nodes) * pieces_that_fit(place)
 
 
 def _suits(node: SlurmNode, needs: NodeNeeds) -> bool:
