@@ -89,7 +89,7 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
     unit = size_unit(request.batch.env, parameters, product)
     requirements = {queue.name: read_requirements(queue.settings.get("RES_REQ", ""), unit) for queue in queues}
     named = resources_named(queues, requirements, request)
-    resources = ask_for_resources(commands, named, batch, request.details == Detail.ALL or reads_requests)
+    resources = ask_for_resources(commands, named, batch, keeps_all=reads_requests)
     throttles = ask_for_throttles(commands) if reads_requests or Detail.ARRAYS in request.details else ()
     waiting, job_unit = LsfWaitingJobs(), unit_of_jobs(unit, product)
     if reads_requests and not jobs.are_hidden:

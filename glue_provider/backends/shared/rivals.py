@@ -17,12 +17,10 @@ class WaitingKinds(Generic[Kind]):
 
     def __init__(self) -> None:
         self.jobs: Counter[Kind] = Counter()  # in the order of their first job
-        self.first_submitted: dict[Kind, float] = {}
         self.crowded: set[str] = set()
 
-    def add(self, queue: str, kind: Kind, submitted: float, jobs: int = 1) -> None:
+    def add(self, queue: str, kind: Kind, jobs: int) -> None:
         if kind not in self.jobs and len(self.jobs) >= MOST_KINDS:
             self.crowded.add(queue)
             return
         self.jobs[kind] += jobs
-        self.first_submitted[kind] = min(submitted, self.first_submitted.get(kind, submitted))

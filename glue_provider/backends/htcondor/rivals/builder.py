@@ -77,7 +77,7 @@ def rivals(
     kinds: WaitingKinds[_CondorRivalKind] = WaitingKinds()
     for (kind, bounds), number in wanted.items():
         if starts := _most_starts(number, kind.room, bounds):
-            kinds.add(kind.queue, kind, now, starts)
+            kinds.add(kind.queue, kind, starts)
 
     queues = frozenset(reference_jobs)
     found = [

@@ -57,7 +57,7 @@ class LsfRivalBuilder:
     def rivals(self) -> tuple[Rival, ...]:
         for user, shape, jobs in self._wanted():
             if self._is_open(shape.queue) and jobs and self._places(shape):
-                self._kinds.add(shape.queue, (user, shape), 0, jobs)
+                self._kinds.add(shape.queue, (user, shape), jobs)
         in_order = sorted(self._kinds.jobs.items(), key=lambda each: -(self._queues[each[0][1].queue].priority or 0))
         starting = (self._rival(user, shape, jobs) for (user, shape), jobs in in_order)
         return (*starting, *map(self._whole_queue, sorted(self._kinds.crowded)), *self._blockers())
