@@ -116,7 +116,7 @@ def sample_path(format_number):
 @pytest.fixture
 def sample(tmp_path):
     """Opens a copy, because only a file of this user is read."""
-    return lambda format_number: read_state(Path(shutil.copy(sample_path(format_number), tmp_path)), format_number)
+    return lambda format_number: read_state(Path(shutil.copy(sample_path(format_number), tmp_path)))
 
 
 def by_name(items):

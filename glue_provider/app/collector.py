@@ -67,6 +67,7 @@ class Collector:
             publisher=self.store.key.publisher,
             healths=tuple(healths),
             people=reading.people,
+            usual_jobs=reading.snapshot.usual_jobs,
         )
         seconds_left = reading.view.read_at + self.config.batch.timeout - time.time()
         return [] if self._read_only else self.store.save(state, Deadline(seconds_left))

@@ -85,6 +85,8 @@ def _request(config: Config, details: Detail, last: Optional[StoredState]) -> Re
         queues=config.queues,
         submit_hosts=[gateway.host for gateway in config.gateways],
         memo=last.memo if last else {},
+        usual_jobs=last.usual_jobs if last else {},
+        vos=config.vos,
         vo_of=VoMap(config.vos).vo_of,
     )
 

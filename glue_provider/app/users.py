@@ -26,8 +26,10 @@ def with_further_members(snapshot: Snapshot, vos: Sequence[Vo], people: People) 
 def _caps(snapshot: Snapshot) -> Iterator[Cap]:
     for queue in snapshot.queues:
         yield from queue.caps
-        for place in queue.job.places:
-            yield from place.caps
+        for job in queue.all_jobs:
+            yield from job.caps
+            for place in job.places:
+                yield from place.caps
     everyone = (*snapshot.members, *snapshot.other_people)
     for member in everyone:
         yield from member.caps

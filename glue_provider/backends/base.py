@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from glue_provider.backends.shared.installation import Installation
-from glue_provider.config.settings import Batch, Queues
-from glue_provider.model import Detail, JobRequest, Owner, Snapshot
+from glue_provider.config.settings import Batch, Queues, Vo
+from glue_provider.model import Detail, JobRequest, Owner, Snapshot, UsualJobs
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
 
@@ -17,10 +18,12 @@ class Request(NamedTuple):
     queues: Queues = Queues()
     submit_hosts: Sequence[str] = ()  # the gateways
     memo: Mapping[str, str] = {}  # the last Snapshot's
+    usual_jobs: UsualJobs = MappingProxyType({})  # likewise
+    vos: Sequence[Vo] = ()
     vo_of: Callable[[Owner], str] = lambda owner: ""
 
     def job_in(self, queue: str) -> JobRequest:
-        return self.queues.override(queue).job
+        return self.queues.override(queue).job or JobRequest()
 
 
 class Read(Protocol):

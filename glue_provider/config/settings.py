@@ -77,6 +77,7 @@ class Vo(NamedTuple):
     users: Sequence[str] = ()
     rules: Sequence[str] = ()
     share: Optional[int] = None
+    job: Optional[JobRequest] = None
 
 
 class QueueOverride(NamedTuple):
@@ -86,7 +87,7 @@ class QueueOverride(NamedTuple):
     rules: Sequence[str] = ()
     nodes: Sequence[str] = ()
     node_properties: Sequence[str] = ()
-    job: JobRequest = JobRequest()
+    job: Optional[JobRequest] = None
     harmless_settings: Sequence[str] = ()
     guaranteed_memory_mb: Optional[int] = None
     status_from: str = ""  # the name or pattern under which `status` is set
@@ -95,8 +96,10 @@ class QueueOverride(NamedTuple):
         """What is set here replaces the earlier setting. Limits and the parts of the job do so one by one."""
         unset = QueueOverride()
         changes = {name: value for name, value in self._asdict().items() if value != getattr(unset, name)}
-        job = {name: value for name, value in self.job._asdict().items() if value is not None}
-        changes.update(limits={**earlier.limits, **self.limits}, job=earlier.job._replace(**job))
+        changes["limits"] = {**earlier.limits, **self.limits}
+        if self.job is not None and earlier.job is not None:
+            parts = {name: value for name, value in self.job._asdict().items() if value is not None}
+            changes["job"] = earlier.job._replace(**parts)
         return earlier._replace(**changes)
 
 
@@ -234,6 +237,8 @@ def vo_named(name: str, **keys: Any) -> Vo:
     """Without groups, accounts or users, a VO has the Unix group and the account of its own name."""
     if not any(keys.get(key) for key in ("groups", "accounts", "users")):
         keys.update(groups=(name,), accounts=(name,))
+    if "job" in keys:
+        keys["job"] = _job(**keys["job"])
     return Vo(name, **keys)
 
 
@@ -262,7 +267,8 @@ def _override(name: str, keys: Mapping[str, Any]) -> QueueOverride:
         if key in keys
     }
     others = {key: value for key, value in keys.items() if key not in _LIMIT_KEYS}
-    others["job"] = _job(**keys.get("job", {}))
+    if "job" in keys:
+        others["job"] = _job(**keys["job"])
     return QueueOverride(limits, status_from=name if "status" in keys else "", **others)
 
 

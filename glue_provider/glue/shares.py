@@ -58,7 +58,7 @@ def memory(limits: Limits, override: QueueOverride, node_sizes: Sequence[Optiona
     main, virtual = first_number(limits.memory), first_number(limits.virtual_memory)
     if limits.virtual_memory is UNLIMITED and node_sizes and all(node_sizes):
         virtual = max(size or 0 for size in (*node_sizes, main))
-    guaranteed = override.guaranteed_memory_mb or override.job.memory or 0  # 0 promises nothing
+    guaranteed = override.guaranteed_memory_mb or (override.job and override.job.memory) or 0  # 0 promises nothing
     guaranteed_main = _at_most(_at_most(guaranteed, main), virtual)
     return prefixed(
         "GLUE2ComputingShare",

@@ -16,7 +16,7 @@ class Terms:
 
     queue: str
     limits: Optional[Limits] = None  # None: the queue's
-    job: Optional[ReferenceJob] = None  # None: the queue's. It meets the same bookings as the queue's job.
+    job: Optional[ReferenceJob] = None  # None: the queue's for the member's VO. It meets the same bookings.
     caps: tuple[Cap, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     outranks: frozenset[str] = frozenset()  # caps of the queue or the member with these settings do not apply

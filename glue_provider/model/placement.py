@@ -1,23 +1,15 @@
 """The reference job, and where it could run. A backend describes these; the site view does the counting."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Optional
 
 from glue_provider.model.caps import Cap
 from glue_provider.model.limits import UNLIMITED, Limit
 from glue_provider.model.people import Names
+from glue_provider.model.requests import JobChoice, JobRequest
 from glue_provider.model.resources import NOTHING, Amounts
-
-
-class JobRequest(NamedTuple):
-    """What the gateway asks for, by the configuration. None leaves it to the scheduler."""
-
-    cpus: Optional[int] = None
-    memory: Optional[int] = None
-    gpus: Optional[int] = None
-    wall_time: Optional[int] = None
 
 
 class Doubt(NamedTuple):
@@ -26,6 +18,8 @@ class Doubt(NamedTuple):
     cause: str  # a clause, such as "partition grid has AllocNodes=login1"
     # Its name in queues.overrides.QUEUE.harmless_settings. Empty for a failure that has a notice of its own.
     setting: str = ""
+    # It changes or refuses jobs when they are submitted, as a plugin does. A usual job has already passed it.
+    at_submission: bool = False
 
 
 class Booking(NamedTuple):
@@ -65,11 +59,19 @@ class ReferenceJob:
     places: Sequence[Place] = field(default=(), hash=False)
     wall_time: Limit = UNLIMITED
     pieces: int = 1  # it needs that many times a place's `takes`, on any nodes
+    on_separate_nodes: bool = False  # no two pieces of one job share a node
     origin: str = ""  # a clause on where its size comes from, such as "CR_Core gives it a whole core"
     bookings: tuple[Booking, ...] = field(default=(), hash=False)  # of all places
     refusal: str = ""  # why it can never start, as the queue is set up
     blocker: str = ""  # why it would not start now, whatever we count
     smallest: Optional[JobRequest] = None  # what to ask for at least, where a job that asks for nothing is too small
+    choice: JobChoice = field(default=JobChoice())
+    # What it asks for besides its size, such as "QOS long". Only names that the scheduler's admin has defined.
+    wants: tuple[str, ...] = ()
+    caps: tuple[Cap, ...] = ()  # those that it is under because of what it asks for
+    doubts: tuple[Doubt, ...] = ()  # likewise
+    # In a routing queue: the job as it would be in each queue that this one leads to.
+    routed: Mapping[str, "ReferenceJob"] = field(default_factory=dict, hash=False)
 
     @property
     def duration(self) -> float:
@@ -77,7 +79,9 @@ class ReferenceJob:
         return self.wall_time if isinstance(self.wall_time, int) else math.inf
 
     def all_bookings(self) -> list[Booking]:
-        return [*self.bookings, *(booking for place in self.places for booking in place.bookings)]
+        of_places = (booking for place in self.places for booking in place.bookings)
+        where_routed = (booking for job in self.routed.values() for booking in job.all_bookings())
+        return [*self.bookings, *of_places, *where_routed]
 
     def on_nodes(self, nodes: Container[str]) -> "ReferenceJob":
         """The same job, if it may use only these."""

@@ -15,6 +15,7 @@ from glue_provider.model.members import Member
 from glue_provider.model.nodes import Capacity, Node, Reservation
 from glue_provider.model.people import AccessList, Owner, PeopleGaps
 from glue_provider.model.placement import Doubt, ReferenceJob
+from glue_provider.model.requests import UsualJobs
 from glue_provider.model.rivals import Rival
 
 
@@ -25,7 +26,7 @@ class Queue:
     starts_jobs: bool
     state_source: str  # the settings behind those two, such as State=UP
     nodes: Mapping[str, Capacity]
-    job: ReferenceJob
+    job: ReferenceJob  # for anyone who has none in `vo_jobs`
     limits: Limits = field(default_factory=Limits)
     cpu_rules: CpuRules = field(default=CpuRules())
     caps: tuple[Cap, ...] = ()  # each for those whom it binds
@@ -38,14 +39,20 @@ class Queue:
     ordinary: bool = True  # False for routing, reservation and housekeeping queues
     routes_to: tuple[str, ...] = ()
     only_by_route: bool = False  # it accepts jobs from routing queues, but not from people
-    # For a routing queue: its reference job as it would be in each queue that it leads to.
-    routed_jobs: Mapping[str, ReferenceJob] = field(default_factory=dict)
+    vo_jobs: Mapping[str, ReferenceJob] = field(default_factory=dict)  # by VO
     totals: Optional[JobTotals] = None  # the scheduler's own count, for when jobs are hidden
 
     @cached_property
     def capacity(self) -> Capacity:
         """Of all its nodes together."""
         return Capacity(*map(sum, zip(*self.nodes.values())))
+
+    @property
+    def all_jobs(self) -> list[ReferenceJob]:
+        return [self.job, *self.vo_jobs.values()]
+
+    def job_of(self, vo: str) -> ReferenceJob:
+        return self.vo_jobs.get(vo, self.job)
 
     def caps_on(self, owner: Owner) -> list[Cap]:
         """Those that bind this owner, in their order."""
@@ -92,6 +99,7 @@ class Snapshot:
     details: Details = field(default=Details())
     notices: tuple[Notice, ...] = ()
     memo: Mapping[str, str] = field(default_factory=dict)  # handed back to the backend on its next run
+    usual_jobs: UsualJobs = field(default_factory=dict)  # likewise
 
     def owners(self) -> set[Owner]:
         """All who are members or have jobs."""

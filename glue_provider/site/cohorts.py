@@ -13,6 +13,7 @@ class Cohort:
     """Members whom every queue treats alike. Only their own caps can differ."""
 
     members: Sequence[Member]
+    vo: str = ""
 
     @property
     def example(self) -> Owner:
@@ -38,7 +39,7 @@ class CohortSorter:
         self._lists_with_group = _lists_with_each_name(names.groups for names in lists)
         self._lists_with_account = _lists_with_each_name(names.accounts for names in lists)
 
-    def sort(self, members: Iterable[Member]) -> list[Cohort]:
+    def sort(self, members: Iterable[Member], vo: str = "") -> list[Cohort]:
         alike: dict[object, list[Member]] = defaultdict(list)
         for member in members:
             likeness = (
@@ -48,7 +49,7 @@ class CohortSorter:
                 self._lists_with_account.get(member.owner.account),
             )
             alike[likeness].append(member)
-        return [Cohort(each) for each in alike.values()]
+        return [Cohort(each, vo) for each in alike.values()]
 
 
 def _lists_of_names(queue: Queue) -> Iterator[Names]:
@@ -57,11 +58,11 @@ def _lists_of_names(queue: Queue) -> Iterator[Names]:
         yield access.deny
         if access.allow is not None:
             yield access.allow
-    for cap in queue.caps:
+    for cap in (*queue.caps, *(cap for job in queue.all_jobs for cap in job.caps)):
         yield cap.exempt
         if cap.owners is not None:
             yield cap.owners
-    for job in (queue.job, *queue.routed_jobs.values()):
+    for job in queue.all_jobs:
         yield from (booking.open_to for booking in job.all_bookings())
 
 

@@ -4,6 +4,8 @@ from typing import NamedTuple, Optional
 
 from glue_provider.model import Cap, Doubt, Limits, Member, Owner, Queue, ReferenceJob, Terms
 
+_NO_TERMS = Doubt("the scheduler lists no member of the VO, so the limits on the VO's own job are not known")
+
 
 class CapFilter(NamedTuple):
     """Which of a member's own caps apply."""
@@ -39,13 +41,26 @@ class Conditions(NamedTuple):
         return ""
 
 
-def conditions_in(queue: Queue, owner: Owner, terms: Optional[Terms]) -> Conditions:
+def conditions_in(queue: Queue, owner: Owner, terms: Optional[Terms], job: ReferenceJob) -> Conditions:
+    """`job` is the queue's for the owner's VO. The terms can change it."""
     terms = terms or Terms(queue.name)
+    doubts = queue.doubts + terms.doubts
+    if terms.job and (terms.job.refusal or terms.job.choice == job.choice):
+        job = terms.job
+    elif terms.job:
+        doubts += (_NO_TERMS,)
+    job_caps = [cap for cap in job.caps if cap.binds(owner)]
     queue_caps = [cap for cap in queue.caps_on(owner) if cap.setting not in terms.outranks]
     return Conditions(
         limits=terms.limits or queue.limits,
-        job=terms.job or queue.job,
-        caps=tuple(dict.fromkeys([*terms.caps, *queue_caps])),
-        doubts=queue.doubts + terms.doubts,
+        job=job,
+        caps=tuple(dict.fromkeys([*terms.caps, *queue_caps, *job_caps])),
+        doubts=doubts + job.doubts,
         cap_filter=CapFilter(frozenset({queue.name}), terms.outranks),
     )
+
+
+def caps_on_listed_jobs(queue: Queue, member: Member, qos: str) -> list[Cap]:
+    """For jobs that are already in the queue. They can have another QOS than the reference job."""
+    terms = next((each for each in member.terms if each.queue == queue.name), None)
+    return conditions_in(queue, member.owner, terms and terms.with_qos.get(qos, terms), queue.job).caps_on(member)

@@ -37,6 +37,12 @@ def count_free_slots(applicants: Sequence[Applicant], allowances: Allowances) ->
     return FreeSlots(certain.jobs, (*causes, *doubts, *on_nodes), at_once)
 
 
+def most_of(counts: Sequence[FreeSlots]) -> FreeSlots:
+    """Of people with different reference jobs. An unknown figure could be more than 0, so it goes before 0."""
+    best = max(counts, key=lambda count: (count.jobs or 0, count.jobs is None))
+    return best._replace(at_once=any(count.at_once for count in counts))
+
+
 def _also_reached(without_turn: Sequence[Applicant], allowances: Allowances) -> Iterator[Stop]:
     """An admin who removes a hindrance should not be surprised by a shared cap that is reached too."""
     for cohort, conditions, _ in without_turn:

@@ -75,9 +75,9 @@ def _has_own_rules(place: Place) -> bool:
     return bool(place.caps or place.takes_once or place.one_user)
 
 
-def lot_for_pieces(rooms: Iterable[RoomOnNodes], pieces: int) -> Lot:
+def lot_for_pieces(rooms: Iterable[RoomOnNodes], pieces: int, on_separate_nodes: bool) -> Lot:
     """We do not know where the pieces would go, so each is charged as the largest, and a node's caps bind everyone."""
-    room = 0
+    room_on: Counter[str] = Counter()
     largest: dict[str, int] = {}
     pools: dict[Cap, None] = {}
     for place, fitting in rooms:
@@ -85,8 +85,11 @@ def lot_for_pieces(rooms: Iterable[RoomOnNodes], pieces: int) -> Lot:
             used = max(cap.used_by.values()) if cap.used_by else cap.used or 0
             fitting = min(fitting, max(cap.limit - used, 0) // max(place.takes.get(cap.measure.resource, 1), 1))
         pools.update(dict.fromkeys(place.pools))
-        room += fitting * len(place.nodes)
+        room_on.update(dict.fromkeys(place.nodes, fitting))
         for resource, amount in {**place.takes_once, **place.takes}.items():
             largest[resource] = max(largest.get(resource, 0), amount)
     takes = {resource: amount * pieces for resource, amount in largest.items()}
+    room = sum(room_on.values())
+    if on_separate_nodes:  # at worst, the room that no job can use is on the emptiest nodes
+        room -= sum(max(fitting - 1, 0) for _, fitting in room_on.most_common(pieces - 1))
     return Lot(room // pieces, {**takes, JOBS: 1}, pools=tuple(pools))

@@ -55,15 +55,15 @@ class Population:
         has_open_patterns = any(each.open_ended for each in patterns)
         is_list_of_users = not (patterns.groups.literals or patterns.accounts.literals or has_open_patterns)
         return VoMembers(
-            cohorts=self._cohorts(people),
-            stand_ins=self._cohorts(Owner("", group, accounts[0]) for group in groups),
+            cohorts=self._cohorts(people, vo),
+            stand_ins=self._cohorts([Owner("", group, accounts[0]) for group in groups], vo),
             names=Names(frozenset(users), frozenset(groups), frozenset(accounts)),
             user_patterns=patterns.users,
             complete=bool(people) and (nobody_else or (is_list_of_users and len(people) >= len(users))),
         )
 
-    def _cohorts(self, owners: Iterable[Owner]) -> list[Cohort]:
-        return self._sorter.sort(map(self._snapshot.member, dict.fromkeys(owners)))
+    def _cohorts(self, owners: Iterable[Owner], vo: str = "") -> list[Cohort]:
+        return self._sorter.sort(map(self._snapshot.member, dict.fromkeys(owners)), vo)
 
 
 def _people_by_vo(snapshot: Snapshot, vos: VoMap) -> dict[str, list[Owner]]:

@@ -1,21 +1,21 @@
 """What one queue offers, to everyone and to each VO."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Optional
 
 from glue_provider.config import QueueOverride
-from glue_provider.model import UNKNOWN, Doubt, Limits, Queue, ReferenceJob, Snapshot
+from glue_provider.model import UNKNOWN, Doubt, JobRequest, Limits, Queue, ReferenceJob, Snapshot
 from glue_provider.site import routing
 from glue_provider.site.allowances import Allowances
 from glue_provider.site.cohorts import Cohort
 from glue_provider.site.conditions import Conditions, conditions_in
 from glue_provider.site.equipment import Inventory
-from glue_provider.site.free_slots import FreeSlots, count_free_slots
+from glue_provider.site.free_slots import FreeSlots, count_free_slots, most_of
 from glue_provider.site.ledger import Ledger, count_jobs
 from glue_provider.site.limits import Equipment, bounds_of, settled
 from glue_provider.site.members import Population
-from glue_provider.site.rivals.ahead import SiteRivals
+from glue_provider.site.rivals.ahead import AheadOfQueue, SiteRivals
 from glue_provider.site.room import Room, RoomFinder
 from glue_provider.site.sharing import Applicant
 from glue_provider.site.status import QueueStatus, queue_status
@@ -45,6 +45,14 @@ class QueueOffers(NamedTuple):
     refusal: str  # why the reference job can never start, if that is so for everyone
 
 
+@dataclass(frozen=True, eq=False)
+class _Count:
+    """What is left after the waiting jobs, for those whose reference jobs ask for the same."""
+
+    ahead: AheadOfQueue
+    allowances: Allowances
+
+
 class OfferMaker:
     """Works out the offers of one queue: to everyone, and to each VO that it admits."""
 
@@ -52,8 +60,8 @@ class OfferMaker:
         self._queue = queue
         self._override = override
         self._site = site
-        self._ahead = site.rivals.ahead_of(queue, RoomFinder(site.snapshot.taken_at, override.harmless_settings))
-        self._allowances = Allowances(site.ledger, queue.first_choices, self._ahead.cap_use)
+        self._finder = RoomFinder(site.snapshot.taken_at, override.harmless_settings)
+        self._counts: dict[JobRequest, _Count] = {}
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)
         self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
@@ -64,8 +72,8 @@ class OfferMaker:
         for vo, members in self._site.population.vos.items():
             is_admitted, access[vo] = self._access_of(vo)
             if is_admitted:
-                known = self._applicants(members.cohorts, vo)
-                of_vos[vo] = known or self._applicants(members.stand_ins, vo, ignore_access=True)
+                known = self._applicants(members.cohorts)
+                of_vos[vo] = known or self._applicants(members.stand_ins, ignore_access=True)
         anyone = self._anyone([applicant for of_vo in of_vos.values() for applicant in of_vo])
         everyone = self._offer(None, self._limits, anyone)  # the estimator needs this one first
         vos = {
@@ -84,16 +92,24 @@ class OfferMaker:
         passed = [Reason(f"{vo} is admitted: it passes {access.source}") for access in self._queue.access_lists]
         return True, tuple(passed) or (Reason(f"{vo} is admitted: the queue has no access list"),)
 
-    def _applicants(self, cohorts: Iterable[Cohort], vo: str = "", ignore_access: bool = False) -> list[Applicant]:
+    def _count_for(self, vo: str) -> _Count:
+        queue, job = self._queue, self._queue.job_of(vo)
+        if job.choice.request not in self._counts:
+            ahead = self._site.rivals.ahead_of(queue, job, self._finder)
+            allowances = Allowances(self._site.ledger, queue.first_choices, ahead.cap_use)
+            self._counts[job.choice.request] = _Count(ahead, allowances)
+        return self._counts[job.choice.request]
+
+    def _applicants(self, cohorts: Iterable[Cohort], ignore_access: bool = False) -> list[Applicant]:
         """Those of the cohorts that the queue admits."""
         applicants = []
         for cohort in cohorts:
             if conditions := self._conditions(cohort, ignore_access):
-                job = self._checked_job(conditions)
-                if vo in self._ahead.blockers and not job.blocker:
-                    job = replace(job, blocker=self._ahead.blockers[vo])
-                conditions = conditions._replace(job=job, doubts=self._doubts_left(conditions) + self._ahead.doubts)
-                applicants.append(Applicant(cohort, conditions, self._ahead.rooms.room(conditions.job, cohort.example)))
+                job, ahead = self._checked_job(conditions), self._count_for(cohort.vo).ahead
+                if cohort.vo in ahead.blockers and not job.blocker:
+                    job = replace(job, blocker=ahead.blockers[cohort.vo])
+                conditions = conditions._replace(job=job, doubts=self._doubts_left(conditions) + ahead.doubts)
+                applicants.append(Applicant(cohort, conditions, ahead.rooms.room(job, cohort.example)))
         return applicants
 
     def _conditions(self, cohort: Cohort, ignore_access: bool) -> Optional[Conditions]:
@@ -102,15 +118,16 @@ class OfferMaker:
         if routing.has_routes(queue, site.queues):
             return routing.conditions_through(queue, cohort, site.queues, ignore_access, site.ledger)
         if ignore_access or all(access.admits(cohort.example) for access in queue.access_lists):
-            return conditions_in(queue, cohort.example, cohort.terms.get(queue.name))
+            return conditions_in(queue, cohort.example, cohort.terms.get(queue.name), queue.job_of(cohort.vo))
         return None
 
     def _checked_job(self, conditions: Conditions) -> ReferenceJob:
-        """Refused, if the configured job asks for more than a limit allows."""
-        asked = self._override.job
+        """Refused, if it asks for more than a limit allows."""
+        asked, _, usual = conditions.job.choice
         if conditions.job.refusal or not any(asked):
             return conditions.job
-        limits = self._settle(conditions.limits)
+        # A usual job has got past the gateway, so only the scheduler's limits can stop it.
+        limits = conditions.limits if usual else self._settle(conditions.limits)
         for key, name, amount in (
             ("cpus", "job_slots", asked.cpus),
             ("memory_mb", "memory", asked.memory),
@@ -118,12 +135,15 @@ class OfferMaker:
         ):
             limit, source = limits.sourced(name)
             if amount is not None and isinstance(limit, int) and amount > limit:
-                return replace(conditions.job, refusal=f"the configured job.{key} is more than {source} allows")
+                whose = "usual" if usual else "configured"
+                return replace(conditions.job, refusal=f"the {whose} job.{key} is more than {source} allows")
         return conditions.job
 
     def _doubts_left(self, conditions: Conditions) -> tuple[Doubt, ...]:
         """Those that the configuration does not settle."""
         doubts = [each for each in conditions.doubts if each.setting not in self._override.harmless_settings]
+        if conditions.job.choice.usual:
+            doubts = [each for each in doubts if not each.at_submission]
         for name in ("running_jobs", "total_jobs"):
             limit, cause = conditions.limits.sourced(name)
             has_own_doubt = any(cause.startswith(doubt.cause) for doubt in conditions.doubts)
@@ -141,7 +161,7 @@ class OfferMaker:
         admits_only_unknown_people = admits_somebody and not known
         unnamed = self._applicants([population.unnamed], ignore_access=admits_only_unknown_people)
         # What holds back the jobs of a VO, and that we cannot see, may well hold back a stranger's.
-        if of_vos and self._ahead.blockers:
+        if of_vos and self._count_for("").ahead.blockers:
             return known
         # Under a cap on each person, only those whom we can find count: there may be no others.
         if of_vos and any(map(_has_per_user_cap, unnamed)):
@@ -189,7 +209,10 @@ class OfferMaker:
     def _free_slots(self, status: QueueStatus, applicants: Sequence[Applicant]) -> FreeSlots:
         if not applicants:
             return FreeSlots(0, (Reason("0 free slots: the access lists admit nobody"),))
-        counted = count_free_slots(applicants, self._allowances)
+        by_job: dict[_Count, list[Applicant]] = {}
+        for applicant in applicants:
+            by_job.setdefault(self._count_for(applicant.cohort.vo), []).append(applicant)
+        counted = most_of([count_free_slots(same, count.allowances) for count, same in by_job.items()])
         if not status.why_no_job_starts:
             return counted
         reasons = tuple(Reason(f"0 free slots: {cause}") for cause in status.why_no_job_starts)

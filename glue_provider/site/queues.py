@@ -37,34 +37,40 @@ def configured(snapshot: Snapshot, settings: Queues) -> Snapshot:
     for queue in snapshot.queues:
         override = settings.override(queue.name)
         if override.nodes or override.node_properties:
-            choice = choices[queue.name] = _NodeChoice(queue, override, snapshot.nodes)
-            queue = replace(queue, nodes=choice.capacities, job=choice.applied_to(queue.job))
+            choices[queue.name] = _NodeChoice(queue, override, snapshot.nodes)
+            queue = replace(queue, nodes=choices[queue.name].capacities)
         caps = tuple(
             Cap(Scope.QUEUE, measure, limit, "", CONFIGURATION, frozenset({queue.name}))
             for name, measure in _OVERRIDDEN_CAPS.items()
             if isinstance(limit := override.limits.get(name), int)
         )
         queues.append(replace(queue, caps=queue.caps + caps) if caps else queue)
+    snapshot = replace(snapshot, queues=tuple(queues))
+    return _on_chosen_nodes(snapshot, choices) if choices else snapshot
 
-    def on_chosen_nodes(queue: str, job: ReferenceJob) -> ReferenceJob:
+
+def _on_chosen_nodes(snapshot: Snapshot, choices: Mapping[str, "_NodeChoice"]) -> Snapshot:
+    def changed_job(queue: str, job: ReferenceJob) -> ReferenceJob:
+        job = replace(job, routed={name: changed_job(name, each) for name, each in job.routed.items()})
         return choices[queue].applied_to(job) if queue in choices else job
 
     @cache
     def changed_terms(all_terms: frozenset[Terms]) -> frozenset[Terms]:
         return frozenset(
-            replace(terms, job=on_chosen_nodes(terms.queue, terms.job)) if terms.job else terms for terms in all_terms
+            replace(terms, job=changed_job(terms.queue, terms.job)) if terms.job else terms for terms in all_terms
         )
 
     def changed(members: Iterable[Member]) -> tuple[Member, ...]:
         return tuple(member._replace(terms=changed_terms(member.terms)) for member in members)
 
-    if choices:
-        snapshot = replace(snapshot, members=changed(snapshot.members), other_people=changed(snapshot.other_people))
-    queues = [
-        replace(queue, routed_jobs={name: on_chosen_nodes(name, job) for name, job in queue.routed_jobs.items()})
-        for queue in queues
-    ]
-    return replace(snapshot, queues=tuple(queues))
+    def changed_queue(queue: Queue) -> Queue:
+        vo_jobs = {vo: changed_job(queue.name, job) for vo, job in queue.vo_jobs.items()}
+        return replace(queue, job=changed_job(queue.name, queue.job), vo_jobs=vo_jobs)
+
+    queues = tuple(map(changed_queue, snapshot.queues))
+    return replace(
+        snapshot, queues=queues, members=changed(snapshot.members), other_people=changed(snapshot.other_people)
+    )
 
 
 class _NodeChoice:
@@ -78,13 +84,15 @@ class _NodeChoice:
 
     def applied_to(self, job: ReferenceJob) -> ReferenceJob:
         added = [_added_place(node, job) for node in self._added]
-        return replace(job, places=[*job.on_nodes(self.capacities).places, *added])
+        routed = {name: each.on_nodes(self.capacities) for name, each in job.routed.items()}
+        return replace(job, places=[*job.on_nodes(self.capacities).places, *added], routed=routed)
 
 
 def _added_place(node: Node, job: ReferenceJob) -> Place:
     """The backend has not described this node for the queue, so we know only its free slots."""
     takes = job.places[0].takes if job.places else {CPUS: 1}
-    needs_more = any(place.takes.get(name) for place in job.places for name in place.left if name != CPUS)
+    takes_more = any(place.takes.get(name) for place in job.places for name in place.left if name != CPUS)
+    needs_more = takes_more or bool(job.wants)
     obstacle = "only the configuration adds the node to this queue, and the job needs more than CPUs"
     return Place((node.name,), {CPUS: node.capacity.free_slots}, takes, obstacle=obstacle if needs_more else "")
 

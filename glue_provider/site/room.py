@@ -61,7 +61,9 @@ class RoomFinder:
 
     def room(self, job: ReferenceJob, owner: Owner) -> Room:
         # Its refusal, blocker and origin do not change its room. Its wall time does so only if there are bookings.
-        essentials = ReferenceJob(job.places, pieces=job.pieces, bookings=job.bookings)
+        essentials = ReferenceJob(
+            job.places, pieces=job.pieces, on_separate_nodes=job.on_separate_nodes, bookings=job.bookings
+        )
         bookings = self._bookings_of(essentials)
         own_bookings = frozenset(each.source for each in bookings if each.open_to.cover(owner))
         key = (essentials, own_bookings, job.wall_time if bookings else None)
@@ -92,7 +94,10 @@ class RoomFinder:
             rooms.append(RoomOnNodes(place, jobs))
 
         with_room = [each for each in rooms if each.jobs_each]
-        lots = lots_for_whole_jobs(rooms) if job.pieces == 1 else [lot_for_pieces(with_room, job.pieces)]
+        if job.pieces == 1:
+            lots = lots_for_whole_jobs(rooms)
+        else:
+            lots = [lot_for_pieces(with_room, job.pieces, job.on_separate_nodes)]
         jobs = sum(lot.jobs for lot in lots)
         pieces_on: Counter[str] = Counter()
         for place, pieces in with_room:

@@ -15,6 +15,7 @@ from glue_provider.model import (
     Doubt,
     JobTotals,
     Limits,
+    Member,
     Owner,
     Queue,
     Scope,
@@ -51,12 +52,8 @@ def with_destinations(queue: Queue, queues: Mapping[str, Queue]) -> Queue:
     routes = _routes(queue, queues) if queue.routes_to else []
     if not routes:
         return queue
-    if queue.nodes:  # only the configuration gives nodes to a routing queue
-        jobs = {name: job.on_nodes(queue.nodes) for name, job in queue.routed_jobs.items()}
-        queue = replace(queue, routed_jobs=jobs)
     working = [route for route in routes if not _why_idle(route)]
-    choices = [_conditions_on(queue, route, None) for route in routes]
-    conditions = _first_that_accepts(choices) or choices[0]
+    conditions = _for_a_stranger(routes)
     reached = {each.name: each for route in routes for each in route[1:]}
     return replace(
         queue,
@@ -64,10 +61,16 @@ def with_destinations(queue: Queue, queues: Mapping[str, Queue]) -> Queue:
         state_source=queue.state_source if working else _why_idle(routes[0]),
         nodes=queue.nodes or _nodes_of(routes, working),
         job=conditions.job,
+        vo_jobs={vo: _for_a_stranger(routes, vo).job for vo in queue.vo_jobs},
         limits=_limits_of(routes, conditions),
         routes_to=tuple(reached),
         totals=_sum_of_totals([queue, *reached.values()]),
     )
+
+
+def _for_a_stranger(routes: Sequence[Route], vo: str = "") -> Conditions:
+    choices = [_conditions_on(route, Cohort([Member(Owner())], vo)) for route in routes]
+    return _first_that_accepts(choices) or choices[0]
 
 
 def has_routes(queue: Queue, queues: Mapping[str, Queue]) -> bool:
@@ -115,7 +118,7 @@ def conditions_through(
         admitted = [route for route in routes if _admits_somebody(route)]
     if not admitted:
         return None
-    choices = [_conditions_on(queue, route, cohort) for route in admitted]
+    choices = [_conditions_on(route, cohort) for route in admitted]
     # A destination that is full passes the job on to the next.
     with_room = [each for each in choices if not _is_full(each, cohort.example, ledger)]
     conditions = _first_that_accepts(with_room) or _first_that_accepts(choices) or choices[0]
@@ -176,11 +179,13 @@ def _why_idle(route: Route) -> str:
     )
 
 
-def _conditions_on(entrance: Queue, route: Route, cohort: Optional[Cohort]) -> Conditions:
-    """All that applies along one route. Without a cohort, for a stranger."""
-    owner, terms = (cohort.example, cohort.terms) if cohort else (Owner(), {})
-    stages = [conditions_in(queue, owner, terms.get(queue.name)) for queue in route]
-    jobs = [route[0].job, *(entrance.routed_jobs.get(queue.name, queue.job) for queue in route[1:])]
+def _conditions_on(route: Route, cohort: Cohort) -> Conditions:
+    """All that applies along one route."""
+    submitted = route[0].job_of(cohort.vo)
+    jobs = [submitted, *(submitted.routed.get(queue.name, queue.job_of(cohort.vo)) for queue in route[1:])]
+    stages = [
+        conditions_in(queue, cohort.example, cohort.terms.get(queue.name), job) for queue, job in zip(route, jobs)
+    ]
     last = stages[-1]
     job = jobs[-1]
     refusal = next((each.refusal for each in jobs if each.refusal), "") or _why_disabled(route)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
+from glue_provider.model import UsualJobs
 from glue_provider.runner.known_people import KnownPeople
 from glue_provider.site.health import Health
 from glue_provider.site.view import SiteView
@@ -22,3 +23,4 @@ class StoredState:
     publisher: str = ""  # as in StateKey
     healths: tuple[Health, ...] = ()  # of the gateways
     people: KnownPeople = field(default_factory=KnownPeople)
+    usual_jobs: UsualJobs = field(default_factory=dict)

@@ -1,24 +1,24 @@
-"""The JSON of state format 2: which fields of each class are stored, and in which order.
+"""The JSON of state format 3: which fields of each class are stored, and in which order.
 
 The order of the fields in the classes themselves does not matter. Released files must stay readable, so:
 
 - To store a new field, give it a default in its class and add it at the end of its entry here.
 - To rename a field in AS_LIST, rename it here and leave it in its place.
-- Any other change needs a new format number, and a module like format_1.py that converts the old files.
+- Any other change needs a new format number, and a conversion in old_formats.py.
 """
 
-from glue_provider.model import Hardware, Limits, Load
+from glue_provider.model import Hardware, JobRequest, Limits, Load, UsualJob
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, Witnesses
 from glue_provider.site.health import Health
 from glue_provider.site.view import HostView, JobCounts, Maintenance, Offer, QueueView, SiteView, Subcluster
 from glue_provider.site.waits.history import Forecast, History, QueueHistory, Sample, Situation
 from glue_provider.state.contents import StoredState
 
-FORMAT = 2
+FORMAT = 3
 
 # The file has these names as keys.
 AS_OBJECT: dict[type, tuple[str, ...]] = {
-    StoredState: ("backend", "view", "memo", "history", "settings", "publisher", "healths", "people"),
+    StoredState: ("backend", "view", "memo", "history", "settings", "publisher", "healths", "people", "usual_jobs"),
     SiteView: (
         "product", "version", "read_at", "queues", "subclusters", "jobs", "vo_slots", "local_slots", "clock_offset",
     ),
@@ -35,6 +35,8 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
     Subcluster: ("name", "hardware", "hosts"),
     History: ("last_run", "queues"),
     KnownPeople: ("users", "groups", "witnesses"),
+    UsualJob: ("request", "jobs", "seen_at"),
+    JobRequest: ("cpus", "memory", "gpus", "wall_time", "options"),
 }  # fmt: skip
 
 # The file has only the values, in this order.

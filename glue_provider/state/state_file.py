@@ -13,10 +13,11 @@ from glue_provider.state.keys import StateKey
 from glue_provider.state.layout import FORMAT
 
 
-def read_state(path: Path, format_number: int = FORMAT) -> Optional[StoredState]:
+def read_state(path: Path) -> Optional[StoredState]:
     """None also for a file that is damaged, is another user's, or has fields that only a later release knows."""
     header, _, body = (read_own_file(path) or b"").partition(b"\n")
-    if header != _header(path, format_number, body):
+    checksum = hashlib.sha256(body).hexdigest()
+    if header not in (_header(path, number, checksum) for number in range(1, FORMAT + 1)):
         return None
     try:
         return codec.decode(StoredState, body)
@@ -28,7 +29,7 @@ def write_state(path: Path, state: StoredState) -> None:
     """Raises OSError."""
     body = codec.encode(state) + b"\n"
     remove_unused_files(path.parent, keep=path)
-    write_own_file(path, _header(path, FORMAT, body) + b"\n" + body, create_folder=True)
+    write_own_file(path, _header(path, FORMAT, hashlib.sha256(body).hexdigest()) + b"\n" + body, create_folder=True)
 
 
 def newest_first(folders: Iterable[Path], key: StateKey) -> Iterator[StoredState]:
@@ -43,6 +44,6 @@ def newest(folders: Iterable[Path], key: StateKey) -> Optional[StoredState]:
     return next(newest_first(folders, key), None)
 
 
-def _header(path: Path, format_number: int, body: bytes) -> bytes:
+def _header(path: Path, format_number: int, checksum: str) -> bytes:
     key = path.stem.removeprefix("state-")
-    return json.dumps({"format": format_number, "key": key, "sha256": hashlib.sha256(body).hexdigest()}).encode()
+    return json.dumps({"format": format_number, "key": key, "sha256": checksum}).encode()

@@ -14,8 +14,8 @@ from glue_provider.runner.deadline import Deadline, TimedOut
 from glue_provider.site.outage import within_grace
 from glue_provider.state.contents import StoredState
 from glue_provider.state.files import unless_it_hangs
-from glue_provider.state.format_1 import read_format_1
 from glue_provider.state.keys import ANY, StateKey, config_file_digest, state_key
+from glue_provider.state.old_formats import read_format_1
 from glue_provider.state.settings import settings_of
 from glue_provider.state.state_dirs import StateDirs, folders_mentioned_in
 from glue_provider.state.state_file import newest, newest_first, read_state, write_state

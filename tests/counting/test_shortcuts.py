@@ -135,9 +135,9 @@ def figures(snapshot, **config):
     }
 
 
-def cohorts_of_one(sorter, members, sort=CohortSorter.sort):
+def cohorts_of_one(sorter, members, vo="", sort=CohortSorter.sort):
     """They keep their turns. Where caps overlap, another order of members can start another number of jobs."""
-    return [Cohort([member]) for cohort in sort(sorter, members) for member in cohort.members]
+    return [Cohort([member], vo) for cohort in sort(sorter, members) for member in cohort.members]
 
 
 def every_lot(room_left, owner, room):

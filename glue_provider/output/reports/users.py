@@ -7,7 +7,7 @@ from typing import Optional
 from glue_provider.model import Cap, JobState, JobTally, Obstacle, Owner, Scope, Throttle
 from glue_provider.output.reports.data import JOBS_HIDDEN, ReportData, Row, Section
 from glue_provider.output.tables import Bar, Cell, Table
-from glue_provider.site.conditions import conditions_in
+from glue_provider.site.conditions import caps_on_listed_jobs
 
 _OWN = ("user", "array")
 _FIGURES = ("running_jobs", "running_cpus", "waiting_jobs", "waiting_cpus", "held_jobs")
@@ -91,10 +91,7 @@ class _Users:
         for owner, queue, qos in uses:
             if queue not in queues:
                 continue
-            member = self._data.snapshot.member(owner)
-            terms = next((each for each in member.terms if each.queue == queue), None)
-            conditions = conditions_in(queues[queue], owner, terms and terms.with_qos.get(qos, terms))
-            for cap in conditions.caps_on(member):
+            for cap in caps_on_listed_jobs(queues[queue], self._data.snapshot.member(owner), qos):
                 if cap.scope is not Scope.SITE:
                     found.setdefault(cap, owner)
         return found

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from glue_provider.model import CPUS, Cap, Doubt, Obstacle, Owner, Queue, Rival, Snapshot
+from glue_provider.model import CPUS, Cap, Doubt, Obstacle, Owner, Queue, ReferenceJob, Rival, Snapshot
 from glue_provider.site.allowances import Allowances, CapShare, CapUse, cap_share
-from glue_provider.site.conditions import conditions_in
+from glue_provider.site.conditions import caps_on_listed_jobs
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.rivals.at_caps import use_by_jobs_at_caps
 from glue_provider.site.rivals.behind import RoomBehindRivals
@@ -38,12 +38,12 @@ class SiteRivals:
         self._use_at_caps = use_by_jobs_at_caps(limited, self._allowances, self._find_caps)
         self._result = lru_cache(maxsize=24)(self._start_rivals)  # many queues have the same rivals and nodes
 
-    def ahead_of(self, queue: Queue, finder: RoomFinder) -> AheadOfQueue:
+    def ahead_of(self, queue: Queue, job: ReferenceJob, finder: RoomFinder) -> AheadOfQueue:
         names, now = {queue.name, *queue.routes_to}, self._snapshot.taken_at
         rivals = [rival for rival in self._rivals if not rival.ahead_of.isdisjoint(names)]
         blocked = (rival for rival in reversed(rivals) if rival.blocker and rival.queue in names)
-        worst, rooms = self._worst_result(queue, rivals, finder)
-        by_rivals = Counter(worst.cap_use) + self._kept_of_caps(rivals, before=now + queue.job.duration)
+        worst, rooms = self._worst_result(job, rivals, finder)
+        by_rivals = Counter(worst.cap_use) + self._kept_of_caps(rivals, before=now + job.duration)
         changed = {share: amount + self._use_at_caps.get(share, 0) for share, amount in by_rivals.items()}
         return AheadOfQueue(
             rooms=rooms,
@@ -53,18 +53,18 @@ class SiteRivals:
         )
 
     def _worst_result(
-        self, queue: Queue, rivals: Sequence[Rival], finder: RoomFinder
+        self, job: ReferenceJob, rivals: Sequence[Rival], finder: RoomFinder
     ) -> tuple[StartResult, RoomBehindRivals]:
         """The scheduler does not show in which order it takes jobs and nodes, so we try those that are in use."""
         none_starts = StartResult((), rivals, {}, 0)
         rooms = RoomBehindRivals(finder, none_starts, self._snapshot.taken_at)
         if not any(rival.places for rival in rivals):
             return none_starts, rooms
-        wanted = frozenset(rooms.room(queue.job, Owner()).pieces_on)
+        wanted = frozenset(rooms.room(job, Owner()).pieces_on)
         tried = []
         for result in self._results(rivals, wanted):
             rooms = RoomBehindRivals(finder, result, self._snapshot.taken_at)
-            tried.append((rooms.room(queue.job, Owner()).jobs, -result.started, result, rooms))
+            tried.append((rooms.room(job, Owner()).jobs, -result.started, result, rooms))
             if not tried[-1][0]:
                 break
         _, _, result, rooms = min(tried, key=lambda each: each[:2])
@@ -96,9 +96,7 @@ class SiteRivals:
         """Those that a job uses up by starting. A cap on submitted jobs already counts it."""
         if queue not in self._queues:
             return []
-        member = self._snapshot.member(owner)
-        terms = next((terms for terms in member.terms if terms.queue == queue), None)
-        caps = conditions_in(self._queues[queue], owner, terms).caps_on(member)
+        caps = caps_on_listed_jobs(self._queues[queue], self._snapshot.member(owner), "")
         return [cap for cap in caps if not cap.measure.counted.refuses_jobs]
 
     def _has_hidden_rivals(self, queue: Queue) -> bool:

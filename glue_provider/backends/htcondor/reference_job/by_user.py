@@ -45,4 +45,6 @@ def reference_jobs(
 
 def _wall_time(override: QueueOverride) -> Limit:
     limits = override.limits
-    return override.job.wall_time or limits.get("default_wall_time") or limits.get("wall_time", UNKNOWN)
+    return (
+        (override.job and override.job.wall_time) or limits.get("default_wall_time") or limits.get("wall_time", UNKNOWN)
+    )

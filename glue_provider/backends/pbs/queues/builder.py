@@ -19,6 +19,7 @@ from glue_provider.backends.pbs.reference_job.demand import PbsDemand
 from glue_provider.backends.pbs.reference_job.places import VnodePlaces
 from glue_provider.backends.pbs.reservations import PbsReservations
 from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.common.notices import Notice
 from glue_provider.model import UNLIMITED, Queue
 from glue_provider.runner import Runner
@@ -56,14 +57,19 @@ class PbsQueueBuilder:
         if is_routing(record):  # there, max_running is about jobs that are being moved
             limits = replace(limits, running_jobs=UNLIMITED)
         doubts = queue_doubts(record, demand, setup, self._limits, self._reservations, self._jobs, self._now)
-        asked = self._request.job_in(name)
+        choice = JobChooser(self._request, 0).for_anyone(name)
+        asked = choice.request
+        routed = {
+            each.name: replace(self._reference_jobs.job_in(each, asked), choice=choice)
+            for each in self._reached_from(record)
+        }
         return Queue(
             name=name,
             accepts_jobs=record.is_true("enabled"),
             starts_jobs=record.is_true("started") and (is_routing(record) or not stopped_by),
             state_source=f"{switches}, and {stopped_by}" if stopped_by else switches,
             nodes=nodes,
-            job=self._reference_jobs.job_in(record, asked),
+            job=replace(self._reference_jobs.job_in(record, asked), routed=routed, choice=choice),
             limits=limits,
             caps=self._caps.of(record, demand),
             doubts=(*doubts, *self._access.doubts),
@@ -72,7 +78,6 @@ class PbsQueueBuilder:
             ordinary=not is_routing(record) and name not in self._reservations.queues,
             routes_to=self._destinations(record),
             only_by_route=record.is_true("from_route_only"),
-            routed_jobs={each.name: self._reference_jobs.job_in(each, asked) for each in self._reached_from(record)},
             totals=totals_of(record),
         )
 

@@ -15,7 +15,7 @@ from glue_provider.backends.slurm.reference_job.admission import Admission
 from glue_provider.backends.slurm.reference_job.builder import SlurmJobBuilder
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
 from glue_provider.config import QueueOverride
-from glue_provider.model import LIMIT_NAMES, UNKNOWN, Doubt, Limits, ReferenceJob, Terms
+from glue_provider.model import LIMIT_NAMES, UNKNOWN, Doubt, JobRequest, Limits, ReferenceJob, Terms
 
 _NO_QOS = Qos("")
 _USUAL_QOS = "normal"
@@ -101,12 +101,14 @@ class PartitionTerms:
         for name, text in unread:
             doubts.append(Doubt(f"the limit {name}={text} could not be read", name))
             if name not in BUDGETS:  # a budget is not published
-                return self.unknown(*doubts[-1])
+                return self.unknown(doubts[-1].cause, name)
 
         factor = next((qos.limit_factor for qos in binding if qos.limit_factor is not None), None)
         rules = BindingRules((rule for qos in binding for rule in limits.qos_rules[qos.name]), settings.rules, factor)
         deny_on_limit = any("DenyOnLimit" in qos.flags for qos in binding)
-        admission = Admission(partition, self.places, rules, job_qos, deny_on_limit, self._override.job.wall_time)
+        admission = Admission(
+            partition, self.places, rules, job_qos, deny_on_limit, (self._override.job or JobRequest()).wall_time
+        )
         doubts += self._job_builder.doubts(rules, admission)
         for qos in in_order:
             doubts += qos_doubts(qos.name, qos.flags)

@@ -1,4 +1,8 @@
-"""Finding and converting a state of format 1. The next good run writes it in the present format."""
+"""Finding and converting the states of earlier releases. The next good run writes the present format.
+
+The JSON of each old format is that of the present one without the later fields, so those get their defaults.
+Format 2 has no usual jobs, and is found under the present name. Format 1 has a name of its own.
+"""
 
 import hashlib
 import os
@@ -19,8 +23,7 @@ _VARIABLES = (
 
 
 def read_format_1(folder: Path, config: Config, is_replay: bool, publisher: str) -> Optional[StoredState]:
-    """Its JSON is that of format 2 without the later fields, so those get their defaults."""
-    state = read_state(folder / _file_name(config, is_replay), format_number=1)
+    state = read_state(folder / _file_name(config, is_replay))
     # The file's name depends on the gateway's host, so a file that we find is of this publisher.
     return replace(state, publisher=publisher) if state else None
 

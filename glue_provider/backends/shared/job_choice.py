@@ -1,0 +1,102 @@
+"""Which job a queue is judged by, for each VO.
+
+It is the first of these that exists: the queue's configured job, the VO's configured job, the VO's usual job, and a job
+that asks for nothing.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Optional
+
+from glue_provider.backends.base import Request
+from glue_provider.model import JobChoice, JobRequest, Owner, UsualJob, UsualJobs
+
+FEWEST_JOBS = 10  # of one kind, to make it usual
+REMEMBERED_SECONDS = 7 * 86400
+LONGEST_OPTIONS = 1 << 15  # characters; a usual job with more is not remembered
+
+
+class JobChooser:
+    """Add all the running jobs first, and then ask."""
+
+    def __init__(self, request: Request, now: float) -> None:
+        self._request = request
+        self._now = now
+        self._running: dict[tuple[str, str], Counter[JobRequest]] = defaultdict(Counter)  # by queue and VO
+
+    def learns_from(self, owner: Owner) -> bool:
+        """Whether it is worth working out what a job of this owner asked for."""
+        return bool(self._request.vo_of(owner))
+
+    def add_running(self, queue: str, owner: Owner, asked: JobRequest, jobs: int = 1) -> None:
+        """Jobs are of one kind if they differ only in memory and wall time."""
+        if vo := self._request.vo_of(owner):
+            self._running[queue, vo][asked] += jobs
+
+    def for_anyone(self, queue: str) -> JobChoice:
+        configured = self._request.queues.override(queue).job
+        return JobChoice() if configured is None else JobChoice(configured, f"queues.overrides.{queue}.job")
+
+    def for_vos(self, queue: str, runs_in: Iterable[str] = ()) -> dict[str, JobChoice]:
+        """Of the VOs that have a job of their own. `runs_in` has the destinations of a routing queue."""
+        if self.for_anyone(queue).setting:
+            return {}
+        of_queues = [self._usual.get(name, {}) for name in (queue, *runs_in)]
+        choices = {}
+        for vo in self._request.vos:
+            found = [usual[vo.name] for usual in of_queues if vo.name in usual]
+            if vo.job is not None:
+                choices[vo.name] = JobChoice(vo.job, f"vos.{vo.name}.job")
+            elif found:
+                usual = max(found, key=lambda each: (each.seen_at, each.jobs))
+                choices[vo.name] = JobChoice(usual.request, usual=usual)
+        return choices
+
+    def to_remember(self) -> UsualJobs:
+        """At most one short entry for each queue and VO, so no user can make the state grow."""
+        return {
+            queue: {vo: usual for vo, usual in by_vo.items() if _length(usual.request) <= LONGEST_OPTIONS}
+            for queue, by_vo in self._usual.items()
+        }
+
+    @cached_property
+    def _usual(self) -> UsualJobs:
+        found: dict[str, dict[str, UsualJob]] = defaultdict(dict)
+        for queue, by_vo in self._request.usual_jobs.items():
+            for vo, usual in by_vo.items():
+                if abs(self._now - usual.seen_at) <= REMEMBERED_SECONDS:
+                    found[queue][vo] = usual
+        for (queue, vo), requests in self._running.items():
+            if commonest := _commonest(requests, self._now):
+                found[queue][vo] = commonest
+        return found
+
+
+def _commonest(requests: Mapping[JobRequest, int], now: float) -> Optional[UsualJob]:
+    kinds: dict[JobRequest, dict[JobRequest, int]] = defaultdict(dict)
+    for asked, jobs in requests.items():
+        kinds[asked._replace(memory=None, wall_time=None)][asked] = jobs
+    jobs_of = {kind: sum(same.values()) for kind, same in kinds.items()}
+    # Of two kinds that are equally common, fewer of the larger one start. The order of the listing must not matter.
+    kind = max(kinds, key=lambda each: (jobs_of[each], each.gpus or 0, each.cpus or 0, each.options))
+    if jobs_of[kind] < FEWEST_JOBS:
+        return None
+    memory = _ninth_in_ten(kinds[kind], lambda asked: asked.memory or 0).memory
+    wall_time = _ninth_in_ten(kinds[kind], lambda asked: asked.wall_time or math.inf).wall_time
+    return UsualJob(kind._replace(memory=memory, wall_time=wall_time), jobs_of[kind], now)
+
+
+def _ninth_in_ten(requests: Mapping[JobRequest, int], size: Callable[[JobRequest], float]) -> JobRequest:
+    """The smallest request that nine in ten of the jobs do not exceed."""
+    may_exceed = sum(requests.values()) // 10
+    for asked in sorted(requests, key=size, reverse=True):
+        may_exceed -= requests[asked]
+        if may_exceed < 0:
+            break
+    return asked
+
+
+def _length(request: JobRequest) -> int:
+    return sum(len(name) + len(text) for name, text in request.options)
