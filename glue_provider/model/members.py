@@ -20,7 +20,7 @@ class Terms:
     caps: tuple[Cap, ...] = ()
     doubts: tuple[Doubt, ...] = ()
     outranks: frozenset[str] = frozenset()  # caps of the queue or the member with these settings do not apply
-    with_qos: Mapping[str, "Terms"] = field(default_factory=dict, compare=False)  # for reports on jobs that name one
+    with_qos: Mapping[str, "Terms"] = field(default_factory=dict, compare=False)  # for listed jobs that have one
 
 
 class Member(NamedTuple):

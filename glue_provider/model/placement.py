@@ -65,6 +65,7 @@ class ReferenceJob:
     refusal: str = ""  # why it can never start, as the queue is set up
     blocker: str = ""  # why it would not start now, whatever we count
     smallest: Optional[JobRequest] = None  # what to ask for at least, where a job that asks for nothing is too small
+    missing_default: str = ""  # the setting for lack of which it takes a whole node, such as a default for memory
     choice: JobChoice = field(default=JobChoice())
     # What it asks for besides its size, such as "QOS long". Only names that the scheduler's admin has defined.
     wants: tuple[str, ...] = ()

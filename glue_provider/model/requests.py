@@ -13,6 +13,7 @@ class JobRequest(NamedTuple):
     wall_time: Optional[int] = None
     # The rest of a real job's request, by names that its backend chooses. A user typed it, so it is never shown.
     options: tuple[tuple[str, str], ...] = ()
+    memory_follows_cpus: bool = False  # it may be asked for each CPU, and then grows if the scheduler rounds CPUs up
 
     def option(self, name: str) -> str:
         return dict(self.options).get(name, "")

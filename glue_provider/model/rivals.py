@@ -44,3 +44,4 @@ class Rival:
     keeps: Amounts = field(default_factory=dict)  # of its owner's caps, from the start of its first plan
     # The scheduler's last word: why no new job of the same VO would start in their queue, whatever we count.
     blocker: str = ""
+    qos: str = ""  # as in JobKind

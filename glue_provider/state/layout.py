@@ -36,7 +36,7 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
     History: ("last_run", "queues"),
     KnownPeople: ("users", "groups", "witnesses"),
     UsualJob: ("request", "jobs", "seen_at"),
-    JobRequest: ("cpus", "memory", "gpus", "wall_time", "options"),
+    JobRequest: ("cpus", "memory", "gpus", "wall_time", "options", "memory_follows_cpus"),
 }  # fmt: skip
 
 # The file has only the values, in this order.

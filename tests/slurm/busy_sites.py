@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import dataclass, field
+from typing import Optional
 
 from tests.slurm.sites import MEMBERS, QUEUE
 from tests.support.slurm import nodes
@@ -24,11 +25,14 @@ class BusySite:
     changes: list = field(default_factory=list)
     burst: list = field(default_factory=list)
     reference_job: dict = field(default_factory=dict)
+    usual_job: Optional[str] = None  # the options of the jobs that the VO starts first
+    plugin: str = ""  # job_submit.lua
 
     def __str__(self):
         parts = {"running": self.running, "backlog": self.backlog, "burst": self.burst}
         jobs = [f"{part}, {user}: {options}" for part, jobs in parts.items() for user, options in dict.fromkeys(jobs)]
         lines = [*self.settings, *self.records, *jobs, *self.changes, f"job of {self.vo}: {self.reference_job}"]
+        lines += [f"usual job: {self.usual_job}", self.plugin]
         return "\n".join([f"seed {self.seed}", *filter(None, lines)])
 
 

@@ -12,44 +12,52 @@ import time
 from tests.slurm.busy_sites import draw_busy_site
 from tests.slurm.live import fill, publish, starts_now
 from tests.slurm.sites import MEMBERS, QUEUE, draw_site
+from tests.slurm.usual_sites import draw_busy_usual_site, draw_usual_site
 from tests.support.judging import Verdict, score
 from tests.support.slurm import Slurm
 
 VOS = {vo: {"accounts": [vo]} for vo in MEMBERS}
+VOS["atlas"]["accounts"].append("pilots")
 EVERYONE = [user for users in MEMBERS.values() for user in users] + ["root"]
 _MORE_THAN_FIT = 200
+_USUAL, _ENOUGH = 11, 10  # jobs that a VO tries to start, and those that make a usual job
 _OPTIONS = {"cpus": "--cpus-per-task={}", "memory_mb": "--mem={}", "gpus": "--gres=gpu:{}", "wall_minutes": "--time={}"}
 
 
 def one_slurmdbd():
-    """Its first cluster is there only to tell it of GPUs."""
-    settings = "GresTypes=gpu\nAccountingStorageTRES=gres/gpu\nNodeName=none NodeAddr=127.0.0.2\nPartitionName=none\n"
-    return Slurm(settings, accounting=True)
+    """Its first cluster is there only to tell it of GPUs and licences."""
+    settings = "GresTypes=gpu\nLicenses=solver\nAccountingStorageTRES=gres/gpu,license/solver\n"
+    return Slurm(f"{settings}NodeName=none NodeAddr=127.0.0.2\nPartitionName=none\n", accounting=True)
 
 
 def judge(slurm, site, folder):
     """The verdicts on a site where nothing waits. Each VO meets the jobs that those before it have started."""
-    slurm.replace_cluster(f"site{site.seed}", "\n".join(site.settings) + "\n", site.records)
+    _set_up(slurm, f"site{site.seed}", site)
     for user, options in site.jobs:
         starts_now(slurm, user, *options)  # a job that the site's limits refuse is simply not there
+    usual = {vo: job for vo, job in site.usual_jobs.items() if _start_usual_jobs(slurm, vo, job)}
     for change in site.changes:
         slurm("scontrol", *change.split())
     is_magnetic = any("MAGNETIC" in change for change in site.changes)
     verdicts = []
-    for vo in site.judged:
+    for vo in usual if site.usual_jobs else site.judged:
         published, wait = _published(slurm, site, vo, folder)
         users = MEMBERS[vo] if vo else EVERYONE
         if is_magnetic:  # Slurm then starts jobs only in its scheduling cycle
             started = _fill_with_batch_jobs(slurm, users, _options(site), (published or 0) + 1, cycle=1)
         else:
-            started = fill(slurm, users, *_options(site))
+            started = fill(slurm, users, *_options(site, usual.get(vo)))
         verdicts.append(Verdict(vo, published, started, wait))
     return verdicts
 
 
 def judge_busy(slurm, site, folder):
     """The verdict on a busy site. The new jobs are batch jobs, which queue behind those that wait."""
-    slurm.replace_cluster(f"busy{site.seed}", "\n".join(site.settings) + "\n", site.records)
+    _set_up(slurm, f"busy{site.seed}", site)
+    if site.usual_job is not None:
+        if not _start_usual_jobs(slurm, site.vo, site.usual_job):
+            return []
+        slurm("scontrol", "update", "NodeName=first01", "State=DRAIN", "Reason=test")
     for user, options in site.running:
         _submit(slurm, user, options.split())
     _wait_until_settled(slurm, site.cycle, lambda: not slurm("squeue", "-h", "-tPD").strip())
@@ -62,12 +70,35 @@ def judge_busy(slurm, site, folder):
         _submit(slurm, user, options.split())
     published, wait = _published(slurm, site, site.vo, folder)
     print(slurm("squeue", "-o", "%i %t %P %u %C %l %S %e %N %Y %r"))  # shown when a test fails
-    started = _fill_with_batch_jobs(slurm, MEMBERS[site.vo], _options(site), _MORE_THAN_FIT, site.cycle)
+    options = _options(site, site.usual_job)
+    started = _fill_with_batch_jobs(slurm, MEMBERS[site.vo], options, _MORE_THAN_FIT, site.cycle)
     return [Verdict(site.vo, published, started, wait)]
 
 
-def _options(site):
-    return [f"-p{QUEUE}", *(_OPTIONS[key].format(value) for key, value in site.reference_job.items())]
+def _set_up(slurm, name, site):
+    (slurm.folder / "job_submit.lua").write_text(site.plugin)
+    settings = [*site.settings, "JobSubmitPlugins=lua" if site.plugin else ""]
+    slurm.replace_cluster(name, "\n".join(settings) + "\n", site.records)
+
+
+def _start_usual_jobs(slurm, vo, options):
+    """Return whether enough have started. They are batch jobs where the scheduler defers."""
+    for _ in range(_USUAL):
+        if "defer" in slurm.conf.read_text():
+            _submit(slurm, MEMBERS[vo][0], ["-Jusual", f"-p{QUEUE}", *options.split()])
+        else:
+            starts_now(slurm, MEMBERS[vo][0], "-Jusual", f"-p{QUEUE}", *options.split())
+
+    def jobs(states):
+        return len(slurm("squeue", "-h", "-nusual", f"-u{MEMBERS[vo][0]}", f"-t{states}", "-o%i").split())
+
+    _wait_until_settled(slurm, cycle=5, is_done=lambda: not jobs("PD"))
+    return jobs("R,CF") >= _ENOUGH
+
+
+def _options(site, usual_job=None):
+    configured = (_OPTIONS[key].format(value) for key, value in site.reference_job.items())
+    return [f"-p{QUEUE}", *configured, *(usual_job or "").split()]
 
 
 def _published(slurm, site, vo, folder):
@@ -105,17 +136,19 @@ def main():
     parser.add_argument("number", type=int)
     parser.add_argument("--idle", action="store_true", help="draw sites with many kinds of limit, where nothing waits")
     arguments = parser.parse_args()
-    draw, judge_site = (draw_site, judge) if arguments.idle else (draw_busy_site, judge_busy)
-    verdicts = []
+    draws = (draw_site, draw_usual_site) if arguments.idle else (draw_busy_site, draw_busy_usual_site)
+    judge_site = judge if arguments.idle else judge_busy
+    verdicts = {False: [], True: []}  # by whether the VOs have usual jobs
     with one_slurmdbd() as slurm:
         for seed in range(arguments.first_seed, arguments.first_seed + arguments.number):
-            site = draw(seed)
+            has_usual_jobs = seed % 3 > 0
+            site = draws[has_usual_jobs](seed)
             with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()) as said:
                 of_site = judge_site(slurm, site, folder)
             if not all(verdict.exact for verdict in of_site):
                 print(site, said.getvalue(), of_site, sep="\n")
-            verdicts += of_site
-            print(score(verdicts), flush=True)
+            verdicts[has_usual_jobs] += of_site
+            print(f"Usual jobs: {score(verdicts[True])}\nOthers: {score(verdicts[False])}", flush=True)
 
 
 if __name__ == "__main__":

@@ -54,18 +54,21 @@ class Site:
     changes: list = field(default_factory=list)
     reference_job: dict = field(default_factory=dict)
     judged: list = field(default_factory=list)  # VOs, in turn; None stands for the CE
+    usual_jobs: dict = field(default_factory=dict)  # by VO: the options of the jobs that it starts first
+    plugin: str = ""  # job_submit.lua
 
     def __str__(self):
         jobs = [f"{user}: salloc {' '.join(options)}" for user, options in self.jobs]
         lines = [*self.settings, *self.records, *jobs, *self.changes, f"job: {self.reference_job}"]
+        lines += [*(f"usual job of {vo}: {options}" for vo, options in self.usual_jobs.items()), self.plugin]
         return "\n".join([f"seed {self.seed}", *filter(None, lines)])
 
 
 def draw_site(seed):
-    return _Draw(seed).site
+    return SiteDraw(seed).site
 
 
-class _Draw:
+class SiteDraw:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.site = Site(seed)

@@ -42,9 +42,10 @@ def convert(replay: Replay) -> None:
 
 
 def _convert_listing(replay: Replay, old: Argv, change: Callable[[Output], Iterable[str]]) -> None:
-    """The two forms of today's command differ only in a column that these recordings lack."""
-    for release in ((0,), squeue.FIRST_WITH_EXCLUSIVE):
+    """The forms of today's command differ only in columns that these recordings lack. So they have no usual jobs."""
+    for release in ((0,), squeue.FIRST_WITH_EXCLUDED_NODES, squeue.FIRST_WITH_EXCLUSIVE):
         replay.convert(old, squeue.command(replay.secret, release), change)
+    replay.convert(old, squeue.command_for_exclusions(replay.secret), lambda output: ())
 
 
 def _with_further_columns(output: Output, secret: str) -> Iterator[str]:

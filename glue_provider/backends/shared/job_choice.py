@@ -77,18 +77,19 @@ class JobChooser:
 def _commonest(requests: Mapping[JobRequest, int], now: float) -> Optional[UsualJob]:
     kinds: dict[JobRequest, dict[JobRequest, int]] = defaultdict(dict)
     for asked, jobs in requests.items():
-        kinds[asked._replace(memory=None, wall_time=None)][asked] = jobs
+        kinds[asked._replace(memory=None, memory_follows_cpus=False, wall_time=None)][asked] = jobs
     jobs_of = {kind: sum(same.values()) for kind, same in kinds.items()}
     # Of two kinds that are equally common, fewer of the larger one start. The order of the listing must not matter.
     kind = max(kinds, key=lambda each: (jobs_of[each], each.gpus or 0, each.cpus or 0, each.options))
     if jobs_of[kind] < FEWEST_JOBS:
         return None
-    memory = _ninth_in_ten(kinds[kind], lambda asked: asked.memory or 0).memory
-    wall_time = _ninth_in_ten(kinds[kind], lambda asked: asked.wall_time or math.inf).wall_time
-    return UsualJob(kind._replace(memory=memory, wall_time=wall_time), jobs_of[kind], now)
+    # Not every job shows that its memory is fixed, so one that does speaks for the others.
+    by_memory = _ninth_in_ten(kinds[kind], lambda asked: (asked.memory or 0, not asked.memory_follows_cpus))
+    by_time = _ninth_in_ten(kinds[kind], lambda asked: (asked.wall_time or math.inf,))
+    return UsualJob(by_memory._replace(wall_time=by_time.wall_time), jobs_of[kind], now)
 
 
-def _ninth_in_ten(requests: Mapping[JobRequest, int], size: Callable[[JobRequest], float]) -> JobRequest:
+def _ninth_in_ten(requests: Mapping[JobRequest, int], size: Callable[[JobRequest], tuple[float, ...]]) -> JobRequest:
     """The smallest request that nine in ten of the jobs do not exceed."""
     may_exceed = sum(requests.values()) // 10
     for asked in sorted(requests, key=size, reverse=True):

@@ -4,7 +4,7 @@ Each list here names what is counted or does not matter. Whatever else turns up 
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from glue_provider.backends.shared.doubts import SettingNames, doubt_about
 from glue_provider.backends.slurm.commands import scontrol
@@ -59,8 +59,12 @@ def could_limit(key: str) -> bool:
 def cluster_doubts(conf: SlurmConf) -> Iterator[Doubt]:
     yield from _OF_CLUSTER.doubts("slurm.conf", conf.fields)
     for name, known in _CLUSTER_LISTS.items():
-        if {word.removeprefix("job_submit/").removeprefix("cli_filter/") for word in conf.words(name)} - known:
-            yield doubt_about("slurm.conf", name, conf.get(name))
+        if (
+            unknown := {word.removeprefix("job_submit/").removeprefix("cli_filter/") for word in conf.words(name)}
+            - known
+        ):
+            doubt = doubt_about("slurm.conf", name, conf.get(name))
+            yield doubt._replace(at_submission=_examine_each_job(name, unknown))
     # Each node then goes to one security label, and we do not know which label a job would get.
     mcs_modes = conf.get("MCSParameters").partition(":")[0].split(",")  # enforced,select:atlas|cms
     if "select" in mcs_modes and conf.get("MCSPlugin") not in {"mcs/none", *scontrol.NOTHING}:
@@ -78,7 +82,7 @@ def partition_doubts(fields: scontrol.Fields, submit_hosts: Sequence[str]) -> It
         yield doubt_about(holder, "SelectTypeParameters", parameters)
     allowed = fields.get("AllocNodes", "ALL")
     if allowed != "ALL" and not _names_all(allowed, submit_hosts):
-        yield doubt_about(holder, "AllocNodes", allowed)
+        yield doubt_about(holder, "AllocNodes", allowed)._replace(at_submission=True)
 
 
 def node_doubts(fields: scontrol.Fields) -> tuple[Doubt, ...]:
@@ -88,6 +92,13 @@ def node_doubts(fields: scontrol.Fields) -> tuple[Doubt, ...]:
 def qos_doubts(name: str, flags: Iterable[str]) -> Iterator[Doubt]:
     for flag in sorted(set(flags) - _QOS_FLAGS):
         yield Doubt(f"QOS {name} has the flag {flag}", flag)
+
+
+def _examine_each_job(name: str, items: Set[str]) -> bool:
+    """Whether these items of a list only change or refuse a job when it is submitted. `throttle` counts the jobs."""
+    if name == "AccountingStorageEnforce":
+        return items <= {"wckeys", "all"}
+    return name.endswith("Plugins") and "throttle" not in items
 
 
 def _names_all(node_range: str, hosts: Sequence[str]) -> bool:

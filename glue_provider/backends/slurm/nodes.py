@@ -41,6 +41,8 @@ class NodeResources(NamedTuple):
     used_cpus: int
     used_memory: int  # suspended jobs keep theirs
     used_gpus: int
+    further: tuple[gres.NodeGres, ...]
+    disk: int
     weight: int
     is_full: bool  # by its state, whatever the figures say
     asleep: bool
@@ -58,6 +60,10 @@ class NodeResources(NamedTuple):
 
     def cores_for(self, cpus: int) -> int:
         return -(-cpus // self.cpus_per_core)
+
+    def size_of(self, name: str) -> int:
+        """Of one of the `further` resources."""
+        return sum(each.size for each in self.further if each.name == name)
 
 
 class SlurmNode(NamedTuple):
@@ -159,6 +165,8 @@ def _resources(
         used_cpus=used_cpus,
         used_memory=count(fields.get("AllocMem", "0")),
         used_gpus=used_gpus,
+        further=gres.of_node(fields.get("Gres", ""), fields.get("GresUsed", ""), used_gpus),
+        disk=count(fields.get("TmpDisk", "0")),
         weight=count(fields.get("Weight", "1")),
         is_full="ALLOCATED" in flags,
         asleep=not flags.isdisjoint(_ASLEEP),

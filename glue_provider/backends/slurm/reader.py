@@ -1,21 +1,24 @@
 """Slurm's answers, put together."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.base import Request
+from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.backends.slurm.commands import argv, squeue, tres
 from glue_provider.backends.slurm.doubts import cluster_doubts
 from glue_provider.backends.slurm.jobs.listing import SlurmJobs
 from glue_provider.backends.slurm.jobs.priorities import with_priorities
+from glue_provider.backends.slurm.jobs.running import RunningRequests
 from glue_provider.backends.slurm.limits.accounting import AccountingQuery
 from glue_provider.backends.slurm.limits.accounts import AccountTree
 from glue_provider.backends.slurm.limits.caps import CapMaker
 from glue_provider.backends.slurm.limits.cluster import ClusterLimits
 from glue_provider.backends.slurm.limits.default_accounts import non_default_accounts
+from glue_provider.backends.slurm.limits.licences import read_licences
 from glue_provider.backends.slurm.limits.members import SlurmMembers
 from glue_provider.backends.slurm.limits.records import Associations, SlurmAccounting
 from glue_provider.backends.slurm.limits.relative import in_absolute_figures
@@ -25,14 +28,17 @@ from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes
 from glue_provider.backends.slurm.queues.access import SlurmAccess
 from glue_provider.backends.slurm.queues.builder import SlurmQueueBuilder
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition, read_partitions
+from glue_provider.backends.slurm.reference_job.asked import PlacesByRequest, further_resources
+from glue_provider.backends.slurm.reference_job.builder import SlurmJobBuilder
 from glue_provider.backends.slurm.reference_job.occupancy import SlurmOccupancy
+from glue_provider.backends.slurm.reference_job.options import JobOptions
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
 from glue_provider.backends.slurm.reference_job.size import JobSizing
 from glue_provider.backends.slurm.reservations import NOT_KNOWN, SlurmReservations, read_reservations
 from glue_provider.backends.slurm.rivals.builder import SlurmRivals
 from glue_provider.backends.slurm.rivals.waiting import SlurmWaitingJobs
 from glue_provider.backends.slurm.settings import Privacy, SlurmConf, read_conf
-from glue_provider.model import Detail, Details, Doubt, JobTally, Overtaking, Queue, Snapshot
+from glue_provider.model import Detail, Details, Doubt, JobState, JobTally, Overtaking, Owner, Queue, Snapshot
 from glue_provider.runner import Output, Runner
 
 
@@ -45,7 +51,6 @@ class _SlurmAnswers(NamedTuple):
     nodes: list[SlurmNode]
     reservations: SlurmReservations
     accounting: SlurmAccounting
-    usage: Usage
     non_default_accounts: set[tuple[str, str]]
 
 
@@ -60,7 +65,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
 
     waiting = SlurmWaitingJobs(conf, _nodes_of_working_partitions(answers), runner.now)
     gpu_partitions = [name for node in answers.nodes if node.resources.gpus for name in node.partitions]
-    jobs = SlurmJobs(runner, gpu_partitions, waiting)
+    chooser = JobChooser(request, runner.now)
+    jobs = SlurmJobs(runner, gpu_partitions, waiting, _running_requests(runner, request, answers, chooser, notices))
     job_output.parse(jobs.read, notices)
     tallies = jobs.tallies.results()
     jobs_hidden = answers.privacy.hides_jobs(tallies, nodes)
@@ -71,9 +77,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
         details = with_priorities(details, runner, conf, notices)
 
     occupancy = SlurmOccupancy(answers.partitions, answers.nodes, None if jobs_hidden else jobs.allocations)
-    queues, members, terms = _queues_and_members(
-        answers, occupancy, tallies if request.details else (), runner, request
-    )
+    limits = _cluster_limits(answers, occupancy, chooser, waiting, runner, notices)
+    queues, members, terms = _queues_and_members(answers, limits, occupancy, chooser, tallies, runner, request)
     rivals = SlurmRivals(waiting, terms, queues, runner.now)
     snapshot = Snapshot(
         product="slurm",
@@ -82,7 +87,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         queues=tuple(map(rivals.with_backfill_caps, queues)),
         nodes=nodes,
         jobs=() if jobs_hidden else tallies,
-        rivals=tuple(rivals.rivals()),
+        rivals=tuple(rivals.rivals(request.vo_of)),
         queues_yield=True,
         overtaking=Overtaking.NEVER if conf.keeps_order else Overtaking.WITHOUT_DELAY,
         jobs_hidden=jobs_hidden,
@@ -93,6 +98,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         details=details,
         notices=(*notices, *answers.accounting.notices),
         memo=answers.accounting.memo,
+        usual_jobs=chooser.to_remember(),
     )
     if members.listed:
         return snapshot
@@ -111,35 +117,92 @@ def _ask(
     reservations = _reservations(reservation_output, runner.now, privacy, notices)
     nodes = node_output.parse(read_nodes, reservations.holds, notices)
     accounting = in_absolute_figures(query.finish(request.memo) if query else SlurmAccounting(), partitions, nodes)
-    usage, non_default = Usage(), set()
+    non_default = set()
+    if conf.enforces_limits and accounting.associations and not accounting.notices:  # slurmdbd has answered
+        non_default = non_default_accounts(accounting.associations, runner, request.vo_of, notices)
+    return _SlurmAnswers(conf, privacy, partitions, nodes, reservations, accounting, non_default)
+
+
+def _running_requests(
+    runner: Runner, request: Request, answers: _SlurmAnswers, chooser: JobChooser, notices: Notices
+) -> RunningRequests:
+    conf = answers.conf
+    exclusions: Optional[dict[str, str]] = {}
+    could_learn = any(vo.job is None for vo in request.vos) and any(each.node.used_cpus for each in answers.nodes)
+    if could_learn and conf.release < squeue.FIRST_WITH_EXCLUDED_NODES:
+        output = runner.start(*squeue.command_for_exclusions(runner.secret), optional=True)
+        exclusions = notices.attempt(output, "no usual job is learned now", squeue.exclusions, runner.secret)
+    return RunningRequests(chooser, conf, answers.partitions, answers.nodes, exclusions)
+
+
+def _cluster_limits(
+    answers: _SlurmAnswers,
+    occupancy: SlurmOccupancy,
+    chooser: JobChooser,
+    waiting: SlurmWaitingJobs,
+    runner: Runner,
+    notices: Notices,
+) -> ClusterLimits:
+    """What the reference jobs take decides which further commands are needed."""
+    conf, partitions = answers.conf, answers.partitions
+    names = [partition.name for partition in partitions]
+    requests = {each.request for name in names for each in (chooser.for_anyone(name), *chooser.for_vos(name).values())}
+    further = {name for each in requests for name in further_resources(JobOptions.of(each))}
+    licences = None
+    if any(JobOptions.of(each).licences for each in requests):
+        output, reserved = runner.start(*argv.LICENCES, optional=True), answers.reservations.licences
+        licences = notices.attempt(output, "licences are unknown", read_licences, reserved, waiting.licences)
+
+    billing_is_cpus = not any(partition.billing_weights for partition in partitions)
+    usage = Usage()
     if conf.enforces_limits:
-        usage = read_usage(runner, accounting, *_resources_of_jobs(partitions, request), notices)
-        if accounting.associations and not accounting.notices:  # slurmdbd has answered
-            non_default = non_default_accounts(accounting.associations, runner, request.vo_of, notices)
-    return _SlurmAnswers(conf, privacy, partitions, nodes, reservations, accounting, usage, non_default)
+        taken = {tres.CPU, tres.NODE, tres.BILLING, tres.MEM, *further}
+        takes_nodes = any(each.sharing.unit is AllocationUnit.NODE for each in partitions)
+        if takes_nodes or any(each.gpus or JobOptions.of(each).exclusive for each in requests):
+            taken.add(tres.GPU)
+        listed = {tres.CPU, tres.NODE, tres.BILLING} if billing_is_cpus else {tres.CPU, tres.NODE}
+        usage = read_usage(runner, answers.accounting, taken, taken - listed, notices)
+    caps = CapMaker(usage, occupancy, conf, billing_is_cpus, further)
+    return ClusterLimits(conf, answers.accounting, partitions, caps, licences or {})
 
 
 def _queues_and_members(
-    answers: _SlurmAnswers, occupancy: SlurmOccupancy, reported: Iterable[JobTally], runner: Runner, request: Request
+    answers: _SlurmAnswers,
+    limits: ClusterLimits,
+    occupancy: SlurmOccupancy,
+    chooser: JobChooser,
+    tallies: Sequence[JobTally],
+    runner: Runner,
+    request: Request,
 ) -> tuple[tuple[Queue, ...], SlurmMembers, list[PartitionTerms]]:
-    conf, partitions = answers.conf, answers.partitions
     tree = AccountTree((answers.accounting.associations or Associations()).accounts)
-    access = SlurmAccess(conf, tree, runner.people)
-    caps = CapMaker(answers.usage, occupancy, conf, _billing_is_cpus(partitions))
-    limits = ClusterLimits(conf, answers.accounting, partitions, caps)
-
+    access = SlurmAccess(answers.conf, tree, runner.people)
     all_terms = []
-    for partition in partitions:
+    for partition in answers.partitions:
         nodes = [node for node in answers.nodes if partition.name in node.partitions]
-        sizing = JobSizing(partition, request.job_in(partition.name), conf, nodes)
+        choice = chooser.for_anyone(partition.name)
+        sizing = JobSizing(partition, choice.request, answers.conf, nodes)
         places = PartitionPlaces(partition, nodes, sizing, occupancy, access.names_of)
-        all_terms.append(PartitionTerms(partition, places, request.queues.override(partition.name), limits))
+        terms = PartitionTerms(
+            places, SlurmJobBuilder(choice, places, limits), request.queues.override(partition.name), limits
+        )
+        by_request = PlacesByRequest(places, limits)
+        for vo, choice in chooser.for_vos(partition.name).items():
+            terms.add_vo(vo, SlurmJobBuilder(choice, by_request.of(choice.request), limits))
+        all_terms.append(terms)
 
-    qos_of_jobs = defaultdict(set)
-    for tally in reported:
-        for name in tally.kind.queues:
-            qos_of_jobs[name].add(tally.kind.qos)
-    members = SlurmMembers(limits, tree, all_terms, answers.non_default_accounts, qos_of_jobs, runner.people)
+    listed_qos = defaultdict(set)
+    for tally in tallies:
+        if request.details or tally.kind.state is JobState.WAITING:
+            for name in tally.kind.queues:
+                listed_qos[name].add(tally.kind.qos)
+    # This machine may not know a member's group, which their jobs show.
+    by_jobs = {(tally.kind.owner.user, tally.kind.owner.account): request.vo_of(tally.kind.owner) for tally in tallies}
+
+    def vo_of(owner: Owner) -> str:
+        return request.vo_of(owner) or by_jobs.get((owner.user, owner.account), "")
+
+    members = SlurmMembers(limits, tree, all_terms, answers.non_default_accounts, listed_qos, runner.people, vo_of)
     builder = SlurmQueueBuilder(limits, members, access, list(_doubts(answers)))
     return tuple(map(builder.queue, all_terms)), members, all_terms
 
@@ -155,19 +218,6 @@ def _reservations(output: Output, now: float, privacy: Privacy, notices: Notices
         notices.append(privacy.notice_on_reservations())
         return found._replace(listed=None, is_complete=False)
     return found or NOT_KNOWN
-
-
-def _resources_of_jobs(partitions: Sequence[Partition], request: Request) -> tuple[set[str], set[str]]:
-    """Those that reference jobs take, and those of them whose use squeue does not show."""
-    taken = {tres.CPU, tres.NODE, tres.BILLING, tres.MEM}
-    if any(each.sharing.unit is AllocationUnit.NODE or request.job_in(each.name).gpus for each in partitions):
-        taken.add(tres.GPU)
-    listed = {tres.CPU, tres.NODE, tres.BILLING} if _billing_is_cpus(partitions) else {tres.CPU, tres.NODE}
-    return taken, taken - listed
-
-
-def _billing_is_cpus(partitions: Sequence[Partition]) -> bool:
-    return not any(partition.billing_weights for partition in partitions)
 
 
 def _doubts(answers: _SlurmAnswers) -> Iterator[Doubt]:

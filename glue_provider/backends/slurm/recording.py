@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from glue_provider.backends.slurm import doubts, nodes
-from glue_provider.backends.slurm.commands import scontrol
+from glue_provider.backends.slurm.commands import argv, scontrol
 from glue_provider.backends.slurm.settings import read_conf
 from glue_provider.common.free_text import if_plain
 from glue_provider.runner import Output
@@ -27,11 +27,11 @@ _PARTITION_KEYS = frozenset({
 _NODE_KEYS = frozenset({
     "NodeName", "AllocMem", "Arch", "AvailableFeatures", "CPUAlloc", "CPUEfctv", "CPULoad", "CPUTot", "CoreSpecCount",
     "CoresPerSocket", "FreeMem", "Gres", "GresUsed", "MCS_label", "MemSpecLimit", "NodeHostName", "OS", "Owner",
-    "Partitions", "RealMemory", "Sockets", "State", "ThreadsPerCore", "Weight",
+    "Partitions", "RealMemory", "Sockets", "State", "ThreadsPerCore", "TmpDisk", "Weight",
 })  # fmt: skip
 _RESERVATION_KEYS = frozenset({
-    "ReservationName", "Accounts", "AllowedPartitions", "CoreCnt", "CoreIDs", "EndTime", "Flags", "Groups", "NodeName",
-    "Nodes", "QOS", "StartTime", "State", "TRES", "Users",
+    "ReservationName", "Accounts", "AllowedPartitions", "CoreCnt", "CoreIDs", "EndTime", "Flags", "Groups", "Licenses",
+    "NodeName", "Nodes", "QOS", "StartTime", "State", "TRES", "Users",
 })  # fmt: skip
 # In the controller's copy of the accounting: the names at the start of a line, and then each limit with its use.
 _HOLDER = re.compile(r"ClusterName=\S* Account=.*? UserName=\S* Partition=\S*|QOS=.*?\(\d+\)")
@@ -40,7 +40,7 @@ _LIMIT = re.compile(r"(\S+=\{)?(Grp|Max|Min)\w+=\S*|ParentAccount=\S*|\}")
 
 def kept(output: Output) -> Iterator[str]:
     program, subject = output.argv[0], output.argv[-1]
-    if program in _KEPT_WHOLE:
+    if program in _KEPT_WHOLE or tuple(output.argv) == argv.LICENCES:
         return output.blocks()
     if "assoc_mgr" in output.argv:
         return _limits(output)

@@ -41,6 +41,7 @@ class SlurmReservations(NamedTuple):
     listed: Optional[tuple[Reservation, ...]]  # None: not known
     holds: Mapping[str, tuple[ReservedPart, ...]]  # by node
     is_complete: bool
+    licences: tuple[str, ...] = ()  # the list of each reservation that has some
 
 
 NOT_KNOWN = SlurmReservations(None, {}, is_complete=False)
@@ -53,7 +54,13 @@ def read_reservations(output: Output, now: float, notices: list[Notice]) -> Slur
     for _, by_node in found:
         for node, hold in by_node.items():
             holds[node] = (*holds.get(node, ()), hold)
-    return SlurmReservations(tuple(reservation for reservation, _ in found), holds, len(found) == len(records))
+    listed = tuple(reservation for reservation, _ in found)
+    licences = (_fields(record).get("Licenses", "") for record in records)
+    return SlurmReservations(listed, holds, len(found) == len(records), tuple(filter(scontrol.names, licences)))
+
+
+def _fields(record: str) -> scontrol.Fields:
+    return scontrol.fields(record.partition(" Comment=")[0])
 
 
 def _reservation(record: str, now: float) -> tuple[Reservation, dict[str, ReservedPart]]:

@@ -83,20 +83,19 @@ class SiteRivals:
         kept: Counter[CapShare] = Counter()
         for rival in rivals:
             if rival.keeps and any(plan.start < before for plan in rival.plans):
-                shares = {
-                    cap_share(cap, rival.owner): cap.measure.resource for cap in self._caps_on(rival.queue, rival.owner)
-                }
+                caps = self._caps_on(rival.queue, rival.owner, rival.qos)
+                shares = {cap_share(cap, rival.owner): cap.measure.resource for cap in caps}
                 kept.update({share: rival.keeps.get(resource, 0) for share, resource in shares.items()})
         return kept
 
     def _start_rivals(self, rivals: tuple[Rival, ...], order: NodeOrder, wanted: frozenset[str]) -> StartResult:
         return RivalStarter(order, wanted, self._allowances, self._caps_on).run(rivals, self._snapshot.taken_at)
 
-    def _find_caps(self, queue: str, owner: Owner) -> list[Cap]:
+    def _find_caps(self, queue: str, owner: Owner, qos: str) -> list[Cap]:
         """Those that a job uses up by starting. A cap on submitted jobs already counts it."""
         if queue not in self._queues:
             return []
-        caps = caps_on_listed_jobs(self._queues[queue], self._snapshot.member(owner), "")
+        caps = caps_on_listed_jobs(self._queues[queue], self._snapshot.member(owner), qos)
         return [cap for cap in caps if not cap.measure.counted.refuses_jobs]
 
     def _has_hidden_rivals(self, queue: Queue) -> bool:

@@ -6,6 +6,7 @@ CONF = ("scontrol", "show", "config")
 PARTITIONS = ("scontrol", "-a", "-o", "show", "partition")
 NODES = ("scontrol", "-a", "-o", "-d", "show", "node")
 RESERVATIONS = ("scontrol", "-o", "show", "reservation")
+LICENCES = ("scontrol", "-o", "show", "licenses")
 
 # The default columns of sacctmgr move between releases, so we name them.
 _QOS_COLUMNS = (

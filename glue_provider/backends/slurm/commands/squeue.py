@@ -12,6 +12,7 @@ from glue_provider.backends.slurm.commands.argv import Argv
 from glue_provider.runner import Output
 
 UNKNOWN = "N/A"
+FIRST_WITH_EXCLUDED_NODES = (24, 5)
 FIRST_WITH_EXCLUSIVE = (26, 5)
 _LONGEST_ROW = 1 << 16
 
@@ -35,6 +36,7 @@ class SqueueRow(NamedTuple):
     NumNodes: str
     MaxNodes: str  # NumNodes, if the job sets none
     NumTasks: str
+    cpus_per_task: str
     SubmitTime: str
     EligibleTime: str
     StartTime: str
@@ -44,11 +46,13 @@ class SqueueRow(NamedTuple):
     NodeList: str
     SchedNodes: str
     ReqNodes: str
+    ExcNodes: str  # before 24.05, the column JobID, by which `exclusions` gives them
     tres_alloc: str
     tres_per_job: str
     tres_per_node: str
     tres_per_task: str
     MinMemory: str
+    MinTmpDisk: str
     Feature: str
     Licenses: str
     Exclusive: str  # before 26.05, the column OverSubscribe
@@ -61,7 +65,11 @@ def separator_for(secret: str) -> str:
 
 
 def command(secret: str, release: tuple[int, ...]) -> Argv:
-    older_names = {} if release >= FIRST_WITH_EXCLUSIVE else {"Exclusive": "OverSubscribe"}
+    older_names = {}
+    if release < FIRST_WITH_EXCLUDED_NODES:
+        older_names["ExcNodes"] = "JobID"
+    if release < FIRST_WITH_EXCLUSIVE:
+        older_names["Exclusive"] = "OverSubscribe"
     return command_for([older_names.get(name, name) for name in SqueueRow._fields], secret)
 
 
@@ -69,6 +77,18 @@ def command_for(names: Iterable[str], secret: str) -> Argv:
     columns = (f"{name.replace('_', '-')}:{separator_for(secret)}" for name in names)
     # No -r: it loses the last task of a stepped range, and costs a line for each task.
     return ("squeue", "-a", "-h", "-O", ",".join(columns))
+
+
+def command_for_exclusions(secret: str) -> Argv:
+    """Before 24.05, only -o shows the nodes that a job excludes. It lacks other columns that we need."""
+    separator = separator_for(secret)
+    return ("squeue", "-a", "-h", "-t", "RUNNING,CONFIGURING", "-o", f"%A{separator}%x{separator}")
+
+
+def exclusions(output: Output, secret: str) -> dict[str, str]:
+    """A range of nodes, by JobID."""
+    found = cells(output.lines(), separator_for(secret), 2, report=lambda line: None)
+    return {job: nodes for job, nodes in found if nodes}
 
 
 def exclusive_of(row: SqueueRow, release: tuple[int, ...]) -> str:

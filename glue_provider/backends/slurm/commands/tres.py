@@ -16,6 +16,11 @@ Tres = Mapping[str, int]  # by Slurm's names; memory in MB
 _SCALED = re.compile(r"(\d{0,20}\.?\d+)([KMGTP]?)", re.ASCII)
 
 
+def resource_of(name: str) -> str:
+    """The model's name. Others, such as license/matlab, keep Slurm's."""
+    return RESOURCES.get(name, name)
+
+
 def minutes_of(name: str) -> str:
     """The model's name for what a budget counts."""
     return f"{name} minutes"

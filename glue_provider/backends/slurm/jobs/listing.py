@@ -10,9 +10,10 @@ from glue_provider.backends.shared.units import count
 from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import Throttles, number_of_jobs
+from glue_provider.backends.slurm.jobs.cells import gpus_of
+from glue_provider.backends.slurm.jobs.running import RunningRequests
 from glue_provider.backends.slurm.jobs.states import STATES, status_of
 from glue_provider.backends.slurm.reference_job.occupancy import Allocation
-from glue_provider.backends.slurm.rivals.request import gpus_of
 from glue_provider.backends.slurm.rivals.waiting import SlurmWaitingJobs
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import excerpt
@@ -22,11 +23,14 @@ from glue_provider.runner.people import People
 
 
 class SlurmJobs:
-    def __init__(self, runner: Runner, gpu_partitions: Collection[str], waiting: SlurmWaitingJobs) -> None:
+    def __init__(
+        self, runner: Runner, gpu_partitions: Collection[str], waiting: SlurmWaitingJobs, running: RunningRequests
+    ) -> None:
         self.tallies = Tallies(runner.now)
         self.allocations: Counter[Allocation] = Counter()
         self.throttles = Throttles()
         self._waiting = waiting
+        self._running = running
         self._runner = runner
         self._gpu_partitions = frozenset(gpu_partitions)
         self._owner = cache(partial(_owner, runner.people))
@@ -65,6 +69,7 @@ class SlurmJobs:
         if is_running or status.state is JobState.SUSPENDED:
             self.allocations[Allocation(tally.kind, row.NodeList, cpus)] += jobs
             self._waiting.ends.add(row, cpus)
+            self._running.add(row, owner)
         elif status.state is JobState.WAITING:
             self._waiting.add(row, queues, owner, status, jobs)
 

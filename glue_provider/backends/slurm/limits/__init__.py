@@ -8,6 +8,7 @@ default_accounts  which account a job gets
 rules             which of several limits binds
 accounts          what a user inherits
 caps              a Cap from a rule
+licences          the licences, as caps
 cluster           which rules are plain caps, and which shape the terms
 published         a partition's Limits under some rules
 terms             the Terms in one partition

@@ -1,6 +1,6 @@
 """Slurm's limits on many jobs together, as the model's caps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Optional
@@ -31,7 +31,11 @@ _REASONS = {
 class CapMaker:
     """Most caps get no use of their own, since the tallies show it."""
 
-    def __init__(self, usage: Usage, occupancy: SlurmOccupancy, conf: SlurmConf, billing_is_cpus: bool) -> None:
+    def __init__(
+        self, usage: Usage, occupancy: SlurmOccupancy, conf: SlurmConf, billing_is_cpus: bool, further: Iterable[str]
+    ) -> None:
+        """Some reference job takes the `further` resources, such as a licence."""
+        self.resources = frozenset({*tres.RESOURCES, *further})
         self._usage = usage
         self._occupancy = occupancy
         self._keeps_budgets_safe = conf.keeps_budgets_safe
@@ -49,7 +53,7 @@ class CapMaker:
     def _make(self, rule: Rule) -> Optional[Cap]:
         """None for a rule that is no cap, or cannot stop the reference job."""
         holder, kind = rule.holder, CAP_KINDS.get(rule.name)
-        if kind is None or not holder.makes_caps or (rule.resource and rule.resource not in tres.RESOURCES):
+        if kind is None or not holder.makes_caps or (rule.resource and rule.resource not in self.resources):
             return None
         cap = Cap(
             scope=kind.each or holder.scope,
@@ -77,7 +81,7 @@ class CapMaker:
             return tres.minutes_of(rule.resource)
         if rule.resource == tres.BILLING and self._billing_is_cpus:
             return CPUS
-        return tres.RESOURCES[rule.resource] if rule.resource else JOBS
+        return tres.resource_of(rule.resource) if rule.resource else JOBS
 
     def _count_nodes(self, cap: Cap) -> Cap:
         in_use = self._occupancy.nodes_in_use(cap)

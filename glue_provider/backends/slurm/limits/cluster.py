@@ -1,9 +1,9 @@
 """The limits of the whole cluster, and which rules are plain caps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from glue_provider.backends.slurm.commands import tres
+from glue_provider.backends.slurm.commands import gres, tres
 from glue_provider.backends.slurm.limits.caps import CapMaker
 from glue_provider.backends.slurm.limits.records import BUDGETS, CAP_KINDS, Qos, SlurmAccounting
 from glue_provider.backends.slurm.limits.rules import UNNAMED_ASSOCIATION, Holder, Rule
@@ -23,11 +23,17 @@ class ClusterLimits:
     """What the terms of all partitions draw on."""
 
     def __init__(
-        self, conf: SlurmConf, accounting: SlurmAccounting, partitions: Sequence[Partition], caps: CapMaker
+        self,
+        conf: SlurmConf,
+        accounting: SlurmAccounting,
+        partitions: Sequence[Partition],
+        caps: CapMaker,
+        licences: Mapping[str, Cap],
     ) -> None:
         self.conf = conf
         self.accounting = accounting
         self.caps = caps
+        self.licences = licences
         self.qos = accounting.qos or {}
         self.are_enforced = conf.enforces_limits and bool(self.qos)
         self._partitions = partitions
@@ -36,7 +42,7 @@ class ClusterLimits:
         enforced_qos = self.qos.values() if self.are_enforced else ()
         self.qos_rules = {qos.name: _rules_of(qos, partitions) for qos in enforced_qos}
         settings = accounting.all_settings() if conf.enforces_limits else ()
-        on_totals = [each for each in settings if each.name in CAP_KINDS and each.resource in tres.RESOURCES]
+        on_totals = [each for each in settings if each.name in CAP_KINDS and each.resource in caps.resources]
         # The resources that any cap counts, and those that any budget counts.
         self.capped = frozenset(each.resource for each in on_totals if each.name not in BUDGETS)
         self.budgeted = tuple(sorted({each.resource for each in on_totals if each.name in BUDGETS}))
@@ -60,8 +66,7 @@ class ClusterLimits:
     def _shapes_terms(self, rule: Rule) -> bool:
         """Whether the rule can change the reference job, the published limits or the doubts."""
         is_on_one_job = rule.name not in CAP_KINDS
-        names_gpu_model = rule.resource.startswith(f"{tres.GPU}:")
-        if is_on_one_job or rule.value == 0 or names_gpu_model:
+        if is_on_one_job or rule.value == 0 or gres.is_gpu_model(rule.resource):
             return True
         if rule.name == "GrpTRES" and self._has_limit_factor:  # the job's QOS then scales it
             return True

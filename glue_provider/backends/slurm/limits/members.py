@@ -4,7 +4,7 @@ Most of a user's rules are plain caps. The others shape the terms, which are wor
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Optional
 
@@ -34,16 +34,23 @@ class SlurmMembers:
         tree: AccountTree,
         partitions: Sequence[PartitionTerms],
         non_default_accounts: Collection[tuple[str, str]],
-        reported_qos: Mapping[str, Collection[str]],
+        listed_qos: Mapping[str, Collection[str]],
         people: People,
+        vo_of: Callable[[Owner], str],
     ) -> None:
-        """`reported_qos` has, by partition, the QOS of the jobs that a report shows."""
+        """`listed_qos` has, by partition, the QOS of the jobs whose caps are needed."""
         associations = limits.accounting.associations or Associations()
         self.are_complete = limits.conf.enforces_associations and bool(associations.accounts or associations.users)
         self._limits = limits
         self._partitions = partitions
         self._non_default_accounts = non_default_accounts
-        self._reported_qos = reported_qos
+        self._listed_qos = listed_qos
+        self._vo_of = vo_of
+        # By VO, for those with a job of their own: the accounts of its usual jobs.
+        self._usual_accounts: dict[str, set[str]] = defaultdict(set)
+        for partition in partitions:
+            for vo, terms in partition.of_vos.items():
+                self._usual_accounts[vo].add(terms.job_builder.options.account)
         self._associations_of = Counter(user for (_, user, _), _ in associations.all() if user)
         self._inherited_in = cache(tree.inherited_in)
         self._own_holder = cache(_own_holder)
@@ -55,7 +62,8 @@ class SlurmMembers:
         for (account, user), records in associations.users.items():
             settings, caps = self._settings_and_caps(account, user, records)
             self._accounts_with[settings].add(account)
-            members.append(Member(Owner(user, groups[user], account), self._terms_under(settings), caps))
+            owner = Owner(user, groups[user], account)
+            members.append(Member(owner, self._terms_of(owner, settings), caps))
         self.listed = tuple(members)
         self.others = tuple(self._someone_in(account) for account in ("", *associations.accounts))
 
@@ -69,7 +77,15 @@ class SlurmMembers:
         """A user who has no limits of their own."""
         settings, caps = self._settings_and_caps(account, "", {"": LimitRecord()})
         has_terms = bool(self._limits.qos) or not self._limits.accounting.is_known
-        return Member(Owner(account=account), self._terms_under(settings) if has_terms else frozenset(), caps)
+        terms = self._terms_of(Owner(group=account, account=account), settings) if has_terms else frozenset()
+        return Member(Owner(account=account), terms, caps)
+
+    def _terms_of(self, owner: Owner, settings: _SettingsByPartition) -> frozenset[Terms]:
+        """The VO and the account are left out where they change nothing, so that many members get the same."""
+        vo = self._vo_of(owner)
+        if vo not in self._usual_accounts:
+            return self._terms_under(settings, "", "")
+        return self._terms_under(settings, vo, owner.account if owner.account in self._usual_accounts[vo] else "")
 
     def _settings_and_caps(
         self, account: str, user: str, records: UserRecords
@@ -86,7 +102,7 @@ class SlurmMembers:
                 default_qos=with_qos_list.default_qos,
                 rules=own.shaping + of_account.shaping,
                 unread=record.unread + inherited.unread if self._limits.are_enforced else (),
-                is_default_account=(account, user) not in self._non_default_accounts,
+                gets_job=(account, user) not in self._non_default_accounts,
             )
             by_partition.append((partition, settings))
             caps = own.caps + caps
@@ -104,21 +120,26 @@ class SlurmMembers:
             queues = frozenset(each.partition.name for each in self._partitions).difference(records)
         return self._own_holder(account, user if is_looked_up else "", partition, queues)
 
-    def _work_out_terms(self, by_partition: _SettingsByPartition) -> frozenset[Terms]:
+    def _work_out_terms(self, by_partition: _SettingsByPartition, vo: str, account: str) -> frozenset[Terms]:
         conf, is_known = self._limits.conf, self._limits.accounting.is_known
         if conf.enforces_limits and not is_known:
             return frozenset(partition.unknown() for partition in self._partitions)
         if not (is_known and (conf.enforces_limits or conf.enforces_qos)):
             return frozenset()
         all_settings = dict(by_partition)
-        return frozenset(self._terms_in(partition, all_settings) for partition in self._partitions)
+        return frozenset(self._terms_in(partition.for_vo(vo), all_settings, account) for partition in self._partitions)
 
-    def _terms_in(self, partition: PartitionTerms, all_settings: Mapping[str, AssociationSettings]) -> Terms:
+    def _terms_in(
+        self, partition: PartitionTerms, all_settings: Mapping[str, AssociationSettings], account: str
+    ) -> Terms:
         name = partition.partition.name
         settings = _settings_in(name, all_settings)
         if settings is None and self.are_complete:
             return partition.refused("a user with no association in the partition")
-        return partition.of(settings or AssociationSettings(), self._reported_qos.get(name, ()))
+        settings = settings or AssociationSettings()
+        if partition.job_builder.choice.usual:
+            settings = settings._replace(gets_job=account == partition.job_builder.options.account)
+        return partition.of(settings, self._listed_qos.get(name, ()))
 
 
 def _settings_in(partition: str, by_partition: Mapping[str, AssociationSettings]) -> Optional[AssociationSettings]:

@@ -10,12 +10,10 @@ from glue_provider.backends.slurm.limits.cluster import ClusterLimits
 from glue_provider.backends.slurm.limits.published import NodeSizes, published_limits
 from glue_provider.backends.slurm.limits.records import BUDGETS, Qos, UnreadLimit
 from glue_provider.backends.slurm.limits.rules import BindingRules, Rule
-from glue_provider.backends.slurm.queues.partitions import Partition
-from glue_provider.backends.slurm.reference_job.admission import Admission
 from glue_provider.backends.slurm.reference_job.builder import SlurmJobBuilder
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
 from glue_provider.config import QueueOverride
-from glue_provider.model import LIMIT_NAMES, UNKNOWN, Doubt, JobRequest, Limits, ReferenceJob, Terms
+from glue_provider.model import LIMIT_NAMES, UNKNOWN, Doubt, Limits, ReferenceJob, Terms
 
 _NO_QOS = Qos("")
 _USUAL_QOS = "normal"
@@ -29,31 +27,47 @@ class AssociationSettings(NamedTuple):
     default_qos: str = ""
     rules: tuple[Rule, ...] = ()
     unread: tuple[UnreadLimit, ...] = ()
-    is_default_account: bool = True
+    gets_job: bool = True  # the reference job goes to this account, and not to another one of the user
 
 
 class PartitionTerms:
+    """For one reference job."""
+
     def __init__(
-        self, partition: Partition, places: PartitionPlaces, override: QueueOverride, limits: ClusterLimits
+        self, places: PartitionPlaces, job_builder: SlurmJobBuilder, override: QueueOverride, limits: ClusterLimits
     ) -> None:
-        self.partition = partition
+        """`places` has all the nodes of the partition."""
+        self.partition = places.partition
         self.places = places
         self._override = override
         self.cluster = limits
         slots = sorted([capacity.slots for capacity in places.capacities.values()], reverse=True)
         self._sizes = NodeSizes(slots, places.cpu_rules)
-        self._job_builder = SlurmJobBuilder(partition, places, limits)
+        self.job_builder = job_builder
+        self.of_vos: dict[str, PartitionTerms] = {}  # for the VOs that have a job of their own
         self.under = cache(self._work_out)
+
+    def add_vo(self, vo: str, job_builder: SlurmJobBuilder) -> None:
+        self.of_vos[vo] = PartitionTerms(self.places, job_builder, self._override, self.cluster)
+
+    def for_vo(self, vo: str) -> "PartitionTerms":
+        return self.of_vos.get(vo, self)
+
+    def job(self) -> ReferenceJob:
+        """For someone who has no limits of their own."""
+        qos = self.cluster.qos.get(self.job_builder.options.qos, _NO_QOS)
+        plain = ReferenceJob(self.job_builder.places.places(), choice=self.job_builder.choice)
+        return self.under(qos, AssociationSettings()).job or plain
 
     def for_anyone(self) -> Terms:
         """Under the partition's own limits and those of its QOS."""
         return self.under(_NO_QOS, AssociationSettings())
 
-    def of(self, settings: AssociationSettings, reported_qos: Iterable[str] = ()) -> Terms:
-        """For a job that names no QOS. A report also needs the terms under the QOS that the listed jobs have."""
+    def of(self, settings: AssociationSettings, listed_qos: Iterable[str] = ()) -> Terms:
+        """For the reference job. Rivals and reports also need the terms under the QOS that listed jobs have."""
         known = self.cluster.qos
-        with_qos = {name: self.under(known[name], settings) for name in reported_qos if name in known}
-        terms = self._under_default_qos(settings)
+        with_qos = {name: self.under(known[name], settings) for name in listed_qos if name in known}
+        terms = self._for_usual_job(settings) if self.job_builder.choice.usual else self._under_default_qos(settings)
         return replace(terms, with_qos=with_qos) if with_qos else terms
 
     def usable_qos(self, settings: AssociationSettings) -> list[Qos]:
@@ -74,6 +88,18 @@ class PartitionTerms:
         limits = Limits.of(dict.fromkeys(("running_jobs", "total_jobs"), (0, f"the limit for {whom}")))
         return Terms(self.partition.name, limits, ReferenceJob(refusal=f"Slurm refuses the jobs of {whom}"))
 
+    def _for_usual_job(self, settings: AssociationSettings) -> Terms:
+        """It names its account and its QOS."""
+        name, usable = self.job_builder.options.qos, self.usable_qos(settings)
+        may_name_any = settings.allowed_qos is None or not self.cluster.conf.enforces_qos
+        named = self.usable_qos(settings._replace(allowed_qos=(name,))) if may_name_any else usable
+        qos = next((each for each in named if each.name == name), None)
+        if qos is None:
+            terms = self.under(usable[0], settings) if usable else self._under_default_qos(settings)
+            return _with_refusal(terms, "its user may not use the QOS of the usual job here")
+        terms = self.under(qos, settings)
+        return terms if settings.gets_job else _with_refusal(terms, "the usual job has another account")
+
     def _under_default_qos(self, settings: AssociationSettings) -> Terms:
         usable = self.usable_qos(settings)
         if not usable:
@@ -82,7 +108,7 @@ class PartitionTerms:
             )
         terms = self.under(usable[0], settings)
         default, harmless = _default_qos(settings), self._override.harmless_settings
-        if not settings.is_default_account and "DefaultAccount" not in harmless:
+        if not settings.gets_job and "DefaultAccount" not in harmless:
             return _with_refusal(terms, "a job that names no account gets its user's default one (DefaultAccount)")
         if usable[0].name != default and "AllowQos" not in harmless:
             return _with_refusal(terms, f"a job that names no QOS gets {default}, which it may not use here (AllowQos)")
@@ -106,16 +132,12 @@ class PartitionTerms:
         factor = next((qos.limit_factor for qos in binding if qos.limit_factor is not None), None)
         rules = BindingRules((rule for qos in binding for rule in limits.qos_rules[qos.name]), settings.rules, factor)
         deny_on_limit = any("DenyOnLimit" in qos.flags for qos in binding)
-        admission = Admission(
-            partition, self.places, rules, job_qos, deny_on_limit, (self._override.job or JobRequest()).wall_time
-        )
-        doubts += self._job_builder.doubts(rules, admission)
         for qos in in_order:
             doubts += qos_doubts(qos.name, qos.flags)
         return Terms(
             queue=partition.name,
-            limits=published_limits(partition, rules, job_qos.flags, self._sizes, self.places.taken),
-            job=self._job_builder.job(rules, admission),
+            limits=published_limits(partition, rules, job_qos.flags, self._sizes, self.job_builder.places.taken),
+            job=self.job_builder.job(rules, job_qos, deny_on_limit),
             caps=tuple(filter(None, map(limits.caps.cap, rules.binding))),
             doubts=tuple(dict.fromkeys(doubts)),
             outranks=frozenset(rules.decided_by_qos),

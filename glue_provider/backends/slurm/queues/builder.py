@@ -8,19 +8,7 @@ from glue_provider.backends.slurm.limits.cluster import ClusterLimits
 from glue_provider.backends.slurm.limits.members import SlurmMembers
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.queues.access import SlurmAccess
-from glue_provider.model import (
-    UNKNOWN,
-    UNLIMITED,
-    AccessList,
-    Doubt,
-    Limits,
-    Names,
-    Owner,
-    Queue,
-    ReferenceJob,
-    Sourced,
-    Terms,
-)
+from glue_provider.model import UNKNOWN, UNLIMITED, AccessList, Doubt, Limits, Names, Owner, Queue, Sourced, Terms
 
 _TIMES = ("wall_time", "cpu_time")
 
@@ -43,7 +31,8 @@ class SlurmQueueBuilder:
             starts_jobs=partition.starts_jobs,
             state_source=f"State={partition.state}",
             nodes=terms.places.capacities,
-            job=for_anyone.job or ReferenceJob(terms.places.places()),
+            job=terms.job(),
+            vo_jobs={vo: of_vo.job() for vo, of_vo in terms.of_vos.items()},
             limits=for_anyone.limits or Limits(),
             cpu_rules=terms.places.cpu_rules,
             caps=(*for_anyone.caps, *caps_of_cluster(self._limits.conf)),

@@ -8,8 +8,10 @@ from glue_provider.backends.slurm.commands import tres
 from glue_provider.backends.slurm.limits.records import TOTALS, Qos
 from glue_provider.backends.slurm.limits.rules import BindingRules, Rule
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
+from glue_provider.backends.slurm.reference_job.options import JobOptions
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
-from glue_provider.model import JobRequest, Scope
+from glue_provider.common.text import counted
+from glue_provider.model import JobChoice, JobRequest, Scope
 
 FOR_EVER = 0xFFFFFFFF  # minutes: what Slurm reckons with for a job without a time limit
 
@@ -38,16 +40,16 @@ class Admission:
         rules: BindingRules,
         job_qos: Qos,
         deny_on_limit: bool,
-        asked: Optional[int],
+        choice: JobChoice,
     ) -> None:
-        """`asked` is the wall time in the request, in seconds."""
         self._partition = partition
         self._places = places
         self._rules = rules
         self._qos = job_qos
         self._deny_on_limit = deny_on_limit
-        self.nodes = 1 if "PartitionMinNodes" in job_qos.flags else max(partition.min_nodes, 1)
-        self.wall_time = self._wall_time(asked)
+        self._asked_nodes = JobOptions.of(choice.request).number_of_nodes
+        self.nodes = max(1 if "PartitionMinNodes" in job_qos.flags else partition.min_nodes, self._asked_nodes)
+        self.wall_time = self._wall_time(choice)
 
     @property
     def charged_minutes(self) -> int:
@@ -84,6 +86,13 @@ class Admission:
             yield f"the partition has {partition.closed_by}"
         if "RequiresReservation" in self._qos.flags:
             yield f"QOS {self._qos.name} has the flag RequiresReservation"
+        most_nodes = partition.max_nodes
+        if (
+            isinstance(most_nodes, int)
+            and self._asked_nodes > most_nodes
+            and "PartitionMaxNodes" not in self._qos.flags
+        ):
+            yield f"the job asks for {counted(self._asked_nodes, 'node')}, but the partition has MaxNodes={most_nodes}"
         if partition.default_time == 0 and not time.minutes:
             yield "the partition has DefaultTime=0, so a job must ask for a time"
         given = "no time limit" if time.minutes == FOR_EVER else f"{time.minutes} minutes ({time.source})"
@@ -133,11 +142,11 @@ class Admission:
         memory = sizing.memory_asked(sizing.cpus, sizing.first_node_memory)
         billing = sizing.billing(sizing.cpus, memory, sizing.gpus)
         job = {tres.CPU: sizing.cpus, tres.MEM: memory, tres.NODE: 1, tres.GPU: sizing.gpus, tres.BILLING: billing}
-        return {name: amount * self.nodes for name, amount in job.items()}
+        return {name: amount * self.nodes for name, amount in {**job, **sizing.further}.items()}
 
-    def _wall_time(self, asked: Optional[int]) -> WallTime:
-        if asked:
-            return WallTime(-(-asked // 60), "the configuration")
+    def _wall_time(self, choice: JobChoice) -> WallTime:
+        if asked := choice.request.wall_time:
+            return WallTime(-(-asked // 60), "as the VO's usual job" if choice.usual else "the configuration")
         if isinstance(self._partition.default_time, int):
             return WallTime(self._partition.default_time // 60, "DefaultTime")
         found = self._times_from_limits()

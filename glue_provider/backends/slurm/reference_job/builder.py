@@ -2,35 +2,57 @@
 
 from collections.abc import Iterator
 
-from glue_provider.backends.slurm.commands import tres
+from glue_provider.backends.slurm.commands import gres, tres
 from glue_provider.backends.slurm.limits.cluster import ClusterLimits
-from glue_provider.backends.slurm.limits.records import TOTALS
+from glue_provider.backends.slurm.limits.records import TOTALS, Qos
 from glue_provider.backends.slurm.limits.rules import BindingRules
-from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
+from glue_provider.backends.slurm.queues.partitions import AllocationUnit
 from glue_provider.backends.slurm.reference_job.admission import FOR_EVER, Admission
+from glue_provider.backends.slurm.reference_job.asked import doubts_of, wants_of
+from glue_provider.backends.slurm.reference_job.options import JobOptions
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
-from glue_provider.model import UNLIMITED, Doubt, ReferenceJob
+from glue_provider.model import UNLIMITED, Doubt, JobChoice, ReferenceJob
+
+_NO_NODES = "no node of the partition has the features and resources that it asks for"
+_DEFAULT_MEMORY = "DefMemPerCPU in slurm.conf"
 
 
 class SlurmJobBuilder:
-    def __init__(self, partition: Partition, places: PartitionPlaces, limits: ClusterLimits) -> None:
-        self._partition = partition
-        self._places = places
+    def __init__(self, choice: JobChoice, places: PartitionPlaces, limits: ClusterLimits) -> None:
+        self.choice = choice
+        self.options = JobOptions.of(choice.request)
+        self.places = places
+        self._partition = places.partition
         self._limits = limits
+        self._wants = tuple(wants_of(self.options, places.nodes, limits))
+        self._own_doubts = tuple(doubts_of(self.options, places, limits))
+        self._has_no_nodes = bool(choice.usual) and not places.nodes
 
-    def job(self, rules: BindingRules, admission: Admission) -> ReferenceJob:
+    def job(self, rules: BindingRules, job_qos: Qos, deny_on_limit: bool) -> ReferenceJob:
+        admission = Admission(self._partition, self.places, rules, job_qos, deny_on_limit, self.choice)
         minutes, sharing = admission.wall_time.minutes, self._partition.sharing
         if sharing.takes_turns and minutes != FOR_EVER:  # Slurm allows for the turns of other jobs
             minutes *= sharing.jobs_per_core
         return ReferenceJob(
-            places=self._places.places(self._limits.capped, self._limits.budgeted, admission.charged_minutes),
+            places=self.places.places(self._limits.capped, self._limits.budgeted, admission.charged_minutes),
             wall_time=UNLIMITED if minutes == FOR_EVER else minutes * 60,
             pieces=admission.nodes,
-            origin=self._places.sizing.origin,
-            refusal=admission.refusal(),
+            on_separate_nodes=True,
+            origin=self.places.sizing.origin,
+            refusal=_NO_NODES if self._has_no_nodes else admission.refusal(),
             smallest=admission.smallest(),
             blocker=admission.blocker() or self._spent_wall_time(rules, admission),
+            choice=self.choice,
+            wants=self._wants,
+            caps=tuple(cap for name, cap in self._limits.licences.items() if name in self.places.taken),
+            doubts=tuple(dict.fromkeys([*self._own_doubts, *self._doubts(rules, admission)])),
+            missing_default=_DEFAULT_MEMORY if self._lacks_default_memory else "",
         )
+
+    @property
+    def _lacks_default_memory(self) -> bool:
+        shares_nodes = self._partition.sharing.unit is not AllocationUnit.NODE
+        return shares_nodes and self.places.sizing.takes_all_memory and not self.choice.usual
 
     def _spent_wall_time(self, rules: BindingRules, admission: Admission) -> str:
         """GrpWall stops all jobs or none: Slurm does not add up what the running jobs will need."""
@@ -41,18 +63,18 @@ class SlurmJobBuilder:
                 return f"{rule} minutes and has used {spent}, which leaves too little for the job"
         return ""
 
-    def doubts(self, rules: BindingRules, admission: Admission) -> Iterator[Doubt]:
+    def _doubts(self, rules: BindingRules, admission: Admission) -> Iterator[Doubt]:
         sharing = self._partition.sharing
-        if admission.nodes > 1 and sharing.unit is not AllocationUnit.NODE:
+        if admission.nodes > self.options.number_of_nodes and sharing.unit is not AllocationUnit.NODE:
             yield Doubt(f"partition {self._partition.name} has MinNodes={admission.nodes}", "MinNodes")
-        takes_gpus = any(grant.gpus for grant in self._places.all_grants)
-        sizing = self._places.sizing
-        if (
-            sizing.gpus and self._partition.cpus_per_gpu and sharing.unit is AllocationUnit.SOCKET
-        ):  # it can get several sockets
+        sizing = self.places.sizing
+        has_only_its_model = any(map(gres.is_gpu_model, sizing.further)) and sharing.unit is not AllocationUnit.NODE
+        takes_any_model = any(grant.gpus for grant in self.places.all_grants) and not has_only_its_model
+        # It can then get several sockets.
+        if sizing.gpus and self._partition.cpus_per_gpu and sharing.unit is AllocationUnit.SOCKET:
             yield Doubt(f"partition {self._partition.name} has DefCpuPerGPU under CR_Socket", "DefCpuPerGPU")
         for rule in rules.binding:
-            is_budget = rule.name == "GrpWall" or (rule.name == "GrpTRESMins" and rule.resource in self._places.taken)
+            is_budget = rule.name == "GrpWall" or (rule.name == "GrpTRESMins" and rule.resource in self.places.taken)
             if is_budget and self._limits.caps.spent(rule) is None:
                 yield Doubt(f"{rule.holder.label} has the budget {rule.setting}, whose use is not known", rule.name)
             if rule.resource == tres.NODE and rule.name in TOTALS and (spreader := self._spreader()):
@@ -60,7 +82,7 @@ class SlurmJobBuilder:
                     f"{rule.holder.label} has a limit on nodes, and the partition spreads jobs over nodes ({spreader})",
                     spreader,
                 )
-            if takes_gpus and rule.resource.startswith(f"{tres.GPU}:"):  # we do not know which model the job gets
+            if takes_any_model and gres.is_gpu_model(rule.resource):
                 yield Doubt(str(rule), rule.resource)
 
     def _spreader(self) -> str:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from glue_provider.backends.slurm.commands import gres
 from glue_provider.backends.slurm.nodes import NodeResources
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
 from glue_provider.backends.slurm.reference_job.occupancy import JobsOnNode
@@ -55,8 +56,17 @@ def fit_on(node: NodeResources, running: JobsOnNode, partition: Partition, sizin
     if grant.memory:
         spaces.append(Space(MEMORY, grant.memory, max(node.memory - node.used_memory, 0), node.memory))
     if grant.gpus:
-        spaces.append(Space(GPUS, grant.gpus, node.gpus - node.used_gpus, node.gpus))
+        spaces.append(Space(GPUS, grant.gpus, _free_gpus(node, sizing), node.gpus))
+    for name, size, used_up in node.further:
+        if name in sizing.further and used_up is not None and not gres.is_gpu_model(name):
+            spaces.append(Space(name, grant.tres[name], max(size - used_up, 0), size))
     return Fit(node, grant, spaces, layers, node.obstacle or running.obstacle or _obstacle(node, partition, sizing))
+
+
+def _free_gpus(node: NodeResources, sizing: JobSizing) -> int:
+    """Of the job's model, if it names one. A waiting job that takes any GPU is thus taken to get one of these."""
+    of_model = (each for each in node.further if each.name in sizing.further and gres.is_gpu_model(each.name))
+    return min([node.gpus - node.used_gpus, *(max(each.size - (each.used or 0), 0) for each in of_model)])
 
 
 def allowed_cpus(node: NodeResources, partition: Partition) -> int:

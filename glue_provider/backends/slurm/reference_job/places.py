@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Optional
 
 from glue_provider.backends.slurm.commands import tres
@@ -26,11 +26,10 @@ class PartitionPlaces:
     ) -> None:
         self.sizing = sizing
         self.nodes = nodes
-        self._partition = partition
+        self.partition = partition
         self._occupancy = occupancy
         self._names_of = names_of
         self._places = cache(self._work_out_places)
-        self.capacities = {node.node.name: self._capacity(node) for node in nodes}
         alike: dict[tuple[NodeResources, JobsOnNode], list[str]] = defaultdict(list)
         for node in nodes:
             alike[node.resources, occupancy.jobs_on(node, partition)].append(node.node.name)
@@ -40,10 +39,18 @@ class PartitionPlaces:
         self.all_grants = list(dict.fromkeys(fit.grant for fit, _ in self._fits))
         # The resources that it takes on every node.
         self.taken = {name for name in tres.RESOURCES if all(grant.tres[name] for grant in self.all_grants)}
-        self.first_choices = _first_choices(nodes)
+        self.taken.update(sizing.further)
         whole_cores = partition.sharing.unit is not AllocationUnit.CPU
         cpu_step = min((node.resources.cpus_per_core for node in nodes), default=1) if whole_cores else 1
         self.cpu_rules = CpuRules(cpu_step, Sourced(partition.max_memory.per_cpu, "MaxMemPerCPU"))
+
+    @cached_property
+    def capacities(self) -> dict[str, Capacity]:
+        return {node.node.name: self._capacity(node) for node in self.nodes}
+
+    @cached_property
+    def first_choices(self) -> frozenset[str]:
+        return _first_choices(self.nodes)
 
     def places(
         self, capped: frozenset[str] = frozenset(), budgeted: tuple[str, ...] = (), minutes: int = 0
@@ -66,11 +73,11 @@ class PartitionPlaces:
 
     def _capacity(self, node: SlurmNode) -> Capacity:
         cpus, free_cpus, _, _ = node.node.capacity
-        sharing = self._partition.sharing
+        sharing = self.partition.sharing
         needs_idle_node = sharing.unit is AllocationUnit.NODE or sharing.one_user_per_node
         if needs_idle_node and (node.node.used_cpus or node.node.reserved_cpus):
             free_cpus = 0
-        slots = allowed_cpus(node.resources, self._partition)
+        slots = allowed_cpus(node.resources, self.partition)
         return Capacity(cpus, free_cpus, slots, min(free_cpus, slots))
 
     def _place(self, fit: Fit, names: Sequence[str], charges: Amounts, counts_nodes: bool) -> Place:
@@ -83,7 +90,7 @@ class PartitionPlaces:
             asleep=fit.node.asleep,
             bookings=tuple(self._booking(hold, fit) for hold in fit.node.holds),
             takes_once={NODES: 1} if counts_nodes else NOTHING,
-            one_user=self._partition.sharing.one_user_per_node,
+            one_user=self.partition.sharing.one_user_per_node,
             doubts=fit.node.doubts,
         )
 
@@ -91,7 +98,7 @@ class PartitionPlaces:
         takes: Optional[dict[str, int]] = None
         if hold.cores is not None:
             cores = hold.cores
-            if fit.layers > 1 or self._partition.sharing.unit is AllocationUnit.SOCKET:
+            if fit.layers > 1 or self.partition.sharing.unit is AllocationUnit.SOCKET:
                 cores = round_up(cores, fit.grant.cores) * fit.layers
             takes = {CORES: cores}
         return Booking(f"reservation {hold.name}", hold.start, hold.end, takes, self._names_of(hold.attracted))
@@ -120,9 +127,9 @@ def _charges(
     """What caps count, for the largest of these grants."""
 
     def most(name: str) -> int:
-        return max(grant.tres[name] for grant in grants)
+        return max(grant.tres.get(name, 0) for grant in grants)
 
-    charges = {CPUS: most(tres.CPU)}
+    charges = {CPUS: most(tres.CPU), **{name: most(name) for name, _ in grants[0].further}}
     if tres.BILLING in capped:
         charges[tres.RESOURCES[tres.BILLING]] = most(tres.BILLING)
     for name in budgeted:

@@ -1,6 +1,6 @@
 """The rivals of all partitions, in the order of their tiers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
@@ -8,7 +8,7 @@ from glue_provider.backends.slurm.queues.partitions import Partition
 from glue_provider.backends.slurm.rivals.ends import nodes_in
 from glue_provider.backends.slurm.rivals.partition import KeptNode, PartitionRivals
 from glue_provider.backends.slurm.rivals.waiting import SlurmWaitingJobs
-from glue_provider.model import Queue, Rival
+from glue_provider.model import Owner, Queue, Rival
 
 
 class SlurmRivals:
@@ -25,7 +25,7 @@ class SlurmRivals:
         nodes_of = {partition: len(self._queues[partition.name].nodes) for partition in working}
         self._unreached = self._backfill.unreached(nodes_of, waiting.work)
 
-    def rivals(self) -> Iterator[Rival]:
+    def rivals(self, vo_of: Callable[[Owner], str]) -> Iterator[Rival]:
         kept = self._kept_nodes()
         of_partitions = {
             each: PartitionRivals(self._terms[each], self._queues[each.name], self._waiting, kept, self._now)
@@ -40,7 +40,7 @@ class SlurmRivals:
                 yield from own.under_main_scheduler(unreached)
             if reached := self._behind(partition) - self._unreached:
                 yield from own.under_backfill(reached)
-            yield from own.last_words()
+            yield from own.last_words(vo_of)
 
     def with_backfill_caps(self, queue: Queue) -> Queue:
         """They matter where a waiting job can stop the main scheduler."""

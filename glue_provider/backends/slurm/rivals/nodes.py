@@ -3,16 +3,15 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Optional
 
 from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.nodes import SlurmNode
-from glue_provider.backends.slurm.queues.partitions import AllocationUnit, MemorySetting, Partition
 from glue_provider.backends.slurm.reference_job.admission import FOR_EVER
 from glue_provider.backends.slurm.reference_job.fit import CORES
+from glue_provider.backends.slurm.reference_job.options import as_asked, has_all
 from glue_provider.backends.slurm.reference_job.size import JobSizing
 from glue_provider.backends.slurm.rivals.backfill import Backfill
 from glue_provider.backends.slurm.rivals.ends import JobEnds, nodes_in
@@ -48,8 +47,10 @@ class RivalNodes:
         threads = max(node.resources.cpus_per_core for node in nodes)
         cpus = needs.cpus * math.ceil(threads / (request.threads_per_core or threads))
         size = JobRequest(cpus, None if request.memory_per_cpu else needs.memory or None, needs.gpus)
-        partition, limits = self._as_asked(request), self._limits
-        own = self._own.for_another_job(partition, nodes, JobSizing(partition, size, limits.conf, nodes))
+        partition = as_asked(self._partition, request.exclusive, request.memory_per_cpu, request.takes_all_memory)
+        limits = self._limits
+        sizing = JobSizing(partition, size, limits.conf, nodes, dict(needs.further))
+        own = self._own.for_another_job(partition, nodes, sizing)
         places = own.places(limits.capped, limits.budgeted, int(min(seconds / 60, FOR_EVER)))
         usable = list(filter(_may_fit, (_until(self._now + seconds, place) for place in places)))
         return usable if sum(len(place.nodes) for place in usable) >= request.nodes else []
@@ -93,18 +94,6 @@ class RivalNodes:
         """A quick test, since on a busy cluster few nodes pass it."""
         return self._shares_cpus or node.resources.cpus - node.resources.used_cpus >= needs.cpus
 
-    def _as_asked(self, request: SlurmRequest) -> Partition:
-        """The partition, as if the job's options were its settings."""
-        partition, sharing = self._partition, self._partition.sharing
-        if request.is_exclusive:
-            sharing = sharing._replace(unit=AllocationUnit.NODE)
-        if request.excludes_other_users:
-            sharing = sharing._replace(one_user_per_node=True)
-        if request.memory_per_cpu or request.takes_all_memory:
-            memory = MemorySetting() if request.takes_all_memory else MemorySetting(per_cpu=request.memory_per_cpu)
-            partition = replace(partition, default_memory=memory, memory_per_gpu=0)
-        return replace(partition, sharing=sharing)
-
 
 def jobs_that_fit(place: Place) -> int:
     return len(place.nodes) * pieces_that_fit(place)
@@ -116,8 +105,7 @@ def _suits(node: SlurmNode, needs: NodeNeeds) -> bool:
         resources.cpus >= needs.cpus
         and resources.memory >= needs.memory
         and resources.gpus >= needs.gpus
-        and (not needs.gpu_model or needs.gpu_model in dict(node.node.hardware.gpu_models))
-        and all(not choices.isdisjoint(node.node.properties) for choices in needs.features)
+        and has_all(node, needs.features, needs.further)
     )
 
 

@@ -1,11 +1,12 @@
 """The rivals that wait in one partition."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Optional
 
+from glue_provider.backends.slurm.jobs.cells import features_in
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.rivals.ends import nodes_in
 from glue_provider.backends.slurm.rivals.nodes import RivalNodes, jobs_that_fit
@@ -89,9 +90,13 @@ class PartitionRivals:
         for where, most_nodes in (+unshown).items():
             yield Rival(name, ahead_of, plans=self._possible_plans(*where), most_nodes=most_nodes)
 
-    def last_words(self) -> Iterator[Rival]:
+    def last_words(self, vo_of: Callable[[Owner], str]) -> Iterator[Rival]:
         for kind in self._kinds:
-            if kind.request and not self._is_new(kind) and self._is_no_larger_than_reference(kind.request):
+            if (
+                kind.request
+                and not self._is_new(kind)
+                and self._is_no_larger_than_reference(kind.request, vo_of(kind.owner))
+            ):
                 yield Rival(self._queue.name, frozenset({self._queue.name}), kind.owner, blocker=_LAST_WORD)
 
     def _start_of(self, kind: WaitingKind, request: SlurmRequest) -> Optional[_Start]:
@@ -100,7 +105,7 @@ class PartitionRivals:
         same = self._kinds[kind]
         order = (self._terms.partition.priority, same.highest_rank)
         kept_from = {node: kept.start for node, kept in self._kept.items() if kept.order > order}
-        rival = Rival(self._queue.name, frozenset(), kind.owner, same.jobs)
+        rival = Rival(self._queue.name, frozenset(), kind.owner, same.jobs, qos=kind.qos)
         places = self._nodes.places(request, kept_from)
         may_spread = request.tasks > request.nodes and self._is_new(kind) and not kind.found_no_room
         if may_spread and sum(map(jobs_that_fit, places)) < same.jobs * request.nodes:
@@ -133,18 +138,21 @@ class PartitionRivals:
     def _is_new(self, kind: WaitingKind) -> bool:
         return self._now - self._kinds[kind].first_eligible <= _CYCLES_TO_BE_SURE * self._backfill.cycle
 
-    def _is_no_larger_than_reference(self, request: SlurmRequest) -> bool:
-        sizing, needs = self._terms.places.sizing, request.needs
+    def _is_no_larger_than_reference(self, request: SlurmRequest, vo: str) -> bool:
+        reference, needs = self._terms.for_vo(vo).job_builder, request.needs
+        sizing, options = reference.places.sizing, reference.options
         takes_memory = request.takes_all_memory and self._terms.partition.sharing.counts_memory
         memory = sizing.first_node_memory if takes_memory else needs.memory
         return (
             request.is_understood
-            and needs == NodeNeeds(needs.cpus, needs.memory, needs.gpus)
-            and not (request.is_exclusive or request.excludes_other_users or request.threads_per_core)
+            and needs == NodeNeeds(needs.cpus, needs.memory, needs.gpus, features=needs.features)
+            and set(needs.features) <= set(features_in(options.features) or ())
+            and request.exclusive in ("", options.exclusive)
+            and request.threads_per_core in (0, sizing.threads_per_core)
             and needs.cpus <= sizing.cpus
             and needs.gpus <= sizing.gpus
             and memory <= sizing.memory_asked(sizing.cpus, sizing.first_node_memory)
-            and (request.seconds or 0) <= self._queue.job.duration
+            and (request.seconds or 0) <= self._queue.job_of(vo).duration
         )
 
 

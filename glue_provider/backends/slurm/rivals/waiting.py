@@ -11,10 +11,11 @@ from glue_provider.backends.shared.rivals import MOST_KINDS
 from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import throttle_of
+from glue_provider.backends.slurm.jobs.cells import licences_in, seconds_of
 from glue_provider.backends.slurm.jobs.states import JobStatus, is_at_a_limit
 from glue_provider.backends.slurm.rivals.backfill import Backfill, BackfillWork
 from glue_provider.backends.slurm.rivals.ends import JobEnds, nodes_in
-from glue_provider.backends.slurm.rivals.request import SlurmRequest, request_of, seconds_of
+from glue_provider.backends.slurm.rivals.request import SlurmRequest, request_of
 from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.model import Obstacle, Owner
 
@@ -31,6 +32,7 @@ class WaitingKind(NamedTuple):
     owner: Owner
     request: Optional[SlurmRequest]  # None: not known
     found_no_room: bool  # Slurm has tried it
+    qos: str = ""
 
 
 @dataclass
@@ -82,6 +84,7 @@ class SlurmWaitingJobs:
         self.ends = JobEnds(now)
         self.in_partition: dict[str, WaitingInPartition] = defaultdict(WaitingInPartition)
         self.work: dict[str, BackfillWork] = defaultdict(BackfillWork)
+        self.licences: Counter[str] = Counter()  # that jobs which are due ask for
         self._nodes_of = nodes_of
         self._release = conf.release
         self._now = now
@@ -93,6 +96,9 @@ class SlurmWaitingJobs:
         # Before 23.02.4, backfill also makes plans for the tasks beyond an array's throttle.
         tasks = may_run if self._release > (23, 2) else jobs
         working = [name for name in partitions if name in self._nodes_of]
+        if working and (status.obstacle is Obstacle.RESOURCES or status.reason == "Licenses"):
+            for licence, number in (licences_in(row.Licenses) or {}).items():
+                self.licences[licence] += number * may_run
         planned_in = self._with_shown_plan(row, working)
         for name in working:
             outlook = self._outlook(row, tasks, is_only_partition=planned_in == [name])
@@ -167,7 +173,7 @@ class SlurmWaitingJobs:
         found_no_room = (outlook.start or 0) > self._now or status.reason not in _NOT_YET_TRIED
         if request is None or (found_no_room and not (request.needs.required or request.needs.reservation)):
             waiting.stops_main_scheduler = True
-        same = waiting.jobs_like(WaitingKind(owner, request, found_no_room))
+        same = waiting.jobs_like(WaitingKind(owner, request, found_no_room, row.QOS))
         same.jobs += jobs
         same.highest_rank = max(same.highest_rank, rank)
         same.first_eligible = min(same.first_eligible, scontrol.timestamp(row.EligibleTime) or self._now)
