@@ -12,9 +12,10 @@ from pathlib import Path
 
 from glue_provider import backends
 from glue_provider.admin.guesses import VoGuess, guess_vos, local_queues
-from glue_provider.admin.jobs import as_yaml, suggested_job
+from glue_provider.admin.jobs import as_yaml, missing_defaults, suggested_job
 from glue_provider.app.reading import SchedulerReading
 from glue_provider.backends import Backend
+from glue_provider.backends.shared.job_choice import FEWEST_JOBS
 from glue_provider.common.nodesets import fold
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, printable
@@ -58,7 +59,7 @@ def draft(reading: SchedulerReading, config: Config, notices: Sequence[Notice], 
         kept = survey(snapshot, config._replace(queues=queues), reading.view.read_at)
     lines = [
         _INTRODUCTION,
-        *(line for notice in notices for line in _paragraph(f"TODO: {notice}.")),
+        *(line for notice in (*notices, *missing_defaults(kept)) for line in _paragraph(f"TODO: {notice}.")),
         "site:",
         "  # name: MY-SITE    # TODO: the site's name in the grid's registry",
         *_gateway(config, is_live),
@@ -117,13 +118,13 @@ def _queues(snapshot: Snapshot, kept: Survey, local: Mapping[str, str]) -> Itera
         if keys:
             overrides += [f"    {_quoted(glob.escape(queue.name))}:", *keys]
     if overrides:
-        yield "  overrides:    # Free slots are counted for `job`. It should be the job that your gateway submits."
+        yield "  overrides:    # `job` replaces the usual job of every VO. Delete it once they run jobs there."
         yield from overrides
 
 
 def _override(queue: Queue, view: QueueView, nodes: Mapping[str, Node]) -> Iterator[str]:
     job = suggested_job(queue, nodes)
-    if job:
+    if job and (view.offer.jobs.running or 0) < FEWEST_JOBS:  # the VOs' own jobs are a better measure than a guess
         yield f"      job: {as_yaml(job.request)}    # GUESS: {job.reason}"
     if view.offer.limits.wall_time is UNKNOWN:
         yield "      # max_wall_minutes: 4320    # TODO: the scheduler does not show this queue's time limit"

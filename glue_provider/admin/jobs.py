@@ -1,10 +1,13 @@
 """The reference job to suggest for a queue in which a job that asks for nothing is the wrong measure."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Optional
 
+from glue_provider.common.notices import Notice
 from glue_provider.model import JobRequest, Node, Queue
+from glue_provider.site.builder import Survey
 
 
 class Suggestion(NamedTuple):
@@ -21,6 +24,22 @@ def suggested_job(queue: Queue, nodes: Mapping[str, Node]) -> Optional[Suggestio
         request = request._replace(gpus=1)
         reasons.append("its nodes have GPUs")
     return Suggestion(request, ", and ".join(reasons)) if reasons else None
+
+
+def missing_defaults(survey: Survey) -> Iterator[Notice]:
+    """For the published queues in which someone's reference job takes a whole node only for lack of a default."""
+    queues_by_setting: dict[str, list[str]] = defaultdict(list)
+    for view in survey.view.queues:
+        jobs = map(survey.queues[view.name].job_of, view.vos or [""])
+        for setting in {job.missing_default for job in jobs if job.missing_default}:
+            queues_by_setting[setting].append(view.name)
+    for setting, names in queues_by_setting.items():
+        yield Notice(
+            "no-default-memory",
+            f"in {', '.join(names)}, a job that asks for no memory takes a whole node, because no default memory is "
+            "set; a VO without a usual job therefore gets one free slot for each empty node",
+            f"set {setting}; or, if a VO's jobs ask for memory, set vos.NAME.job to {{memory_mb: 2000}} or the like",
+        )
 
 
 def _is_for_gpus(queue: Queue, nodes: Mapping[str, Node]) -> bool:

@@ -11,9 +11,10 @@ from glue_provider.site import equipment, routing, subclusters
 from glue_provider.site.gaps import without_guesses
 from glue_provider.site.ledger import Ledger
 from glue_provider.site.members import Population
-from glue_provider.site.offers import OfferMaker, QueueOffers, SharedByQueues
+from glue_provider.site.offers import OfferMaker, QueueOffers
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
 from glue_provider.site.rivals.ahead import SiteRivals
+from glue_provider.site.shared import SharedByQueues
 from glue_provider.site.totals import site_totals
 from glue_provider.site.view import QueueView, SiteView
 from glue_provider.site.vo_limits import VoLimits
@@ -123,8 +124,10 @@ def _doubt_notices(doubts_by_queue: Mapping[str, Iterable[Doubt]]) -> Iterator[N
                 queues_by_doubt[doubt].append(name)
     for doubt, names in queues_by_doubt.items():
         key = f"queues.overrides.{names[0] if len(names) == 1 else 'QUEUE'}.harmless_settings"
+        loss = f"the free slots of {', '.join(names)} are lowered or left out"
+        exception = ", except for VOs that have a usual job there" if doubt.at_submission else ""
         yield Notice(
             "uncounted-setting",
-            f"{doubt.cause}, which we cannot count, so the free slots of {', '.join(names)} are lowered or left out",
+            f"{doubt.cause}, which we cannot count, so {loss}{exception}",
             f"if it does not hold back your grid jobs, add '{doubt.setting}' to {key}",
         )

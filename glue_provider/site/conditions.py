@@ -1,5 +1,6 @@
 """All that applies to one cohort's jobs in one queue."""
 
+from dataclasses import replace
 from typing import NamedTuple, Optional
 
 from glue_provider.model import Cap, Doubt, Limits, Member, Owner, Queue, ReferenceJob, Terms
@@ -45,8 +46,10 @@ def conditions_in(queue: Queue, owner: Owner, terms: Optional[Terms], job: Refer
     """`job` is the queue's for the owner's VO. The terms can change it."""
     terms = terms or Terms(queue.name)
     doubts = queue.doubts + terms.doubts
-    if terms.job and (terms.job.refusal or terms.job.choice == job.choice):
+    if terms.job and terms.job.choice == job.choice:
         job = terms.job
+    elif terms.job and terms.job.refusal:
+        job = replace(job, refusal=terms.job.refusal)
     elif terms.job:
         doubts += (_NO_TERMS,)
     job_caps = [cap for cap in job.caps if cap.binds(owner)]

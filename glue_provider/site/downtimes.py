@@ -5,8 +5,8 @@ from typing import NamedTuple, Optional
 
 from glue_provider.common.text import utc
 from glue_provider.config import Downtime
-from glue_provider.model import JobRequest, Limit
-from glue_provider.site.view import QueueView, SiteView, Status
+from glue_provider.model import Limit
+from glue_provider.site.view import JobSource, QueueView, SiteView, Status
 
 _DRAIN_WITHOUT_LIMIT = 86400  # for a queue with no known wall time limit; DIRAC assumes the same
 
@@ -32,10 +32,9 @@ class _Period(NamedTuple):
 
 
 def interruption(
-    queue: QueueView, job: JobRequest, downtimes: Sequence[Downtime], now: float, clock_offset: float
+    queue: QueueView, downtimes: Sequence[Downtime], now: float, clock_offset: float
 ) -> Optional[Interruption]:
-    """`job` is the queue's configured reference job."""
-    periods = [*_planned(queue, downtimes), *_reserved(queue, job, clock_offset)]
+    periods = [*_planned(queue, downtimes), *_reserved(queue, clock_offset)]
     current = [period for period in periods if period.covers(now)]
     if not current:
         return None
@@ -76,15 +75,21 @@ def _planned(queue: QueueView, downtimes: Sequence[Downtime]) -> Iterator[_Perio
         yield _Period(name, downtime.start - drain, downtime.start, downtime.end)
 
 
-def _reserved(queue: QueueView, job: JobRequest, clock_offset: float) -> Iterator[_Period]:
+def _reserved(queue: QueueView, clock_offset: float) -> Iterator[_Period]:
     """The scheduler itself holds back the jobs that do not fit, so the queue is open while a reference job fits."""
     for reservation in queue.maintenance:
         name = f"the maintenance reservation {reservation.name} {_times(reservation.start, reservation.end)}"
-        default_times = (offer.limits.default_wall_time for offer in (queue.offer, *queue.vos.values()))
-        drain = job.wall_time or _longest(default_times)
+        drain = _shortest_job(queue)
         start = reservation.start - clock_offset
         end = None if reservation.end is None else reservation.end - clock_offset
         yield _Period(name, start - drain, start, end)
+
+
+def _shortest_job(queue: QueueView) -> int:
+    offers = (queue.offer, *queue.vos.values())
+    by_default = _longest(offer.limits.default_wall_time for offer in offers)
+    own_jobs = (offer.job if offer.job and offer.job.source is not JobSource.DEFAULTS else None for offer in offers)
+    return min(job.wall_time if job and job.wall_time else by_default for job in own_jobs)
 
 
 def _longest(wall_times: Iterable[Limit]) -> int:

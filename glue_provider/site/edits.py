@@ -32,17 +32,18 @@ def for_next_run(view: SiteView, old: Config, new: Config) -> SiteView:
 def _queue(queue: QueueView, old: Config, new: Config) -> QueueView:
     before, after = old.queues.override(queue.name), new.queues.override(queue.name)
     is_altered = before._replace(vos=after.vos, rules=after.rules) != after
-    old_members = {vo.name: _members(vo) for vo in old.vos}
-    new_members = {vo.name: _members(vo) for vo in new.vos}
+    old_vos = {vo.name: _definition(vo) for vo in old.vos}
+    new_vos = {vo.name: _definition(vo) for vo in new.vos}
     vos = {}
     for name, offer in queue.vos.items():
-        if name in new_members and (after.vos is None or name in after.vos):
-            has_other_members = name in old_members and old_members[name] != new_members[name]
-            vos[name] = closed_offer(offer) if is_altered or has_other_members else offer
+        if name in new_vos and (after.vos is None or name in after.vos):
+            is_redefined = name in old_vos and old_vos[name] != new_vos[name]
+            vos[name] = closed_offer(offer) if is_altered or is_redefined else offer
     if is_altered:
         return replace(queue, offer=closed_offer(queue.offer), vos=vos, free_cpus=0)
     return replace(queue, vos=vos)
 
 
-def _members(vo: Vo) -> tuple[set[str], ...]:
-    return set(vo.groups), set(vo.accounts), set(vo.users)
+def _definition(vo: Vo) -> tuple[object, ...]:
+    """All that its figures depend on."""
+    return set(vo.groups), set(vo.accounts), set(vo.users), vo.job

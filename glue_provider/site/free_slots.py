@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted
-from glue_provider.model import Scope
+from glue_provider.model import ReferenceJob, Scope
 from glue_provider.site.allowances import Allowance, Allowances
-from glue_provider.site.room import description_of
+from glue_provider.site.job_summary import description_of
 from glue_provider.site.sharing import Applicant, ShareOut, Stop, share_out
 from glue_provider.site.view import Reason, Reasons
 
@@ -18,6 +18,7 @@ _CAPS_NAMED = 5
 class FreeSlots(NamedTuple):
     jobs: Optional[int]  # None: unknown
     reasons: Reasons
+    job: ReferenceJob  # that of the applicant with most room
     at_once: bool = False  # one of the jobs would start on a node that is awake
 
 
@@ -27,14 +28,15 @@ def count_free_slots(applicants: Sequence[Applicant], allowances: Allowances) ->
     certain = share_out(in_order, allowances)
     deciding = _deciding_allowances([*certain.stops, *_also_reached(certain.without_turn, allowances)])
     doubts = [Reason(f"{cause}, which we cannot count") for cause in _doubts(certain, deciding)]
-    on_nodes = (*description_of(in_order[0].conditions.job), *in_order[0].room.reasons)
+    job = in_order[0].conditions.job
+    on_nodes = (*description_of(job), *in_order[0].room.reasons)
     if not certain.jobs:
         nodes_in_doubt = any(each.room.doubts and not each.hindrance for each in in_order)
         if nodes_in_doubt or (doubts and share_out(in_order, allowances, ignore_doubts=True).jobs):
-            return FreeSlots(None, (Reason("it is not known how many jobs would start"), *doubts, *on_nodes))
+            return FreeSlots(None, (Reason("it is not known how many jobs would start"), *doubts, *on_nodes), job)
     causes = [Reason(f"{counted(certain.jobs, 'free slot')}: {cause}") for cause in _causes(certain, deciding)]
     at_once = any(applicant.room.ready_nodes for applicant in certain.starters)
-    return FreeSlots(certain.jobs, (*causes, *doubts, *on_nodes), at_once)
+    return FreeSlots(certain.jobs, (*causes, *doubts, *on_nodes), job, at_once)
 
 
 def most_of(counts: Sequence[FreeSlots]) -> FreeSlots:

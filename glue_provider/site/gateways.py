@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NamedTuple, Optional
 
 from glue_provider.config import Ce, Config, Downtime
-from glue_provider.model import JobRequest
 from glue_provider.site import downtimes
 from glue_provider.site.downtimes import Interruption
 from glue_provider.site.health import NOT_PROBED, Health
@@ -28,8 +27,7 @@ def gateway_view(view: SiteView, config: Config, ce: Ce, now: float, health: Hea
     planned = [*config.downtimes, *ce.downtimes]
     queues = []
     for queue in view.queues:
-        job = config.queues.override(queue.name).job or JobRequest()
-        if interruption := downtimes.interruption(queue, job, planned, now, view.clock_offset):
+        if interruption := downtimes.interruption(queue, planned, now, view.clock_offset):
             queue = _interrupted(queue, interruption)
         is_down_as_planned = interruption is not None and interruption.status is Status.CLOSED
         if health.state == "critical" and not is_down_as_planned:

@@ -8,11 +8,9 @@ from functools import cache, cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted, utc
-from glue_provider.model import CPUS, GPUS, NODES, NOTHING, Amounts, Booking, Cap, Doubt, Owner, Place, ReferenceJob
+from glue_provider.model import NOTHING, Amounts, Booking, Cap, Doubt, Owner, Place, ReferenceJob
 from glue_provider.site.lots import Lot, RoomOnNodes, lot_for_pieces, lots_for_whole_jobs
 from glue_provider.site.view import Reason, Reasons
-
-_PLURALS = (CPUS, GPUS, NODES, "cores", "slots")  # a site can name a resource of its own anything
 
 
 class Opening(NamedTuple):
@@ -173,18 +171,3 @@ def _opening(place: Place, bookings: Iterable[Booking], now: float, duration: fl
         if booking.start < opening.time + duration and booking.end > opening.time:
             opening = Opening(booking.end, booking.source)
     return opening
-
-
-def description_of(job: ReferenceJob) -> Reasons:
-    if not job.places:
-        return ()
-    sizes = []
-    for resource in job.places[0].takes:
-        amounts = [place.takes.get(resource, 0) * job.pieces for place in job.places]
-        least, most = min(amounts), max(amounts)
-        if most:
-            name = resource.removesuffix("s") if most == 1 and resource in _PLURALS else resource
-            sizes.append(f"{least:,} {name}" if least == most else f"{least:,} to {most:,} {name}")
-    duration = f" for {counted(job.wall_time // 60, 'minute')}" if isinstance(job.wall_time, int) else ""
-    origin = f" ({job.origin})" if job.origin else ""
-    return (Reason(f"the reference job takes {', '.join(sizes) or 'no resources'}{duration}{origin}"),)

@@ -51,6 +51,25 @@ class JobCounts:
     requested_slots: Optional[int] = None
 
 
+class JobSource(str, Enum):
+    CONFIGURATION = "configuration"
+    USUAL = "usual"
+    DEFAULTS = "defaults"  # it asks for nothing
+
+
+@dataclass(frozen=True)
+class JobSummary:
+    """A reference job."""
+
+    source: JobSource
+    cpus: Optional[int]
+    memory: Optional[int]
+    gpus: int
+    wall_time: Optional[int]
+    origin: str = field(default="", compare=False)  # the source in words
+    wants: tuple[str, ...] = field(default=(), compare=False)  # as in ReferenceJob
+
+
 @dataclass(frozen=True)
 class Offer:
     """What a queue offers, to everyone or to one VO."""
@@ -61,6 +80,7 @@ class Offer:
     free_slots: Optional[int] = 0
     estimated_wait: Optional[int] = None
     worst_wait: Optional[int] = None
+    job: Optional[JobSummary] = None  # for which those three figures are
     # For "status", "free_slots", "estimated_wait" and "worst_wait". Each limit has its own source.
     reasons: Mapping[str, Reasons] = field(default_factory=dict, compare=False)
 

@@ -10,7 +10,7 @@ The order of the fields in the classes themselves does not matter. Released file
 from glue_provider.model import Hardware, JobRequest, Limits, Load, UsualJob
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, Witnesses
 from glue_provider.site.health import Health
-from glue_provider.site.view import HostView, JobCounts, Maintenance, Offer, QueueView, SiteView, Subcluster
+from glue_provider.site.view import HostView, JobCounts, JobSummary, Maintenance, Offer, QueueView, SiteView, Subcluster
 from glue_provider.site.waits.history import Forecast, History, QueueHistory, Sample, Situation
 from glue_provider.state.contents import StoredState
 
@@ -26,7 +26,8 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
         "name", "offer", "vos", "total_cpus", "free_cpus", "slots", "subclusters", "priority", "preemptable",
         "maintenance", "free_gpus", "job_gpus",
     ),
-    Offer: ("status", "limits", "jobs", "free_slots", "estimated_wait", "worst_wait"),
+    Offer: ("status", "limits", "jobs", "free_slots", "estimated_wait", "worst_wait", "job"),
+    JobSummary: ("source", "cpus", "memory", "gpus", "wall_time"),
     Limits: (
         "wall_time", "default_wall_time", "cpu_time", "default_cpu_time", "running_jobs", "waiting_jobs", "total_jobs",
         "user_running_jobs", "job_slots", "memory", "virtual_memory",

@@ -6,7 +6,7 @@ from collections import Counter
 
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Unavailable, Verdict, failed, from_notices, ok, skipped, warning
-from glue_provider.admin.jobs import as_yaml, suggested_job
+from glue_provider.admin.jobs import as_yaml, missing_defaults, suggested_job
 from glue_provider.app.schedulers import NoScheduler
 from glue_provider.common.notices import JOBS_HIDDEN, QUEUE_NODES_HIDDEN, Notice
 from glue_provider.common.text import counted
@@ -127,4 +127,5 @@ def reference_job(facts: Facts) -> Verdict:
                 f"set queues.overrides.{name}.job to what your gateway submits{example}, or exclude the queue",
             )
         )
+    notices += missing_defaults(survey)
     return from_notices(notices) if notices else ok("the reference job can start in every queue")

@@ -58,8 +58,9 @@ class NodeResources(NamedTuple):
     def used_cores(self) -> int:
         return self.cores if self.is_full else min(self.cores_for(self.used_cpus), self.cores)
 
-    def cores_for(self, cpus: int) -> int:
-        return -(-cpus // self.cpus_per_core)
+    def cores_for(self, cpus: int, threads_per_core: int = 0) -> int:
+        """A job can use fewer threads of each core than there are. 0 stands for all."""
+        return -(-cpus // min(threads_per_core or self.cpus_per_core, self.cpus_per_core))
 
     def size_of(self, name: str) -> int:
         """Of one of the `further` resources."""

@@ -9,10 +9,11 @@ from glue_provider.output.explanation import Explainer
 from glue_provider.output.reports.data import ReportData, Row, Section
 from glue_provider.output.tables import Cell, Figure, Lines, Table, duration
 from glue_provider.site.limits import CONFIGURATION
-from glue_provider.site.view import Offer, QueueView, Status
+from glue_provider.site.view import JobSummary, Offer, QueueView, Status
 
 _UNITS = {"time": "s", "jobs": "jobs", "slots": "slots", "memory": "MB"}
 _PROSPECTS = ("Free slots", "Wait", "Worst wait")
+_JOB_HEADERS = ("Queue", "For", "CPUs", "Memory (MB)", "GPUs", "Time", "It is")
 
 
 def section(data: ReportData) -> Section:
@@ -48,6 +49,7 @@ def section(data: ReportData) -> Section:
         [
             Table("Queues", ["Queue", "State", "Priority", "Preemptable", "Running", "Waiting"], states),
             Table("Free slots and response times", ["Queue", *_PROSPECTS], waits),
+            Table("Reference jobs", _JOB_HEADERS, list(_reference_jobs(rows))),
             Table("Access", ["Queue", "Open to", "VOs"], access),
             Table("Limits of queues", ["Queue", "Limit", "Value", "From"], limits, "No queue has a limit."),
         ],
@@ -79,8 +81,36 @@ def _offer(offer: Offer, explainer: Explainer) -> Row:
         "free_slots": offer.free_slots,
         "estimated_wait": offer.estimated_wait,
         "worst_wait": offer.worst_wait,
+        "reference_job": offer.job and _job(offer.job),
         "because": {figure: explainer.sentences(reasons) for figure, reasons in offer.reasons.items()},
     }
+
+
+def _job(job: JobSummary) -> Row:
+    return {
+        "source": job.source.value,
+        "cpus": job.cpus,
+        "memory_mb": job.memory,
+        "gpus": job.gpus,
+        "wall_time": job.wall_time,
+        "description": job.origin + (f"; it asks for {', '.join(job.wants)}" if job.wants else ""),
+    }
+
+
+def _reference_jobs(rows: Sequence[Row]) -> Iterator[list[Cell]]:
+    """One line for all the VOs of a queue that have the same."""
+    for row in rows:
+        vos_by_job: dict[tuple[Cell, ...], list[str]] = {}
+        for vo, offer in (row["vo_offers"] or {"everyone": row}).items():
+            if job := offer["reference_job"]:
+                figures = (
+                    job["cpus"],
+                    job["memory_mb"] or "",
+                    job["gpus"] or "",
+                    duration(job["wall_time"]) if job["wall_time"] else "",
+                )
+                vos_by_job.setdefault((*figures, job["description"]), []).append(vo)
+        yield from ([row["queue"], ", ".join(vos), *cells] for cells, vos in vos_by_job.items())
 
 
 def _reasons(rows: Sequence[Row]) -> Iterator[list[Cell]]:

@@ -83,3 +83,8 @@ def seconds_of(text: str) -> Optional[float]:
     except ValueError:
         return None
     return limit if isinstance(limit, int) else math.inf
+
+
+def threads_of(row: SqueueRow) -> int:
+    """That it uses of each core; 0 for all."""
+    return int(row.Threads) if row.Threads.isdecimal() else 0

@@ -10,7 +10,7 @@ from glue_provider.backends.shared.units import count
 from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import Throttles, number_of_jobs
-from glue_provider.backends.slurm.jobs.cells import gpus_of
+from glue_provider.backends.slurm.jobs.cells import gpus_of, threads_of
 from glue_provider.backends.slurm.jobs.running import RunningRequests
 from glue_provider.backends.slurm.jobs.states import STATES, status_of
 from glue_provider.backends.slurm.reference_job.occupancy import Allocation
@@ -67,7 +67,7 @@ class SlurmJobs:
         tally.add_priority(priority)
         self.throttles.add(row.JobArrayID, owner.user, is_running)
         if is_running or status.state is JobState.SUSPENDED:
-            self.allocations[Allocation(tally.kind, row.NodeList, cpus)] += jobs
+            self.allocations[Allocation(tally.kind, row.NodeList, cpus, threads_of(row))] += jobs
             self._waiting.ends.add(row, cpus)
             self._running.add(row, owner)
         elif status.state is JobState.WAITING:

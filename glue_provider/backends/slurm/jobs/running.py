@@ -8,7 +8,14 @@ from typing import Optional
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.slurm.commands import squeue, tres
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
-from glue_provider.backends.slurm.jobs.cells import gpus_asked, gres_on_each_node, leading_number, seconds_of, text_in
+from glue_provider.backends.slurm.jobs.cells import (
+    gpus_asked,
+    gres_on_each_node,
+    leading_number,
+    seconds_of,
+    text_in,
+    threads_of,
+)
 from glue_provider.backends.slurm.nodes import SlurmNode
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
 from glue_provider.backends.slurm.reference_job.admission import FOR_EVER
@@ -90,7 +97,7 @@ class RunningRequests:
         """0 for all."""
         if self._has_task_per_core and row.cpus_per_task == "1":
             return 1
-        return int(row.Threads) if row.Threads.isdecimal() else 0
+        return threads_of(row)
 
     def _cpus_on_each_node(self, row: SqueueRow, nodes: int, threads: int, takes_nodes: bool) -> int:
         """Those of its tasks. If it was granted more than rounding explains, it has asked for them in another way."""

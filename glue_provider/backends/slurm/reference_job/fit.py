@@ -86,7 +86,7 @@ def _cpus_under_limit(node: NodeResources, grant: Grant, partition: Partition, s
     allowed, per_socket = allowed_cpus(node, partition), partition.max_cpus_per_socket
     if isinstance(per_socket, int):
         return min(allowed, (per_socket - per_socket % node.cpus_per_core) * node.sockets)
-    if partition.sharing.unit is AllocationUnit.NODE:
+    if partition.sharing.unit is AllocationUnit.NODE or sizing.threads_per_core:
         return allowed
     return allowed + grant.cores * node.cpus_per_core - sizing.cpus  # Slurm tests the last job before it rounds that up
 

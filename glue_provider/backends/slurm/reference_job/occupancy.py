@@ -18,6 +18,7 @@ class Allocation(NamedTuple):
     kind: JobKind
     nodes: str  # a range, such as wn[01-04]
     cpus: int
+    threads_per_core: int  # that it uses; 0 for all
 
 
 class JobsOnNode(NamedTuple):
@@ -85,10 +86,15 @@ class SlurmOccupancy:
         found: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
         for job, number in self._running.items():
             partition, nodes = job.kind.queues[0], nodesets.expand(job.nodes)
+            # Under CR_CPU, a job's CPUs do not include the threads that it leaves idle.
+            counts_threads = (
+                partition in self._partitions and self._partitions[partition].sharing.unit is AllocationUnit.CPU
+            )
+            threads = job.threads_per_core if counts_threads else 0
             most_on_one = job.cpus - len(nodes) + 1  # squeue does not say how a job's CPUs are spread
             for node in nodes:
                 if node in resources and partition in self._partitions:
-                    cores = min(resources[node].cores_for(most_on_one), resources[node].used_cores)
+                    cores = min(resources[node].cores_for(most_on_one, threads), resources[node].used_cores)
                     found[node][partition] += [cores] * number
         return found
 

@@ -106,9 +106,7 @@ class JobSizing:
 
     def grant(self, node: NodeResources) -> Grant:
         unit = self._partition.sharing.unit
-        cores, gpus, further = node.cores_for(self.cpus), self.gpus, self.further
-        if self.threads_per_core:
-            cores = max(cores, _divide_up(self.cpus, self.threads_per_core))
+        cores, gpus, further = node.cores_for(self.cpus, self.threads_per_core), self.gpus, self.further
         if unit is AllocationUnit.SOCKET:
             cores_per_socket = max(_divide_up(node.cores, node.sockets), 1)
             cores = _divide_up(cores, cores_per_socket) * cores_per_socket

@@ -13,6 +13,7 @@ from glue_provider.backends.slurm.jobs.cells import (
     leading_number,
     seconds_of,
     text_in,
+    threads_of,
 )
 from glue_provider.backends.slurm.reference_job.options import EXCLUSIVE
 
@@ -94,7 +95,7 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
         # Only the total shows whether MinMemory is for each CPU. For a job of one CPU, we suppose that it is.
         memory_per_cpu=least_memory if math.isclose(memory, least_memory * cpus, rel_tol=0.01) else 0,
         takes_all_memory=takes_all_memory,
-        threads_per_core=int(row.Threads) if row.Threads.isdecimal() else 0,
+        threads_per_core=threads_of(row),
         seconds=seconds_of(row.TimeLimit),
         exclusive=exclusive if exclusive in EXCLUSIVE else "",
         is_understood=features is not None and not asks_for_more,

@@ -1,0 +1,54 @@
+"""A reference job in figures and in words. Neither has any text that a user typed."""
+
+from typing import Optional
+
+from glue_provider.common.text import counted, utc
+from glue_provider.model import CPUS, GPUS, MEMORY, NODES, JobChoice, ReferenceJob
+from glue_provider.site.view import JobSource, JobSummary, Reason, Reasons
+
+_PLURALS = (CPUS, GPUS, NODES, "cores", "slots")  # a site can name a resource of its own anything
+
+
+def summary_of(job: ReferenceJob) -> JobSummary:
+    """What it asks for, or else the least that the scheduler gives it."""
+    asked, setting, usual = job.choice
+    return JobSummary(
+        source=JobSource.USUAL if usual else JobSource.CONFIGURATION if setting else JobSource.DEFAULTS,
+        cpus=asked.cpus or _least(job, CPUS),
+        memory=asked.memory or _least(job, MEMORY),
+        gpus=asked.gpus or _least(job, GPUS) or 0,
+        wall_time=job.wall_time if isinstance(job.wall_time, int) else None,
+        origin=_origin(job.choice),
+        wants=job.wants,
+    )
+
+
+def description_of(job: ReferenceJob) -> Reasons:
+    origin = Reason(f"the reference job is {_origin(job.choice)}")
+    wants = [Reason(f"the reference job asks for {', '.join(job.wants)}")] if job.wants else []
+    return (origin, *_size_of(job), *wants)
+
+
+def _least(job: ReferenceJob, resource: str) -> Optional[int]:
+    return min((place.takes.get(resource, 0) for place in job.places), default=0) * job.pieces or None
+
+
+def _origin(choice: JobChoice) -> str:
+    if choice.usual:
+        return f"the VO's usual job: {counted(choice.usual.jobs, 'such job')} ran at {utc(choice.usual.seen_at)}"
+    return f"the one in {choice.setting}" if choice.setting else "a job that asks for nothing"
+
+
+def _size_of(job: ReferenceJob) -> Reasons:
+    if not job.places:
+        return ()
+    sizes = []
+    for resource in job.places[0].takes:
+        amounts = [place.takes.get(resource, 0) * job.pieces for place in job.places]
+        least, most = min(amounts), max(amounts)
+        if most:
+            name = resource.removesuffix("s") if most == 1 and resource in _PLURALS else resource
+            sizes.append(f"{least:,} {name}" if least == most else f"{least:,} to {most:,} {name}")
+    duration = f" for {counted(job.wall_time // 60, 'minute')}" if isinstance(job.wall_time, int) else ""
+    origin = f" ({job.origin})" if job.origin else ""
+    return (Reason(f"the reference job takes {', '.join(sizes) or 'no resources'}{duration}{origin}"),)
