@@ -30,6 +30,7 @@ class Shape(NamedTuple):
     # The share of the partitions in which jobs wait for nodes. Their tier is lower, so the others have room to count.
     with_backlog: float = 0.2
     new_jobs: int = 0  # about 0.6 times as many have just been submitted, and fit
+    pilots: float = 0.25  # the share of the running jobs that give each VO a usual job of its own in every partition
 
 
 class Limits(NamedTuple):
@@ -40,6 +41,11 @@ class Limits(NamedTuple):
 
 
 ON_JOBS = Limits()
+
+
+def _pilot(vo, chance):
+    cpus = (8, 1, 4, 2, 16)[vo % 5]
+    return {"cpus": cpus, "MinCpus": cpus, "cpus_per_task": cpus, "memory": cpus * chance.randint(1500, 2500)}
 
 
 class LargeSite:
@@ -161,6 +167,10 @@ class LargeSite:
             if chance.random() < 0.4:
                 state, started = "RUNNING", chance.randint(submitted, self._now)
                 columns = {"started": started, "EndTime": self._now + 3600 * hours, "NodeList": chance.choice(nodes)}
+                if chance.random() < shape.pilots:
+                    vo = chance.randrange(shape.vos)
+                    user, group, account = self._users[vo]
+                    columns.update(_pilot(vo, chance))
             else:
                 state, columns = "PENDING", self._why_it_waits(number, queue, nodes)
             yield complete_job(
@@ -170,10 +180,9 @@ class LargeSite:
                 user,
                 group=self._gids[group],
                 account=account,
-                cpus=chance.choice([1, 2, 2, 4, 8]),
                 priority=chance.randint(1, 10**6),
                 TimeLimit=f"{hours}:00:00",
-                **{"submitted": submitted, **columns},
+                **{"cpus": chance.choice([1, 2, 2, 4, 8]), "submitted": submitted, **columns},
             )
 
     def _why_it_waits(self, number, queue, nodes):

@@ -235,7 +235,7 @@ def test_a_good_run_carries_the_state_of_a_release_over(upgraded, cluster, monke
     assert run(*upgraded).status == 0
     old.unlink()
     [new] = old.parent.glob("state-*")
-    assert json.loads(new.read_text().splitlines()[0])["format"] == 2
+    assert json.loads(new.read_text().splitlines()[0])["format"] == 3
     assert run(*upgraded).entries.hosts["wn001"]["PlatformType"] == "x86_64"  # known from the old file alone
 
 

@@ -41,6 +41,7 @@ def complete_job(*arguments, cpus=1, memory=None, submitted=NOW, **columns):
     usual.update(
         NodeList="", ReqNodes="", MinCpus=1, Threads="*", MaxNodes=1, NumTasks=1, Exclusive="NO", EligibleTime=submitted
     )
+    usual.update(ExcNodes="", MinTmpDisk=0, cpus_per_task=1)
     usual.update(MinMemory=f"{memory or 2000}M", tres_alloc=f"cpu={cpus},mem={in_all}M,node=1,billing={cpus}")
     return job(*arguments, cpus=cpus, submitted=submitted, **{**usual, **columns})
 

@@ -12,7 +12,7 @@ _SIZES = [
 ]  # fmt: skip
 _MEMORY = ["", "", "--mem=2000", "--mem=7000", "--mem-per-cpu=1000", "--mem-per-cpu=2500"]
 _TIMES = ["", "-t20", "-t60", "-t100"]
-_PLUGIN = """function slurm_job_submit(job, partitions, uid)
+PLUGIN = """function slurm_job_submit(job, partitions, uid)
   if job.partition == "grid" and uid ~= 0 then {} end
   return slurm.SUCCESS
 end
@@ -38,7 +38,7 @@ def draw_busy_usual_site(seed):
     site.reference_job = {}
     extras = choice(["", "", "", "-Cel9", "-Lsolver"])
     site.usual_job = f"{choice(_SIZES[:9])} {choice(_MEMORY)} {choice(['', '-t20', '-t6:00:00', '-t1-0'])} {extras}"
-    site.plugin = choice(["", _PLUGIN.format(choice(_CHANGES))])
+    site.plugin = choice(["", PLUGIN.format(choice(_CHANGES))])
     site.settings = [line.replace(f"={QUEUE} Nodes=", f"={QUEUE} Nodes=first01,") for line in site.settings]
     first = nodes("first", 1, "CPUs=96 RealMemory=300000 Feature=el9 Weight=0", network=3)
     site.settings.insert(0, f"{first}Licenses=solver:{choice([13, 16, 40])}")
@@ -55,7 +55,7 @@ class _Draw(SiteDraw):
         settings = "GresTypes=gpu,scratch\nAccountingStorageTRES=gres/gpu,license/solver"
         self.site.settings += [settings, f"Licenses=solver:{self.random.randint(25, 70)}"]
         if self.chance(0.5):
-            self.site.plugin = _PLUGIN.format(self.random.choice(_CHANGES))
+            self.site.plugin = PLUGIN.format(self.random.choice(_CHANGES))
 
     def draw_nodes(self):
         for network, prefix in enumerate(["wn", "xl"], 1):

@@ -1,5 +1,6 @@
 """The recorded clusters, scratch copies to change, and files that are read in place."""
 
+import hashlib
 import json
 import shlex
 import shutil
@@ -111,7 +112,9 @@ class Cluster:
         return [each for each in self.manifest["commands"] if f"{' '.join(each['argv'])} ".startswith(f"{command} ")]
 
     def _store(self, command, data):
-        command["stdout"] = f"changed-{self.manifest['commands'].index(command)}.out"
+        command["stdout"] = (
+            f"changed-{hashlib.sha256(repr([command['argv'], command.get('env')]).encode()).hexdigest()}.out"
+        )
         (self.recording / command["stdout"]).write_bytes(data)
 
     def _save(self):
