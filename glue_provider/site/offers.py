@@ -1,6 +1,6 @@
 """What one queue offers, to everyone and to each VO."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Optional
 
 from glue_provider.config import QueueOverride
@@ -34,11 +34,12 @@ class OfferMaker:
         self._queue = queue
         self._override = override
         self._site = site
-        self._applicants = QueueApplicants(queue, override, site, self._settle)
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)
-        self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
-        self._limits = _for_everyone(queue)
+        equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
+        self._limits = limits = _for_everyone(queue)
+        self._settle: Callable[[Limits], Limits] = lambda own: settled(own, limits, override.limits, equipment)
+        self._applicants = QueueApplicants(queue, override, site, self._settle)
 
     def offers(self) -> QueueOffers:
         access, of_vos = {}, {}
@@ -112,9 +113,6 @@ class OfferMaker:
             summary_of(free_slots.job),
             reasons,
         )
-
-    def _settle(self, limits: Limits) -> Limits:
-        return settled(limits, self._limits, self._override.limits, self._equipment)
 
     def _free_slots(self, status: QueueStatus, applicants: Sequence[Applicant]) -> FreeSlots:
         if not applicants:

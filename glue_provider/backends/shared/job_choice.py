@@ -68,7 +68,8 @@ class JobChooser:
             for vo, usual in by_vo.items():
                 if abs(self._now - usual.seen_at) <= REMEMBERED_SECONDS:
                     found[queue][vo] = usual
-        for (queue, vo), requests in self._running.items():
+        while self._running:  # a large site needs the memory back
+            (queue, vo), requests = self._running.popitem()
             if commonest := _commonest(requests, self._now):
                 found[queue][vo] = commonest
         return found

@@ -69,6 +69,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     jobs = SlurmJobs(runner, gpu_partitions, waiting, _running_requests(runner, request, answers, chooser, notices))
     job_output.parse(jobs.read, notices)
     tallies = jobs.tallies.results()
+    jobs.tallies.clear()  # a large site needs the memory back
     jobs_hidden = answers.privacy.hides_jobs(tallies, nodes)
     if jobs_hidden:
         notices.append(answers.privacy.notice_on_jobs())
@@ -197,7 +198,8 @@ def _queues_and_members(
             for name in tally.kind.queues:
                 listed_qos[name].add(tally.kind.qos)
     # This machine may not know a member's group, which their jobs show.
-    by_jobs = {(tally.kind.owner.user, tally.kind.owner.account): request.vo_of(tally.kind.owner) for tally in tallies}
+    owners = {tally.kind.owner for tally in tallies}
+    by_jobs = {(owner.user, owner.account): request.vo_of(owner) for owner in owners}
 
     def vo_of(owner: Owner) -> str:
         return request.vo_of(owner) or by_jobs.get((owner.user, owner.account), "")

@@ -20,9 +20,9 @@ class RoomBehindRivals:
         self._now = now
         self._kept = KeptRoom(rivals.still_waiting, now)
         certain = [*rivals.taken, *self._kept.certain]
-        self._claims = Claims(certain)
+        self._claims = claims = Claims(certain)
         self._starts = sorted([*(claim.plan.start for claim in certain), *self._kept.possible_starts()])
-        self._claimed_places = cache(lambda job: self._claims.applied_to(job.places))
+        self._claimed_places = cache(lambda job: claims.applied_to(job.places))
         self._rooms: dict[tuple[Room, int], Room] = {}
 
     def room(self, job: ReferenceJob, owner: Owner) -> Room:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 from glue_provider.backends.shared.units import megabytes
 from glue_provider.backends.slurm.commands import scontrol
@@ -26,6 +27,7 @@ def minutes_of(name: str) -> str:
     return f"{name} minutes"
 
 
+@lru_cache(maxsize=4096)
 def amount(name: str, text: str) -> int:
     """Large counts are printed with K, M or G, in steps of 1024."""
     if text.isascii() and text.isdigit():
@@ -39,6 +41,11 @@ def amount(name: str, text: str) -> int:
 def amounts(text: str) -> dict[str, int]:
     """From `cpu=16,mem=62.50G`. The controller writes N for no limit."""
     return {name: amount(name, each) for name, each in scontrol.pairs(text).items() if each != "N"}
+
+
+def memory_in(text: str) -> int:
+    """From `cpu=16,mem=62.50G,node=1`; 0 if it has none."""
+    return amount(MEM, f",{text}".partition(",mem=")[2].partition(",")[0] or "0")
 
 
 def weights(text: str) -> dict[str, float]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import Optional
 
 from glue_provider.backends.slurm.commands import gres, scontrol, squeue
@@ -76,6 +77,7 @@ def licences_in(text: str) -> Optional[Counter[str]]:
     return found
 
 
+@lru_cache(maxsize=1024)
 def seconds_of(text: str) -> Optional[float]:
     """A job without a time limit of its own shows NOT_SET or Partition_Limit."""
     try:

@@ -3,7 +3,8 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from typing import Optional
+from functools import lru_cache
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.slurm.commands import squeue, tres
@@ -25,6 +26,21 @@ from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.model import JobRequest, Owner
 
 _STATES = ("RUNNING", "CONFIGURING")  # a job that is ending has given back some of what it had
+# These differ from job to job. Without them, most jobs of a site have one of a few rows.
+_NOT_OF_SHAPE = dict.fromkeys(
+    (
+        "JobArrayID", "UserName", "GroupID", "Account", "SubmitTime", "EligibleTime", "StartTime", "EndTime",
+        "TimeLimit", "PriorityLong", "NodeList", "SchedNodes", "ExcNodes", "tres_alloc", "MinMemory",
+    ),
+    "",
+)  # fmt: skip
+
+
+class _Shape(NamedTuple):
+    nodes: int
+    cpus: int  # on each of them
+    gpus: int
+    options: tuple[tuple[str, str], ...]
 
 
 class RunningRequests:
@@ -47,6 +63,7 @@ class RunningRequests:
         self._cpus_per_core = {each.node.name: each.resources.cpus_per_core for each in nodes}
         self._most_cpus_per_core = max(self._cpus_per_core.values(), default=1)
         self._magnetic = {hold.name for each in nodes for hold in each.resources.holds if any(hold.attracted)}
+        self._shape = lru_cache(maxsize=1024)(self._work_out_shape)
 
     def add(self, row: SqueueRow, owner: Owner) -> None:
         shows_request = row.State in _STATES and row.ReqNodes != squeue.UNKNOWN and self._exclusions is not None
@@ -55,59 +72,51 @@ class RunningRequests:
                 self._chooser.add_running(row.Partition, owner, self._request(row))
 
     def _request(self, row: SqueueRow) -> JobRequest:
-        nodes, granted = max(int(row.NumNodes), 1), int(row.NumCPUs)
-        exclusive = squeue.exclusive_of(row, self._release)
-        threads = self._threads_per_core(row)
-        cpus = self._cpus_on_each_node(row, nodes, threads, takes_nodes=exclusive in ("NODE", "TOPO"))
-        least_memory, in_all = tres.amount(tres.MEM, row.MinMemory), tres.amounts(row.tres_alloc).get(tres.MEM, 0)
-        gpus = gpus_asked(row)
-        takes_all_memory = not least_memory and not (gpus and in_all)  # memory for each GPU shows only in the total
+        cpus_per_core = self._cpus_per_core.get(row.NodeList, self._most_cpus_per_core)
+        shape = self._shape(row._replace(**_NOT_OF_SHAPE), cpus_per_core, self._excluded(row))
+        least_memory, in_all = tres.amount(tres.MEM, row.MinMemory), tres.memory_in(row.tres_alloc)
         # Only the total shows whether MinMemory is for each CPU. For a job that has one CPU, it may be.
-        follows_cpus = bool(least_memory) and math.isclose(in_all, least_memory * granted, rel_tol=0.01)
-        memory = least_memory * cpus if follows_cpus else max(math.ceil(in_all / nodes), least_memory)
+        follows_cpus = bool(least_memory) and math.isclose(in_all, least_memory * int(row.NumCPUs), rel_tol=0.01)
+        memory = least_memory * shape.cpus if follows_cpus else max(math.ceil(in_all / shape.nodes), least_memory)
+        takes_all_memory = not least_memory and not (shape.gpus and in_all)  # that for each GPU shows only in the total
         seconds = seconds_of(row.TimeLimit)
+        return JobRequest(
+            cpus=shape.cpus * shape.nodes,
+            memory=None if takes_all_memory else memory,
+            gpus=shape.gpus,
+            wall_time=None if seconds is None else int(min(seconds, FOR_EVER * 60)),
+            options=_own_options(row.Account, row.QOS, takes_all_memory, "+" in row.JobArrayID) + shape.options,
+            memory_follows_cpus=follows_cpus,
+        )
+
+    def _work_out_shape(self, row: SqueueRow, cpus_per_core: int, excluded: str) -> _Shape:
+        nodes, exclusive = max(int(row.NumNodes), 1), squeue.exclusive_of(row, self._release)
+        threads = 1 if self._has_task_per_core and row.cpus_per_task == "1" else threads_of(row)
+        of_tasks = leading_number(row.NumTasks) * leading_number(row.cpus_per_task) / nodes
+        cpus = max(math.ceil(of_tasks), int(row.MinCpus), 1)
+        if exclusive not in ("NODE", "TOPO") and self._units[row.Partition] in (
+            AllocationUnit.CPU,
+            AllocationUnit.CORE,
+        ):
+            used_of_core = min(threads or cpus_per_core, cpus_per_core)
+            granted = math.ceil(int(row.NumCPUs) / nodes / cpus_per_core) * used_of_core
+            if granted > round_up(cpus, used_of_core):  # it has asked for them in another way, such as --cpus-per-gpu
+                cpus = granted
         options = JobOptions(
-            account=text_in(row.Account),
-            qos=text_in(row.QOS),
             nodes=str(nodes),
-            is_uneven=YES if nodes > 1 and int(row.MinCpus) < _tasks_cpus(row) / nodes else "",
+            is_uneven=YES if nodes > 1 and int(row.MinCpus) < of_tasks else "",
             threads_per_core=str(threads or ""),
             exclusive=exclusive if exclusive in EXCLUSIVE else "",
-            all_memory=YES if takes_all_memory else "",
             features=text_in(row.Feature),
             gres=",".join(f"{name}={amount}" for name, amount in gres_on_each_node(row)),
             licences=text_in(row.Licenses),
             disk=str(tres.amount(tres.MEM, row.MinTmpDisk) or ""),
             required=text_in(row.ReqNodes),
-            excluded=self._excluded(row),
+            excluded=excluded,
             # A magnetic reservation takes jobs that did not ask for it.
             reservation="" if row.Reservation in self._magnetic else text_in(row.Reservation),
-            is_heterogeneous=YES if "+" in row.JobArrayID else "",
         )
-        return JobRequest(
-            cpus=cpus * nodes,
-            memory=None if takes_all_memory else memory,
-            gpus=gpus,
-            wall_time=None if seconds is None else int(min(seconds, FOR_EVER * 60)),
-            options=options.as_pairs(),
-            memory_follows_cpus=follows_cpus,
-        )
-
-    def _threads_per_core(self, row: SqueueRow) -> int:
-        """0 for all."""
-        if self._has_task_per_core and row.cpus_per_task == "1":
-            return 1
-        return threads_of(row)
-
-    def _cpus_on_each_node(self, row: SqueueRow, nodes: int, threads: int, takes_nodes: bool) -> int:
-        """Those of its tasks. If it was granted more than rounding explains, it has asked for them in another way."""
-        asked = max(math.ceil(_tasks_cpus(row) / nodes), int(row.MinCpus), 1)
-        if takes_nodes or self._units[row.Partition] in (AllocationUnit.NODE, AllocationUnit.SOCKET):
-            return asked
-        per_core = self._cpus_per_core.get(row.NodeList, self._most_cpus_per_core)
-        used_of_core = min(threads or per_core, per_core)
-        granted = math.ceil(int(row.NumCPUs) / nodes / per_core) * used_of_core
-        return granted if granted > round_up(asked, used_of_core) else asked
+        return _Shape(nodes, cpus, gpus_asked(row), options.as_pairs())
 
     def _excluded(self, row: SqueueRow) -> str:
         if self._release >= squeue.FIRST_WITH_EXCLUDED_NODES:
@@ -115,5 +124,7 @@ class RunningRequests:
         return text_in((self._exclusions or {}).get(row.ExcNodes, ""))
 
 
-def _tasks_cpus(row: SqueueRow) -> int:
-    return leading_number(row.NumTasks) * leading_number(row.cpus_per_task)
+@lru_cache(maxsize=4096)
+def _own_options(account: str, qos: str, takes_all_memory: bool, is_heterogeneous: bool) -> tuple[tuple[str, str], ...]:
+    all_memory, heterogeneous = (YES if flag else "" for flag in (takes_all_memory, is_heterogeneous))
+    return JobOptions(text_in(account), text_in(qos), all_memory=all_memory, is_heterogeneous=heterogeneous).as_pairs()

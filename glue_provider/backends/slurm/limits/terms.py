@@ -56,8 +56,8 @@ class PartitionTerms:
     def job(self) -> ReferenceJob:
         """For someone who has no limits of their own."""
         qos = self.cluster.qos.get(self.job_builder.options.qos, _NO_QOS)
-        plain = ReferenceJob(self.job_builder.places.places(), choice=self.job_builder.choice)
-        return self.under(qos, AssociationSettings()).job or plain
+        job = self.under(qos, AssociationSettings()).job
+        return job or ReferenceJob(self.job_builder.places.places(), choice=self.job_builder.choice)
 
     def for_anyone(self) -> Terms:
         """Under the partition's own limits and those of its QOS."""

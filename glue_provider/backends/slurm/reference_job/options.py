@@ -46,8 +46,10 @@ class JobOptions(NamedTuple):
     def number_of_nodes(self) -> int:
         return int(self.nodes or 1)
 
-    def suitable(self, nodes: Sequence[SlurmNode]) -> list[SlurmNode]:
+    def suitable(self, nodes: Sequence[SlurmNode]) -> Sequence[SlurmNode]:
         """Those on which the job could ever run, if they are large enough."""
+        if not (self.features or self.gres or self.disk or self.required or self.excluded):
+            return nodes
         features, further = features_in(self.features) or (), tres.amounts(self.gres).items()
         required, excluded, disk = set(nodes_in(self.required)), set(nodes_in(self.excluded)), int(self.disk or 0)
         return [

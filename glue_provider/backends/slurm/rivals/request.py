@@ -71,7 +71,7 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
     cpus, nodes = int(row.NumCPUs), max(leading_number(row.NumNodes), 1)
     least_cpus = max(leading_number(row.MinCpus), 1)
     tasks = max(min(leading_number(row.NumTasks), cpus // least_cpus), nodes)
-    least_memory, memory = tres.amount(tres.MEM, row.MinMemory), tres.amounts(row.tres_alloc).get(tres.MEM, 0)
+    least_memory, memory = tres.amount(tres.MEM, row.MinMemory), tres.memory_in(row.tres_alloc)
     features, exclusive = features_in(row.Feature), squeue.exclusive_of(row, release)
     gpus = gpus_of(row) or 0
     takes_all_memory = not least_memory and not (gpus and memory)  # memory for each GPU shows only in the total

@@ -11,7 +11,7 @@ from glue_provider.backends.shared.rivals import MOST_KINDS
 from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import throttle_of
-from glue_provider.backends.slurm.jobs.cells import licences_in, seconds_of
+from glue_provider.backends.slurm.jobs.cells import licences_in, seconds_of, text_in
 from glue_provider.backends.slurm.jobs.states import JobStatus, is_at_a_limit
 from glue_provider.backends.slurm.rivals.backfill import Backfill, BackfillWork
 from glue_provider.backends.slurm.rivals.ends import JobEnds, nodes_in
@@ -96,7 +96,7 @@ class SlurmWaitingJobs:
         # Before 23.02.4, backfill also makes plans for the tasks beyond an array's throttle.
         tasks = may_run if self._release > (23, 2) else jobs
         working = [name for name in partitions if name in self._nodes_of]
-        if working and (status.obstacle is Obstacle.RESOURCES or status.reason == "Licenses"):
+        if working and text_in(row.Licenses) and (status.obstacle is Obstacle.RESOURCES or status.reason == "Licenses"):
             for licence, number in (licences_in(row.Licenses) or {}).items():
                 self.licences[licence] += number * may_run
         planned_in = self._with_shown_plan(row, working)
