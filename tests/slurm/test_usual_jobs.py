@@ -194,3 +194,9 @@ def test_init_and_doctor_name_a_missing_default_memory(site):
     draft = run("init", "--replay", site.recording).stdout
     assert "takes a whole node, because no default memory" in " ".join(draft.replace("#", "").split())
     assert "DefMemPerCPU" not in site.run("doctor", queues={"overrides": {"*": {"job": {"memory_mb": 2000}}}}).stdout
+
+
+def test_a_waiting_job_that_excludes_other_nodes_than_the_usual_job_has_no_last_word(site):
+    columns = {"cpus": 2, "memory": 1000, "reason": "Resources", "submitted": NOW - 3600, "TimeLimit": "10:00"}
+    site.jobs(*running(), complete_job(99, ExcNodes="wn[001-002]", **columns))
+    assert not any("has not started" in sentence for sentence in because(site))

@@ -83,7 +83,9 @@ class RivalNodes:
     def _find_suitable(self, needs: NodeNeeds) -> Sequence[SlurmNode]:
         required = () if needs.is_on_several else nodes_in(needs.required)
         allowed = frozenset(required or self._reserved(needs.reservation))
-        return [node for node in self._own.nodes if _suits(node, needs) and (not allowed or node.node.name in allowed)]
+        excluded = frozenset(nodes_in(needs.excluded))
+        suitable = (node for node in self._own.nodes if _suits(node, needs) and node.node.name not in excluded)
+        return [node for node in suitable if not allowed or node.node.name in allowed]
 
     def _reserved(self, reservation: str) -> list[str]:
         """Its nodes, if its jobs can use no others."""

@@ -145,7 +145,9 @@ class PartitionRivals:
         memory = sizing.first_node_memory if takes_memory else needs.memory
         return (
             request.is_understood
-            and needs == NodeNeeds(needs.cpus, needs.memory, needs.gpus, features=needs.features)
+            and needs
+            == NodeNeeds(needs.cpus, needs.memory, needs.gpus, features=needs.features, excluded=needs.excluded)
+            and needs.excluded in ("", options.excluded)
             and set(needs.features) <= set(features_in(options.features) or ())
             and request.exclusive in ("", options.exclusive)
             and request.threads_per_core in (0, sizing.threads_per_core)

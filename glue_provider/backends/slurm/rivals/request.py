@@ -27,6 +27,7 @@ class NodeNeeds(NamedTuple):
     further: tuple[tuple[str, int], ...] = ()  # as NodeGres names them
     features: Features = ()
     required: str = ""  # a range of nodes
+    excluded: str = ""  # likewise; squeue shows it from 24.05
     reservation: str = ""
     is_on_several: bool = False
     can_wait_on_idle_nodes: bool = False  # for example, for a licence
@@ -82,6 +83,7 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
         further=gres_on_each_node(row),
         features=features or (),
         required=text_in(row.ReqNodes),
+        excluded=text_in(row.ExcNodes) if release >= squeue.FIRST_WITH_EXCLUDED_NODES else "",
         reservation=text_in(row.Reservation),
         is_on_several=nodes > 1,
         can_wait_on_idle_nodes=bool(text_in(row.Licenses)) or "+" in row.JobArrayID,  # 9+1 is a part of job 9
