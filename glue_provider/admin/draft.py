@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import textwrap
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from glue_provider.common.nodesets import fold
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, printable
 from glue_provider.config import Config
-from glue_provider.model import UNKNOWN, Node, Queue, Snapshot
+from glue_provider.model import UNKNOWN, JobState, JobTally, Node, Queue, Snapshot
 from glue_provider.site.builder import Survey, survey
 from glue_provider.site.view import QueueView, SiteView
 
@@ -114,7 +115,7 @@ def _queues(snapshot: Snapshot, kept: Survey, local: Mapping[str, str]) -> Itera
     nodes = {node.name: node for node in snapshot.nodes}
     overrides = []
     for queue in kept.view.queues:
-        keys = list(_override(kept.queues[queue.name], queue, nodes))
+        keys = list(_override(kept.queues[queue.name], queue, nodes, kept.ledger.in_queues([queue.name])))
         if keys:
             overrides += [f"    {_quoted(glob.escape(queue.name))}:", *keys]
     if overrides:
@@ -122,12 +123,20 @@ def _queues(snapshot: Snapshot, kept: Survey, local: Mapping[str, str]) -> Itera
         yield from overrides
 
 
-def _override(queue: Queue, view: QueueView, nodes: Mapping[str, Node]) -> Iterator[str]:
+def _override(queue: Queue, view: QueueView, nodes: Mapping[str, Node], tallies: Sequence[JobTally]) -> Iterator[str]:
     job = suggested_job(queue, nodes)
-    if job and (view.offer.jobs.running or 0) < FEWEST_JOBS:  # the VOs' own jobs are a better measure than a guess
+    if job and not _could_show_usual_job(tallies):  # that is a better measure than a guess
         yield f"      job: {as_yaml(job.request)}    # GUESS: {job.reason}"
     if view.offer.limits.wall_time is UNKNOWN:
         yield "      # max_wall_minutes: 4320    # TODO: the scheduler does not show this queue's time limit"
+
+
+def _could_show_usual_job(tallies: Sequence[JobTally]) -> bool:
+    running: Counter[str] = Counter()
+    for tally in tallies:
+        if tally.kind.state is JobState.RUNNING:
+            running[tally.kind.owner.group or tally.kind.owner.account] += tally.jobs
+    return max(running.values(), default=0) >= FEWEST_JOBS
 
 
 def _vos(vos: Mapping[str, VoGuess]) -> Iterator[str]:

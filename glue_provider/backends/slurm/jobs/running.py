@@ -27,7 +27,7 @@ from glue_provider.model import JobRequest, Owner
 
 _STATES = ("RUNNING", "CONFIGURING")  # a job that is ending has given back some of what it had
 # These differ from job to job. Without them, most jobs of a site have one of a few rows.
-_NOT_OF_SHAPE = dict.fromkeys(
+_NOT_OF_LAYOUT = dict.fromkeys(
     (
         "JobArrayID", "UserName", "GroupID", "Account", "SubmitTime", "EligibleTime", "StartTime", "EndTime",
         "TimeLimit", "PriorityLong", "NodeList", "SchedNodes", "ExcNodes", "tres_alloc", "MinMemory",
@@ -36,7 +36,7 @@ _NOT_OF_SHAPE = dict.fromkeys(
 )  # fmt: skip
 
 
-class _Shape(NamedTuple):
+class _Layout(NamedTuple):
     nodes: int
     cpus: int  # on each of them
     gpus: int
@@ -63,7 +63,7 @@ class RunningRequests:
         self._cpus_per_core = {each.node.name: each.resources.cpus_per_core for each in nodes}
         self._most_cpus_per_core = max(self._cpus_per_core.values(), default=1)
         self._magnetic = {hold.name for each in nodes for hold in each.resources.holds if any(hold.attracted)}
-        self._shape = lru_cache(maxsize=1024)(self._work_out_shape)
+        self._layout = lru_cache(maxsize=1024)(self._work_out_layout)
 
     def add(self, row: SqueueRow, owner: Owner) -> None:
         shows_request = row.State in _STATES and row.ReqNodes != squeue.UNKNOWN and self._exclusions is not None
@@ -73,23 +73,25 @@ class RunningRequests:
 
     def _request(self, row: SqueueRow) -> JobRequest:
         cpus_per_core = self._cpus_per_core.get(row.NodeList, self._most_cpus_per_core)
-        shape = self._shape(row._replace(**_NOT_OF_SHAPE), cpus_per_core, self._excluded(row))
+        layout = self._layout(row._replace(**_NOT_OF_LAYOUT), cpus_per_core, self._excluded(row))
         least_memory, in_all = tres.amount(tres.MEM, row.MinMemory), tres.memory_in(row.tres_alloc)
         # Only the total shows whether MinMemory is for each CPU. For a job that has one CPU, it may be.
         follows_cpus = bool(least_memory) and math.isclose(in_all, least_memory * int(row.NumCPUs), rel_tol=0.01)
-        memory = least_memory * shape.cpus if follows_cpus else max(math.ceil(in_all / shape.nodes), least_memory)
-        takes_all_memory = not least_memory and not (shape.gpus and in_all)  # that for each GPU shows only in the total
+        memory = least_memory * layout.cpus if follows_cpus else max(math.ceil(in_all / layout.nodes), least_memory)
+        takes_all_memory = not least_memory and not (
+            layout.gpus and in_all
+        )  # that for each GPU shows only in the total
         seconds = seconds_of(row.TimeLimit)
         return JobRequest(
-            cpus=shape.cpus * shape.nodes,
+            cpus=layout.cpus * layout.nodes,
             memory=None if takes_all_memory else memory,
-            gpus=shape.gpus,
+            gpus=layout.gpus,
             wall_time=None if seconds is None else int(min(seconds, FOR_EVER * 60)),
-            options=_own_options(row.Account, row.QOS, takes_all_memory, "+" in row.JobArrayID) + shape.options,
+            options=_own_options(row.Account, row.QOS, takes_all_memory, "+" in row.JobArrayID) + layout.options,
             memory_follows_cpus=follows_cpus,
         )
 
-    def _work_out_shape(self, row: SqueueRow, cpus_per_core: int, excluded: str) -> _Shape:
+    def _work_out_layout(self, row: SqueueRow, cpus_per_core: int, excluded: str) -> _Layout:
         nodes, exclusive = max(int(row.NumNodes), 1), squeue.exclusive_of(row, self._release)
         threads = 1 if self._has_task_per_core and row.cpus_per_task == "1" else threads_of(row)
         of_tasks = leading_number(row.NumTasks) * leading_number(row.cpus_per_task) / nodes
@@ -116,7 +118,7 @@ class RunningRequests:
             # A magnetic reservation takes jobs that did not ask for it.
             reservation="" if row.Reservation in self._magnetic else text_in(row.Reservation),
         )
-        return _Shape(nodes, cpus, gpus_asked(row), options.as_pairs())
+        return _Layout(nodes, cpus, gpus_asked(row), options.as_pairs())
 
     def _excluded(self, row: SqueueRow) -> str:
         if self._release >= squeue.FIRST_WITH_EXCLUDED_NODES:
