@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +15,11 @@ from glue_provider.admin.guesses import VoGuess, guess_vos, local_queues
 from glue_provider.admin.jobs import as_yaml, missing_defaults, suggested_job
 from glue_provider.app.reading import SchedulerReading
 from glue_provider.backends import Backend
-from glue_provider.backends.shared.job_choice import FEWEST_JOBS
 from glue_provider.common.nodesets import fold
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, printable
 from glue_provider.config import Config
-from glue_provider.model import UNKNOWN, JobState, JobTally, Node, Queue, Snapshot
+from glue_provider.model import UNKNOWN, Node, Queue, Snapshot
 from glue_provider.site.builder import Survey, survey
 from glue_provider.site.view import QueueView, SiteView
 
@@ -115,7 +113,7 @@ def _queues(snapshot: Snapshot, kept: Survey, local: Mapping[str, str]) -> Itera
     nodes = {node.name: node for node in snapshot.nodes}
     overrides = []
     for queue in kept.view.queues:
-        keys = list(_override(kept.queues[queue.name], queue, nodes, kept.ledger.in_queues([queue.name])))
+        keys = list(_override(kept.queues[queue.name], queue, nodes))
         if keys:
             overrides += [f"    {_quoted(glob.escape(queue.name))}:", *keys]
     if overrides:
@@ -123,20 +121,12 @@ def _queues(snapshot: Snapshot, kept: Survey, local: Mapping[str, str]) -> Itera
         yield from overrides
 
 
-def _override(queue: Queue, view: QueueView, nodes: Mapping[str, Node], tallies: Sequence[JobTally]) -> Iterator[str]:
+def _override(queue: Queue, view: QueueView, nodes: Mapping[str, Node]) -> Iterator[str]:
     job = suggested_job(queue, nodes)
-    if job and not _could_show_usual_job(tallies):  # that is a better measure than a guess
+    if job:
         yield f"      job: {as_yaml(job.request)}    # GUESS: {job.reason}"
     if view.offer.limits.wall_time is UNKNOWN:
         yield "      # max_wall_minutes: 4320    # TODO: the scheduler does not show this queue's time limit"
-
-
-def _could_show_usual_job(tallies: Sequence[JobTally]) -> bool:
-    running: Counter[str] = Counter()
-    for tally in tallies:
-        if tally.kind.state is JobState.RUNNING:
-            running[tally.kind.owner.group or tally.kind.owner.account] += tally.jobs
-    return max(running.values(), default=0) >= FEWEST_JOBS
 
 
 def _vos(vos: Mapping[str, VoGuess]) -> Iterator[str]:

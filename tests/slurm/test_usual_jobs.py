@@ -202,12 +202,6 @@ def test_a_waiting_job_that_excludes_other_nodes_than_the_usual_job_has_no_last_
     assert not any("has not started" in sentence for sentence in because(site))
 
 
-def test_init_guesses_no_job_where_it_would_replace_a_usual_one(site):
-    for number, is_guessed in ((9, True), (10, False)):
-        site.jobs(*running(number, partition="gpu", NodeList="gpu01"))
-        assert ("job: {gpus: 1}" in run("init", "--replay", site.recording).stdout) == is_guessed
-
-
 def test_a_queue_is_open_before_a_maintenance_while_the_job_of_one_vo_fits(site):
     site.answer(RESERVATIONS, reservation("wn[001-002],fat01", start=2400, flags="MAINT"))
     for limit, status in (("10:00", "Production"), ("1:00:00", "Draining")):
