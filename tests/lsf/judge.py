@@ -5,6 +5,9 @@
 FreeJobSlots counts the jobs that start behind those that wait. Fair shares can let new jobs pass the waiting jobs of
 their own queue, so such a queue first gets one cycle without them. `--overtake` leaves that cycle out.
 
+At most sites, ten or more jobs of one kind run for the judged VO, and the same job is then submitted. An esub sets the
+size and the requirement of half of these. At the other sites, the job is configured or asks for nothing.
+
 A site takes about two minutes, most of it waiting for cycles, so several run side by side.
 """
 
@@ -19,6 +22,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from glue_provider.backends.lsf.settings import SOON_SECONDS
+from glue_provider.backends.shared.job_choice import FEWEST_JOBS
 from tests.lsf.live import CYCLE_SECONDS, ISOLATED, MASTER, MEMBERS, NEW_JOB_SECONDS, Volclava
 from tests.lsf.sites import draw_site
 from tests.support.command import run
@@ -31,6 +35,8 @@ _ATTEMPTS = 3
 def judge(lsf, site, folder, may_overtake):
     """None if a cycle came before the new jobs were ready. They would then not have been submitted "now"."""
     _prepare(lsf, site)
+    if not _has_usual_job(lsf, site):  # the site has let too few of them start
+        site.usual_jobs.pop(site.vo, None)
     cycles = lsf.cycles()
     _change_between_cycles(lsf, site)
     changed_at, last_cycle = time.time(), cycles + SOON_SECONDS // CYCLE_SECONDS
@@ -59,6 +65,7 @@ def judge(lsf, site, folder, may_overtake):
 def _prepare(lsf, site):
     """It ends just after a cycle."""
     lsf.start()
+    _start_usual_jobs(lsf, site)
     for jobs in (site.first_jobs, site.backlog):
         for user, options in jobs:
             lsf.submit(user, *options)
@@ -68,10 +75,31 @@ def _prepare(lsf, site):
         time.sleep(2)
 
 
+def _start_usual_jobs(lsf, site):
+    for vo, job in site.usual_jobs.items():
+        for place, user in enumerate(MEMBERS[vo]):
+            tasks = len(range(place, job.running, len(MEMBERS[vo])))
+            lsf.submit(user, "-q", site.queue, "-J", f"usual[1-{tasks}]", *job.options)
+    earlier = None
+    while (waiting := lsf.jobs("PEND")) and (waiting != earlier or (site.has_accept_interval and not _is_stuck(lsf))):
+        time.sleep(NEW_JOB_SECONDS)
+        lsf.wait_for_cycles()
+        earlier = waiting
+
+
+def _is_stuck(lsf):
+    return "Just started" not in lsf("bjobs", "-u", "all", "-p")
+
+
+def _has_usual_job(lsf, site):
+    return sum(len(lsf.jobs("RUN", named="usual", user=user)) for user in MEMBERS[site.vo]) >= FEWEST_JOBS
+
+
 def _change_between_cycles(lsf, site):
     if site.is_idle:
         lsf.end_jobs(lsf.jobs("PEND"))
-    running = lsf.jobs("RUN")
+    usual = lsf.jobs("RUN", named="usual")
+    running = [job for job in lsf.jobs("RUN") if job not in usual]
     ending = [job for place, job in enumerate(running) if place * 0.618 % 1 < site.share_that_ends]
     lsf.end_jobs(ending)
     for host in site.closed_hosts:
@@ -108,8 +136,16 @@ def _pause_lower_queues(lsf, site):
 
 def _submit_reference_jobs(lsf, site):
     options = [word.format(value) for key, value in site.reference_job.items() for word in _OPTIONS[key]]
+    usual = site.usual_jobs.get(site.vo)
+    name = f"trial{'-usual' if usual else ''}[1-{_unused_slots(lsf) + 1}]"
     for user in MEMBERS[site.vo]:
-        lsf.submit(user, "-q", site.queue, "-J", f"trial[1-{sum(site.hosts.values())}]", *options)
+        lsf.submit(user, "-q", site.queue, "-J", name, *(usual.options if usual else options))
+
+
+def _unused_slots(lsf):
+    """With the reserved ones."""
+    rows = [row.split() for row in lsf("bhosts", "-w").splitlines()[1:]]
+    return sum(int(slots) - int(running) for _, _, _, slots, _, running, *_ in rows)
 
 
 def _count_starts(lsf, site, most_cycles):
@@ -134,7 +170,7 @@ def _judge_here(options):
         row = {"queue": site.queue, "vo": site.vo, "attribute": "GlueCEStateFreeJobSlots", "value": verdict.started}
         (folder / "truth.json").write_text(json.dumps({"about": "", "expect": [row]}, indent=1) + "\n")
         shutil.copytree(folder, options.keep / str(site.seed), dirs_exist_ok=True)
-    print(json.dumps(verdict))
+    print(json.dumps(verdict and [site.vo in site.usual_jobs, verdict]))
 
 
 def _judge_isolated(options, seed):
@@ -144,9 +180,10 @@ def _judge_isolated(options, seed):
     for _ in range(_ATTEMPTS):
         with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
             done = subprocess.run([*command, "--inside", scratch], stdout=subprocess.PIPE, text=True)
-        if not done.returncode and (fields := json.loads(done.stdout)):
-            print(f"site {seed}: {Verdict(*fields)}", flush=True)
-            return Verdict(*fields)
+        if not done.returncode and (answer := json.loads(done.stdout)):
+            is_usual, verdict = answer[0], Verdict(*answer[1])
+            print(f"site {seed}: {verdict}{', with a usual job' if is_usual else ''}", flush=True)
+            return is_usual, verdict
         print(f"site {seed}: {'it failed' if done.returncode else 'a cycle came too early'}", flush=True)
     return None
 
@@ -167,8 +204,9 @@ def main():
         return
     seeds = range(options.first_seed, options.first_seed + options.number)
     with ThreadPoolExecutor(options.at_once) as pool:
-        verdicts = list(pool.map(lambda seed: _judge_isolated(options, seed), seeds))
-    print(score([verdict for verdict in verdicts if verdict]) + f"; {verdicts.count(None)} sites not judged")
+        judged = list(filter(None, pool.map(lambda seed: _judge_isolated(options, seed), seeds)))
+    print("with a usual job:", score([verdict for is_usual, verdict in judged if is_usual]))
+    print(score([verdict for _, verdict in judged]) + f"; {len(seeds) - len(judged)} sites not judged")
 
 
 if __name__ == "__main__":

@@ -54,6 +54,8 @@ Begin Resource
 RESOURCENAME TYPE INTERVAL INCREASING DESCRIPTION
 ssd Boolean () () (A fast disk)
 lic Numeric () N (Licences)
+gpu Numeric () N (GPUs)
+os String () () (The operating system)
 End Resource
 """
 
@@ -89,6 +91,7 @@ class Volclava:
         self._folder.chmod(0o755)
         self._name_hosts_and_users()
         self._configure()
+        self._install_esub()
         compiler = ["cc", "-shared", "-fPIC", "-x", "c", "-o", self.env["LD_PRELOAD"], "-"]
         subprocess.run(compiler, input=_OWN_ADDRESS, text=True, check=True)
         self._start_on_all_hosts("lim")
@@ -99,10 +102,10 @@ class Volclava:
     def submit(self, user, *options):
         self("bsub", "-o", "/dev/null", *options, "sleep 99999", user=user)
 
-    def jobs(self, status, named=""):
+    def jobs(self, status, named="", user="all"):
         """Their IDs. That of an array's task is such as `12[3]`."""
         found = []
-        for row in self("bjobs", "-u", "all", "-w").splitlines():
+        for row in self("bjobs", "-u", user, "-w").splitlines():
             job, _, state = row.split()[:3]
             if state == status and named in row:
                 found.append(job + "".join(re.findall(r"\[\d+\]", row)))
@@ -144,7 +147,7 @@ class Volclava:
         (folder / "logdir").mkdir()
         settings = {
             **dict.fromkeys(("LSF_CONFDIR", "LSB_CONFDIR", "LSB_SHAREDIR", "LSF_LOGDIR"), folder),
-            "LSF_SERVERDIR": self._prefix / "sbin",
+            "LSF_SERVERDIR": folder / "sbin",
             "LSF_BINDIR": self.bin_dir,
             "LSF_AUTH": "eauth",
             "LSF_LIM_PORT": 6322,
@@ -157,6 +160,9 @@ class Volclava:
             "LSF_PIM_SLEEPTIME_UPDATE": "y",
         }
         servers = [f"{name} Xeon linux 1 - ({'ssd' if name in site.with_ssd else ''})" for name in self._addresses]
+        gpus = " ".join(f"{site.gpus.get(name, 0)}@[{name}]" for name in site.hosts)
+        systems = " ".join(f"el{9 if name in site.with_el9 else 8}@[{name}]" for name in site.hosts)
+        shared = [f"lic ({site.licences}@[all])", f"gpu ({gpus})", f"os ({systems})"]
         files = {
             "lsf.conf": "".join(f"{name}={value}\n" for name, value in settings.items()),
             "lsf.shared": _SHARED,
@@ -164,7 +170,7 @@ class Volclava:
             "lsf.cluster.judged": section("ClusterAdmins", "Administrators = root")
             + section("Parameters", "EXINTERVAL = 5")
             + section("Host", "HOSTNAME model type server r1m RESOURCES", *servers)
-            + section("ResourceMap", "RESOURCENAME LOCATION", f"lic ({site.licences}@[all])"),
+            + section("ResourceMap", "RESOURCENAME LOCATION", *shared),
             "lsb.hosts": section(
                 "Host", "HOST_NAME MXJ", f"{MASTER} 0", *(f"{name} {slots}" for name, slots in site.hosts.items())
             ),
@@ -184,6 +190,19 @@ class Volclava:
         }
         for name, text in files.items():
             (folder / name).write_text(text)
+
+    def _install_esub(self):
+        """It changes the jobs that are meant as their VO's usual ones."""
+        servers = self._folder / "sbin"
+        servers.mkdir()
+        for program in (self._prefix / "sbin").iterdir():
+            (servers / program.name).symlink_to(program)
+        lines = ["#!/bin/sh", 'grep -q "JOB_NAME=.*usual" $LSB_SUB_PARM_FILE || exit 0']
+        for vo, job in self._site.usual_jobs.items():
+            for name, value in job.by_esub.items():
+                lines.append(f"test $(id -gn) = {vo} && echo '{name}={value}' >> $LSB_SUB_MODIFY_FILE")
+        (servers / "esub").write_text("\n".join([*lines, "exit 0\n"]))
+        (servers / "esub").chmod(0o755)
 
     def _start_on_all_hosts(self, daemon):
         for name in self._addresses:

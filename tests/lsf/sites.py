@@ -4,8 +4,7 @@ import random
 from dataclasses import dataclass, field
 
 from tests.lsf.live import MEMBERS
-
-_ONE_HOST = "span[hosts=1]"
+from tests.lsf.usual_jobs import ONE_HOST, draw_usual_job
 
 
 @dataclass
@@ -14,11 +13,14 @@ class DrawnSite:
     is_idle: bool
     hosts: dict = field(default_factory=dict)  # with their slots
     with_ssd: list = field(default_factory=list)
+    with_el9: list = field(default_factory=list)  # as the value of the resource `os`
+    gpus: dict = field(default_factory=dict)  # by host
     licences: int = 0
     accept_interval: int = 0  # in cycles
     queues: dict = field(default_factory=dict)  # with their settings
     user_slots: dict = field(default_factory=dict)  # MAX_JOBS of users and groups
     fails_for_vo: bool = False  # the judged queue's PRE_EXEC fails for the judged VO, which no command shows
+    usual_jobs: dict = field(default_factory=dict)  # by VO, in the judged queue; they start before all others
     # Each job is its user and bsub's options. There is a cycle after the first jobs, and another after the backlog.
     first_jobs: list = field(default_factory=list)
     backlog: list = field(default_factory=list)
@@ -52,6 +54,8 @@ def draw_site(seed, idle=False):
     site.reference_job = dice.choice([{}, {}, {}, {}, {"cpus": 2}, {"cpus": 4}, {"memory_mb": 3000}])
 
     slots = sum(site.hosts.values())
+    if dice.random() < 0.75:
+        _draw_usual_jobs(dice, site)
     site.first_jobs = _draw_jobs(dice, site, slots * dice.uniform(*(0, 0.6) if idle else (0.4, 0.9)))
     if idle:
         return site
@@ -60,9 +64,17 @@ def draw_site(seed, idle=False):
     site.share_that_ends = dice.choice([0, 0.2, 0.4, 0.6])
     if dice.random() < 0.6 or not site.backlog:
         site.new_jobs = _draw_jobs(dice, site, slots * dice.uniform(0.05, 0.35))
-    if dice.random() < 0.06:
+    if dice.random() < 0.06 and site.vo not in site.usual_jobs:
         _break_for_vo(site)
     return site
+
+
+def _draw_usual_jobs(dice, site):
+    site.reference_job = {}
+    vos = dice.choice([[site.vo]] * 5 + [[site.vo, "lhcb"], ["lhcb"]])
+    site.usual_jobs = {vo: draw_usual_job(dice, site, site.queue) for vo in vos}
+    for name in site.user_slots:
+        site.user_slots[name] += max(job.running * job.slots for job in site.usual_jobs.values())
 
 
 def _break_for_vo(site):
@@ -86,7 +98,7 @@ def _draw_queues(dice, site):
         if dice.random() < 0.3:
             queue[dice.choice(["QJOB_LIMIT", "UJOB_LIMIT", "HJOB_LIMIT"])] = dice.choice([4, 6, 8, 12, 20])
         if dice.random() < 0.25:
-            queue["RES_REQ"] = dice.choice([_ONE_HOST, _ONE_HOST, "rusage[mem=4000]", "rusage[lic=1]", "select[ssd]"])
+            queue["RES_REQ"] = dice.choice([ONE_HOST, ONE_HOST, "rusage[mem=4000]", "rusage[lic=1]", "select[ssd]"])
         if name != "wide" and dice.random() < 0.15:
             queue["FAIRSHARE"] = "USER_SHARES[[default,1]]"
         if name == "prod" and dice.random() < 0.3:
@@ -112,7 +124,7 @@ def _draw_jobs(dice, site, slots):
 
 
 def _draw_needs(dice, site, queue, size):
-    needs = [_ONE_HOST] if size > 1 and dice.random() < 0.7 else []
+    needs = [ONE_HOST] if size > 1 and dice.random() < 0.7 else []
     if dice.random() < 0.25:
         needs.append(dice.choice(["rusage[mem=1000]", "rusage[mem=3500]", "rusage[lic=1]", "select[ssd]"]))
     options = ["-R", " ".join(sorted(needs))] if needs else []
@@ -127,15 +139,15 @@ def _draw_backlog(dice, site):
     slots, jobs = sum(site.hosts.values()), []
     if "wide" in site.queues:
         for _ in range(dice.randint(1, 2)):
-            shape = dice.choice([[], [], ["-R", _ONE_HOST], ["-R", "span[ptile=4]"]])
-            size = 8 if _ONE_HOST in shape else 4 * dice.randint(2, max(slots // 5, 2))
+            shape = dice.choice([[], [], ["-R", ONE_HOST], ["-R", "span[ptile=4]"]])
+            size = 8 if ONE_HOST in shape else 4 * dice.randint(2, max(slots // 5, 2))
             jobs.append((_draw_user(dice), ["-q", "wide", "-n", str(size), "-W", "600", *shape]))
     for _ in range(dice.randint(1, 3)):
         many = ["-q", dice.choice(list(site.queues)), "-J", f"pilot[1-{dice.randint(2, 12)}]"]
         kinds = [
-            [*many, "-n", "8", "-R", _ONE_HOST],
-            [*many, "-n", "8", "-R", _ONE_HOST],
-            [*many, "-n", "4", "-R", _ONE_HOST],
+            [*many, "-n", "8", "-R", ONE_HOST],
+            [*many, "-n", "8", "-R", ONE_HOST],
+            [*many, "-n", "4", "-R", ONE_HOST],
             many,
             [*many[:3], "throttled[1-20]%2"],
             [*many, *dice.choice([["-H"], ["-w", "done(1)"], ["-R", "select[maxmem>900000]"]])],

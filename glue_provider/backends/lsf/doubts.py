@@ -5,14 +5,13 @@ suggests that it limits jobs.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 from glue_provider.backends.lsf.commands import tables
-from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.running import LsfCommands
 from glue_provider.backends.lsf.limits.lsb_resources import read_listing
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
-from glue_provider.backends.lsf.queues.res_req import SMALLEST_USUAL_MB, UNIT_SETTING
+from glue_provider.backends.lsf.queues.res_req import ResReq
 from glue_provider.backends.lsf.settings import PENDING_LIMITS, SOON_SECONDS, LsfParameters
 from glue_provider.backends.shared.doubts import SettingNames, doubt_about
 from glue_provider.common.free_text import if_plain
@@ -29,7 +28,7 @@ def _names(text: str) -> frozenset[str]:
 COUNTED_IN_QUEUES = {
     *_names("USERS HOSTS RES_REQ USER_SHARES RUN_WINDOW RUN_WINDOWS DISPATCH_WINDOW DISPATCH_WINDOWS"),
     *("DEFAULT LIMITS", "MAXIMUM LIMITS", "DEFAULT HOST SPECIFICATION", "SCHEDULING POLICIES"),
-    *_names("RESRSV_LIMIT HOSTLIMIT_PER_JOB"),  # reference_job/planner.py doubts these for the jobs that they concern
+    *_names("RESRSV_LIMIT HOSTLIMIT_PER_JOB"),  # reference_job/doubts.py doubts these for the jobs that they concern
 }
 # Harmless settings whose names look like limits. They end or reorder jobs, or their effect is in the hosts' RSV.
 _HARMLESS_IN_QUEUES = {
@@ -69,7 +68,7 @@ PARAMETERS = SettingNames(
 )
 
 
-def doubts_about_queue(queue: LsfQueue) -> Iterator[Doubt]:
+def doubts_about_queue(queue: LsfQueue, requirements: ResReq) -> Iterator[Doubt]:
     settings = {**dict.fromkeys(queue.job_limits.other_names, ""), **queue.settings}
     yield from _QUEUE_SETTINGS.doubts(f"queue {queue.name}", settings)
     policies = re.sub(r"\[.*?\]", " ", queue.settings.get("SCHEDULING POLICIES", ""))  # EXCLUSIVE[rack]
@@ -78,23 +77,13 @@ def doubts_about_queue(queue: LsfQueue) -> Iterator[Doubt]:
             yield Doubt(f"queue {queue.name} has the scheduling policy {policy}", policy)
     for column, text in queue.unreadable.items():
         yield Doubt(f"queue {queue.name} shows its {column} as {text[:80]!r}", column)
+    for part in requirements.uncounted:
+        yield Doubt(f"the RES_REQ of queue {queue.name} has {part[:80]}", "RES_REQ")
+    if queue.limits.job_slots is UNKNOWN:
+        yield Doubt(f"queue {queue.name} has a PROCLIMIT in an unknown form", "PROCLIMIT")
     if queue.schedule_delay > SOON_SECONDS:
         cause = f"queue {queue.name} holds each new job for {queue.schedule_delay} seconds"
         yield Doubt(cause, "NEW_JOB_SCHED_DELAY")
-
-
-def doubts_about_unit(
-    queue: LsfQueue, hosts: Iterable[str], cluster: LsfCluster, environment: Mapping[str, str]
-) -> Iterator[Doubt]:
-    """No command shows the unit of `rusage[mem=4]`. A small number that the hosts could hold in GB may be GB."""
-    if UNIT_SETTING in environment or UNIT_SETTING in cluster.parameters.values:
-        return
-    largest = max((cluster.hosts[name].static.hardware.memory or 0 for name in hosts), default=0)
-    for size in cluster.requirements[queue.name].bare_sizes:
-        if 0 < size < SMALLEST_USUAL_MB and size * 1024 <= largest:
-            cause = f"the size {size:g} in the RES_REQ of queue {queue.name} may not be in MB"
-            yield Doubt(f"{cause} (batch.env can give {UNIT_SETTING})", UNIT_SETTING)
-            return
 
 
 def doubts_about_parameters(parameters: LsfParameters) -> Iterator[Doubt]:

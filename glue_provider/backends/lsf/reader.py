@@ -1,6 +1,6 @@
 """An LSF cluster's answers, put together."""
 
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from glue_provider.backends.base import Request
@@ -9,7 +9,7 @@ from glue_provider.backends.lsf.commands import tables
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.running import BJOBS, BJOBS_LONG, LsfCommands, bhosts, busers
 from glue_provider.backends.lsf.jobs.asking import ask_for_jobs, ask_for_throttles
-from glue_provider.backends.lsf.jobs.waiting import LsfWaitingJobs, WaitingJobsReader
+from glue_provider.backends.lsf.jobs.waiting import WaitingJobsReader
 from glue_provider.backends.lsf.limits.busers import BusersLimits, read_user_rows
 from glue_provider.backends.lsf.limits.lsb_resources import LsbResources, read_resource_limits
 from glue_provider.backends.lsf.limits.members import members_and_others
@@ -18,11 +18,17 @@ from glue_provider.backends.lsf.nodes.resources import ask_for_resources, resour
 from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.access import ask_for_divided_groups
 from glue_provider.backends.lsf.queues.builder import LsfQueueBuilder
-from glue_provider.backends.lsf.queues.definitions import LsfQueue, read_queues
+from glue_provider.backends.lsf.queues.definitions import read_queues
 from glue_provider.backends.lsf.queues.res_req import read_requirements, size_unit, unit_of_jobs
-from glue_provider.backends.lsf.reference_job.size import job_size
 from glue_provider.backends.lsf.reservations import ask_for_reservations
 from glue_provider.backends.lsf.settings import LsfParameters, read_parameters, read_product
+from glue_provider.backends.lsf.usual_job.learning import (
+    LsfJobChoices,
+    UsualJobLearner,
+    could_have_usual_job,
+    has_learned_lately,
+)
+from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
 from glue_provider.model import Detail, Details, Snapshot
 from glue_provider.runner import Runner
@@ -30,15 +36,16 @@ from glue_provider.runner import Runner
 
 def read(runner: Runner, request: Request) -> Snapshot:
     commands = LsfCommands(runner)
-    cluster = _ask_for_cluster(commands, runner, request)
+    cluster, reads_requests = _ask_for_cluster(commands, runner, request)
+    choices = LsfJobChoices(JobChooser(request, runner.now))
+    if reads_requests and not cluster.jobs.are_hidden:
+        cluster, choices = _read_requests(commands, cluster, UsualJobLearner(cluster, request, runner.people))
 
     nodes = {name: hosts.node_of(host, cluster.reservations.idle_slots[name]) for name, host in cluster.hosts.items()}
-    builder = LsfQueueBuilder(cluster, nodes, request, runner.people)
+    builder = LsfQueueBuilder(cluster, nodes, request, runner.people, choices)
     queues = tuple(map(builder.build, cluster.queues.values()))
-    sizes = {name: job_size(queue, cluster, request.job_in(name)) for name, queue in cluster.queues.items()}
-    spans = {name: size.span for name, size in sizes.items()}
     fair_shares = tuple(share for queue in cluster.queues.values() for share in queue.fair_shares)
-    members, other_people = members_and_others(cluster, spans, runner.people)
+    members, other_people = members_and_others(cluster, runner.people)
     snapshot = Snapshot(
         product="lsf",
         version=cluster.product.version,
@@ -47,7 +54,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=tuple(nodes.values()),
         jobs=cluster.jobs.tallies,
         jobs_hidden=cluster.jobs.are_hidden,
-        rivals=builder.rivals(sizes),
+        rivals=builder.rivals(),
+        usual_jobs=choices.chooser.to_remember(),
         members=members,
         other_people=other_people,
         reservations=tuple(cluster.reservations.listed) if cluster.reservations.are_known else None,
@@ -57,7 +65,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
     return with_members(snapshot, unix_owners(users_on_access_lists(queues), runner.people))
 
 
-def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) -> LsfCluster:
+def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) -> tuple[LsfCluster, bool]:
+    """All but the long listing of jobs, and whether that has been asked for."""
     notices, now = commands.notices, datetime.fromtimestamp(runner.now, runner.zone)
     product = commands.read("lsid", read_product)
     commands.start("bqueues -l", "lshosts -w", "lsload -w", "bmgroup -r -w", "bugroup -r -w")
@@ -70,7 +79,10 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
     commands.start(bhosts(product))
 
     batch = commands.read(bhosts(product), hosts.read_batch_hosts, notices)
-    reads_requests = request.details == Detail.ALL or _could_have_rivals(queues, batch)
+    # The long listing is costly. On a site that is full, waiting jobs change nothing, and a recent usual job will do.
+    has_room = any(host.status == "ok" or host.reserved for host in batch.values())
+    jobs_wait = any(queue.has_waiting_jobs for queue in queues)
+    reads_requests = request.details == Detail.ALL or (has_room and jobs_wait)
     commands.start(BJOBS)
     if reads_requests:
         commands.start_optional(BJOBS_LONG)  # at once, so that the two list the same jobs
@@ -78,7 +90,9 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
     measured = commands.read("lsload -w", hosts.read_measured_hosts, notices)
     host_groups = commands.read("bmgroup -r -w", tables.groups, "HOSTS")
     user_groups = commands.read("bugroup -r -w", tables.groups, "USERS")
-    jobs = ask_for_jobs(commands, runner, queues, batch, user_rows, request.details)
+    jobs = ask_for_jobs(commands, runner, queues, batch, user_rows, request)
+    if not reads_requests and (has_room or not has_learned_lately(request, runner.now)):
+        reads_requests = bool(could_have_usual_job(jobs, request))
 
     parameters = commands.read_limits("bparams -l", "the settings of lsb.params", read_parameters) or LsfParameters()
     reservations = ask_for_reservations(commands, now)
@@ -89,20 +103,18 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
     unit = size_unit(request.batch.env, parameters, product)
     requirements = {queue.name: read_requirements(queue.settings.get("RES_REQ", ""), unit) for queue in queues}
     named = resources_named(queues, requirements, request)
-    resources = ask_for_resources(commands, named, batch, keeps_all=reads_requests)
-    throttles = ask_for_throttles(commands) if reads_requests or Detail.ARRAYS in request.details else ()
-    waiting, job_unit = LsfWaitingJobs(), unit_of_jobs(unit, product)
-    if reads_requests and not jobs.are_hidden:
-        waiting = WaitingJobsReader(product, now, parameters.cycle, job_unit, throttles).ask(
-            commands, jobs, queues, user_rows or {}
-        )
+    remembers_jobs = any(request.usual_jobs.values())
+    resources = ask_for_resources(commands, named, batch, keeps_all=reads_requests or (has_room and remembers_jobs))
+    needs_throttles = (reads_requests and jobs_wait) or Detail.ARRAYS in request.details
+    throttles = ask_for_throttles(commands) if needs_throttles else ()
     divided_groups = ask_for_divided_groups(commands, queues, user_groups)
-    return LsfCluster(
+    cluster = LsfCluster(
         product=product,
         now=now,
         parameters=parameters,
         queues={queue.name: queue for queue in queues},
-        job_unit=job_unit,
+        unit=unit,
+        job_unit=unit_of_jobs(unit, product),
         requirements=requirements,
         hosts=hosts.join(batch, described, measured, product),
         host_groups=host_groups,
@@ -110,7 +122,6 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         values=HostValues(product, described, resources, requirements.values(), request.submit_hosts),
         reservations=reservations,
         jobs=jobs,
-        waiting=waiting,
         throttles=throttles,
         user_groups=user_groups,
         divided_groups=divided_groups,
@@ -118,9 +129,15 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         lsb_resources=LsbResources(limits, [queue.name for queue in queues], user_groups, runner.people),
         doubts=[*site_doubts, *commands.doubts],
     )
+    return cluster, reads_requests
 
 
-def _could_have_rivals(queues: Sequence[LsfQueue], batch: Mapping[str, hosts.BatchHost]) -> bool:
-    """The long listing is costly. On a site that is full, it would change nothing."""
-    has_room = any(host.status == "ok" or host.reserved for host in batch.values())
-    return has_room and any(queue.has_waiting_jobs for queue in queues)
+def _read_requests(
+    commands: LsfCommands, cluster: LsfCluster, learner: UsualJobLearner
+) -> tuple[LsfCluster, LsfJobChoices]:
+    """One pass over the long listing gives the waiting jobs and the usual ones."""
+    reader = WaitingJobsReader(
+        cluster.product, cluster.now, cluster.parameters.cycle, cluster.job_unit, cluster.throttles, learner.add
+    )
+    waiting = reader.ask(commands, cluster.jobs, list(cluster.queues.values()), cluster.busers.user_rows)
+    return replace(cluster, waiting=waiting), learner.choices(reader.is_believed)

@@ -48,7 +48,7 @@ class LsfRecording:
             **dict.fromkeys(("bhosts -s", "lshosts -s", "lsload -s"), self._shared_resources),
             "lsinfo": lambda output: self._long_listing.noting_words(_resource_kinds(output)),
             "bugroup -l": _divided_groups,
-            "blimits -c": _resource_limits,
+            "blimits -c": lambda output: self._long_listing.noting_words(_resource_limits(output)),
             **dict.fromkeys(("bresources -g", "bhpart"), _whether_empty),
         }
         if command not in keepers:
@@ -82,7 +82,10 @@ class LsfRecording:
 
     def _value(self, resource: str, cell: str) -> str:
         is_figure = loads.number(loads.figure(cell)) is not None
-        return cell if is_figure or resource in self._in_conditions else if_plain(cell)
+        if is_figure or if_plain(cell) == cell or resource in self._in_conditions:
+            self._long_listing.words.update(re.findall(r"\w+", cell) if not is_figure else ())
+            return cell
+        return self._long_listing.disguised(cell)
 
     def _jobs(self, output: Output) -> Iterator[str]:
         return _job_rows(self._long_listing.noting_jobs(rows.read_rows(output)))

@@ -1,7 +1,7 @@
 """All that the commands said, from which the queues and the members are built."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 from typing import Optional
@@ -29,6 +29,7 @@ class LsfCluster:
     now: datetime
     parameters: LsfParameters
     queues: Mapping[str, LsfQueue]
+    unit: SizeUnit  # of the sizes in RES_REQ
     job_unit: SizeUnit  # of the sizes in `bjobs -UF`
     requirements: Mapping[str, ResReq]  # by queue
     hosts: Mapping[str, LsfHost]
@@ -37,13 +38,13 @@ class LsfCluster:
     values: HostValues
     reservations: LsfReservations
     jobs: LsfJobs
-    waiting: LsfWaitingJobs
     throttles: tuple[Throttle, ...]
     user_groups: Groups
     divided_groups: Optional[Groups]  # the members who get a part of each group's share; None: unknown
     busers: BusersLimits
     lsb_resources: LsbResources
     doubts: Sequence[Doubt]  # for all queues
+    waiting: LsfWaitingJobs = field(default_factory=LsfWaitingJobs)
 
     @cached_property
     def highest_cpu_factor(self) -> Optional[float]:
@@ -54,16 +55,27 @@ class LsfCluster:
         """Those that waiting jobs may reserve."""
         if not self.waiting:
             return frozenset()
+        of_queues = [
+            self.requirements[name]
+            for name, queue in self.queues.items()
+            if queue.has_waiting_jobs or self._hides_amounts
+        ]
+        pooled = [pool.name for pool in self.resources.pools or () if self._hides_amounts]
+        return frozenset({"mem", *pooled}).union(*(each.reserved for each in (*self._of_waiting_jobs, *of_queues)))
+
+    def contested_with(self, reserved: Iterable[str]) -> frozenset[str]:
+        """Likewise, for a reference job that reserves these. A job that hides its amounts may reserve them too."""
+        return self.contested_resources.union(reserved) if self._hides_amounts else self.contested_resources
+
+    @cached_property
+    def _of_waiting_jobs(self) -> list[ResReq]:
         texts = {each.request.requirement for each in self.waiting.kinds}
         texts.update(each.request.requirement for each in self.waiting.reservations)
-        requirements = [read_requirements(text, self.job_unit) for text in texts]
-        if self.waiting.undescribed or any(each.hides_amounts for each in requirements):
-            pooled = (pool.name for pool in self.resources.pools or ())
-            return frozenset({"mem", *pooled}).union(
-                *(each.reserved for each in (*requirements, *self.requirements.values()))
-            )
-        requirements += (self.requirements[name] for name, queue in self.queues.items() if queue.has_waiting_jobs)
-        return frozenset({"mem"}).union(*(each.reserved for each in requirements))
+        return [read_requirements(text, self.job_unit) for text in texts]
+
+    @cached_property
+    def _hides_amounts(self) -> bool:
+        return bool(self.waiting.undescribed) or any(each.hides_amounts for each in self._of_waiting_jobs)
 
     def accept_interval(self, queue: LsfQueue) -> int:
         """The seconds that a host lets pass after a new job, before it takes one of this queue."""

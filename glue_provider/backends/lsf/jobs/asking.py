@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple, Optional
 
+from glue_provider.backends.base import Request
 from glue_provider.backends.lsf.commands.running import BJOBS, BJOBS_ARRAYS, BJOBS_PENDING, LsfCommands
 from glue_provider.backends.lsf.jobs.by_host import JobsByHost
 from glue_provider.backends.lsf.jobs.forgeries import remove_forged_rows
@@ -20,6 +21,7 @@ class LsfJobs(NamedTuple):
     by_host: JobsByHost
     are_hidden: bool
     ids: ListedIds
+    running_ids: Mapping[str, ListedIds]  # by VO
 
 
 def ask_for_jobs(
@@ -28,7 +30,7 @@ def ask_for_jobs(
     queues: Sequence[LsfQueue],
     hosts: Container[str],
     user_rows: Optional[Mapping[str, BusersRow]],
-    details: Detail,
+    request: Request,
 ) -> LsfJobs:
     """`queues` and `user_rows` must have been read before, so that a job that ends meanwhile does not look forged."""
 
@@ -36,12 +38,12 @@ def ask_for_jobs(
         return commands.attempt("bqueues -w", "jobs that have just started may be left out", read_slot_counts) or {}
 
     by_host = JobsByHost(hosts, runner.now)
-    listing = LsfJobListing(runner, _ask_for_reasons(commands, queues, details), by_host)
+    listing = LsfJobListing(runner, _ask_for_reasons(commands, queues, request.details), by_host, request.vo_of)
     commands.read(BJOBS, listing.read, commands.notices)
     are_hidden = _are_hidden(listing, queues, runner.people.me)
     if notice := remove_forged_rows(listing, queues, user_rows, count_again):
         commands.notices.append(notice)
-    return LsfJobs(() if are_hidden else listing.tallies(), by_host, are_hidden, listing.ids)
+    return LsfJobs(() if are_hidden else listing.tallies(), by_host, are_hidden, listing.ids, listing.running_ids)
 
 
 def ask_for_throttles(commands: LsfCommands) -> tuple[Throttle, ...]:

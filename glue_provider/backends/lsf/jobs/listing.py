@@ -2,6 +2,7 @@
 
 import heapq
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
@@ -75,13 +76,17 @@ class LsfJobListing:
     afterwards. So that it can name the job and undo its false date, a few rows with each key are held back.
     """
 
-    def __init__(self, runner: Runner, reasons: pending.LsfPendingReasons, by_host: JobsByHost) -> None:
+    def __init__(
+        self, runner: Runner, reasons: pending.LsfPendingReasons, by_host: JobsByHost, vo_of: Callable[[Owner], str]
+    ) -> None:
         self.rows: dict[SlotCountKey, RowsWithKey] = defaultdict(RowsWithKey)
         self.ids = ListedIds()
+        self.running_ids: dict[str, ListedIds] = defaultdict(ListedIds)  # by VO
         self.first: Optional[LsfJob] = None
         self._runner = runner
         self._reasons = reasons
         self._by_host = by_host
+        self._vo_of = vo_of
         self._tallies = Tallies(runner.now)
 
     def read(self, output: Output, notices: list[Notice]) -> None:
@@ -126,6 +131,8 @@ class LsfJobListing:
         key = SlotCountKey(row.user, row.queue, is_started=state in _STARTED)
         hosts = ":".join(row.hosts) if key.is_started else ""
         slots = sum(slots_by_host(hosts).values()) if key.is_started else 1
+        if row.status == "RUN" and (vo := self._vo_of(owner)):
+            self.running_ids[vo].add(row.job)
 
         rows = self.rows[key]
         if not tally.jobs:

@@ -23,6 +23,7 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.lsf.jobs.ids import ListedIds
 from glue_provider.backends.lsf.jobs.pending import Hindrance, hindrance_of, hosts_with_unseen_reason, reasons_in
 from glue_provider.backends.lsf.jobs.rows import NO_JOBS, slots_by_host
+from glue_provider.backends.lsf.jobs.running_details import RunningDetails, running_details
 from glue_provider.runner import CommandFailed, Output
 
 _NAME = r"([^\s<>]{1,256})"
@@ -37,7 +38,7 @@ _PLANNED = re.compile(_EVENT + "(?:Will be started|Job will start no sooner than
 _SLOTS = re.compile(r", ([1-9][0-9]{0,6})(?:-([1-9][0-9]{0,6}))? (?:Task\(s\)|Processors Requested)")
 _HOSTS = re.compile(r", Specified Hosts (<[^\s<>]+>(?:, <[^\s<>]+>)*)")
 _REASONS = re.compile(r"\n PENDING REASONS:((?:\n (?!PENDING REASONS:)\S.*)*)")
-_REQUIREMENT = re.compile(r"\n Combined: (.*)")
+_REQUIREMENT = re.compile(r"\n Combined: (?!num=)(.*)")  # `num=` begins that of `bsub -gpu`
 _IN_BRACKETS = re.compile(f"<{_NAME}>")
 NOT_ALONE = "Job's requirement for exclusive execution not satisfied"
 OTHER_HOSTS = "Not specified in job submission"
@@ -56,8 +57,6 @@ class LsfRequest(NamedTuple):
 
 
 class DescribedJob(NamedTuple):
-    """Of a job that has started, only the fields up to the requirement in `request` are read."""
-
     user: str
     queue: str
     status: str
@@ -67,6 +66,7 @@ class DescribedJob(NamedTuple):
     reserved: tuple[tuple[str, int], ...] = ()  # slots, by host
     planned_start: str = ""
     unseen_on: int = 0  # the number of hosts that an UNSEEN hindrance is about; 0: all
+    running: Optional[RunningDetails] = None  # if it runs, and all that it asks for is shown
 
     @property
     def is_pending(self) -> bool:
@@ -136,27 +136,46 @@ def _job_in(text: str) -> Optional[DescribedJob]:
         if not user or not state or (requirement and len(requirement[1]) > _LONGEST_REQUIREMENT):
             return None
         job = DescribedJob(user[1], state[2], state[1], LsfRequest(requirement=requirement[1] if requirement else ""))
-        return _with_waiting_details(job, text) if job.is_pending else job
+        if job.is_pending:
+            return _with_waiting_details(job, text)
     except _AmbiguousText:
         return None
+    return _with_running_details(job, text) if job.status == "RUN" and requirement else job
+
+
+def _with_running_details(job: DescribedJob, text: str) -> DescribedJob:
+    try:
+        if _once(_SUBMITTED, text):
+            return job._replace(request=_with_options(job.request, text), running=running_details(text))
+    except _AmbiguousText:
+        pass
+    return job
+
+
+def _with_options(request: LsfRequest, text: str) -> LsfRequest:
+    slots, hosts = _once(_SLOTS, text), _once(_HOSTS, text)
+    return LsfRequest(
+        slots=int(slots[1]) if slots else 1,
+        most_slots=max(int(number) for number in slots.groups() if number) if slots else 1,
+        requirement=request.requirement,
+        hosts=tuple(_IN_BRACKETS.findall(hosts[1])) if hosts else (),
+        is_exclusive=", Exclusive Execution" in text,
+    )
 
 
 def _with_waiting_details(job: DescribedJob, text: str) -> Optional[DescribedJob]:
     submitted, reasons = _once(_SUBMITTED, text), _once(_REASONS, text)
     if not submitted or not reasons:
         return None
-    slots, hosts = _once(_SLOTS, text), _once(_HOSTS, text)
     reserved, planned = _once(_RESERVED, text), _once(_PLANNED, text)
     if planned and not (reserved and submitted.start() < reserved.start() < planned.start() < reasons.start()):
         planned = None
-    given, is_exclusive = reasons_in(reasons[1]), ", Exclusive Execution" in text
-    request = job.request._replace(
-        slots=int(slots[1]) if slots else 1,
-        most_slots=max(int(number) for number in slots.groups() if number) if slots else 1,
-        hosts=_confirmed_hosts(tuple(_IN_BRACKETS.findall(hosts[1])), given) if hosts else (),
-        is_exclusive=is_exclusive,
-        is_surely_exclusive=is_exclusive and NOT_ALONE.lower() in given,
-    )
+    given, request = reasons_in(reasons[1]), _with_options(job.request, text)
+    if request.hosts or request.is_exclusive:
+        is_surely_exclusive = request.is_exclusive and NOT_ALONE.lower() in given
+        request = request._replace(
+            hosts=_confirmed_hosts(request.hosts, given), is_surely_exclusive=is_surely_exclusive
+        )
     hindrance = Hindrance.NOT_DUE if job.status == "PSUSP" else hindrance_of(tuple(given))
     return job._replace(
         request=request,

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from glue_provider.backends.lsf.commands import loads
 from glue_provider.backends.lsf.jobs.ids import ListedIds
-from glue_provider.backends.lsf.jobs.long_listing import NOT_ALONE, OTHER_HOSTS, DescribedJob, read_entries
+from glue_provider.backends.lsf.jobs.long_listing import NOT_ALONE, OTHER_HOSTS, DescribedJob, LsfRequest, read_entries
 from glue_provider.backends.lsf.jobs.rows import BjobsRow
+from glue_provider.backends.lsf.jobs.running_details import RunningDetails
 from glue_provider.backends.lsf.nodes.hosts import FIXED_VALUES
 from glue_provider.runner import Output
 
@@ -18,6 +19,7 @@ _WORD = re.compile(r"\w+")
 _FIGURE = re.compile(r"[0-9]{1,15}(?:[KMGT]B?)?", re.IGNORECASE)
 _STATES = ("PEND", "PSUSP", "RUN")
 _UNKNOWN_WORD = "other"
+_NO_DATE = "Thu Jan  1 00:00:00"  # when a running job was submitted is not read
 
 
 class LongListingKeeper:
@@ -25,6 +27,7 @@ class LongListingKeeper:
 
     def __init__(self) -> None:
         self.words = {*_LSF_WORDS.split(), *loads.BUILT_IN, *FIXED_VALUES}
+        self._aliases: dict[str, str] = {}
         self._ids = ListedIds()
         self._users_in_queues: set[tuple[str, str]] = set()
 
@@ -32,6 +35,13 @@ class LongListingKeeper:
         for text in texts:
             self.words.update(_WORD.findall(text))
             yield text
+
+    def disguised(self, value: str) -> str:
+        """A host's value of a string resource. A job that compares the resource with it gets the same words."""
+        for word in _WORD.findall(value):
+            if not self._is_known(word):
+                self._aliases.setdefault(word, f"text{len(self._aliases) + 1}")
+        return self._known(value)
 
     def noting_jobs(self, rows: Iterable[BjobsRow]) -> Iterator[BjobsRow]:
         for row in rows:
@@ -53,16 +63,27 @@ class LongListingKeeper:
         lines = [f" User <{job.user}>, Status <{status}>, Queue <{job.queue}>,"]
         if job.is_pending:
             lines += self._waiting_details(job)
+        elif job.running:
+            lines += [self._submission(job.request, _NO_DATE), *self._running_details(job.running)]
         return "\n".join([*lines, f" Combined: {self._known(job.request.requirement)}"])
 
-    def _waiting_details(self, job: DescribedJob) -> Iterator[str]:
-        request = job.request
-        submission = [f"{job.submitted}: Submitted from host", f"{request.slots}-{request.most_slots} Task(s)"]
+    def _submission(self, request: LsfRequest, date: str) -> str:
+        submission = [f"{date}: Submitted from host", f"{request.slots}-{request.most_slots} Task(s)"]
         if request.is_exclusive:
             submission.append("Exclusive Execution")
         if request.hosts:
             submission.append("Specified Hosts " + ", ".join(f"<{self._known(host)}>" for host in request.hosts))
-        yield ", ".join(submission) + ";"
+        return ", ".join(submission) + ";"
+
+    def _running_details(self, details: RunningDetails) -> Iterator[str]:
+        yield f" Options, Project <{self._known(details.project)}>" + "".join(details.uncounted)
+        if details.seconds is not None:
+            host = f" of {self._known(details.time_host)}" if details.time_host else ""
+            yield f" {'CPU' if details.is_cpu_time else 'RUN'}LIMIT\n {details.seconds / 60:.2f} min{host}"
+
+    def _waiting_details(self, job: DescribedJob) -> Iterator[str]:
+        request = job.request
+        yield self._submission(request, job.submitted)
         if job.reserved:
             hosts = " ".join(f"<{slots}*{self._known(host)}>" for host, slots in job.reserved)
             yield f"{job.submitted}: Reserved <{sum(slots for _, slots in job.reserved)}> job slots on host(s) {hosts};"
@@ -77,7 +98,10 @@ class LongListingKeeper:
 
     def _known(self, text: str) -> str:
         """A word that names nothing at the site means as little to us as any other."""
-        return _WORD.sub(lambda word: word[0] if self._is_known(word[0]) else _UNKNOWN_WORD, text)
+        return _WORD.sub(lambda word: self._stored(word[0]), text)
+
+    def _stored(self, word: str) -> str:
+        return self._aliases.get(word) or (word if self._is_known(word) else _UNKNOWN_WORD)
 
     def _is_known(self, word: str) -> bool:
         return word in self.words or _FIGURE.fullmatch(word) is not None

@@ -32,5 +32,4 @@ class KeptRequests:
     def _outline(self, request: LsfRequest) -> LsfRequest:
         """Its slots and span[]. It can use any host, and may reserve anything there."""
         own = read_requirements("" if "{" in request.requirement else request.requirement, self._unit)
-        span = f"span[ptile={own.slots_per_host}]" if own.slots_per_host else ""
-        return request._replace(requirement=f"{_ANY_AMOUNTS} {'span[hosts=1]' if own.on_one_host else span}", hosts=())
+        return request._replace(requirement=f"{_ANY_AMOUNTS} {own.span_section}", hosts=())

@@ -6,7 +6,7 @@ Whatever the descriptions do not explain is kept apart, and later counts in the 
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -26,7 +26,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.model import Counted, JobState, JobTally, Throttle
 from glue_provider.runner import Output
 
-_LOSS = "waiting jobs are taken to use all the room that they could"
+_LOSS = "waiting jobs are taken to use all the room that they could, and no usual job is learned"
 
 
 class UserInQueue(NamedTuple):
@@ -65,8 +65,17 @@ class LsfWaitingJobs:
 
 class WaitingJobsReader:
     def __init__(
-        self, product: LsfProduct, now: datetime, cycle: int, unit: SizeUnit, throttles: Iterable[Throttle]
+        self,
+        product: LsfProduct,
+        now: datetime,
+        cycle: int,
+        unit: SizeUnit,
+        throttles: Iterable[Throttle],
+        on_started: Callable[[int, DescribedJob], None],
     ) -> None:
+        """`on_started` gets each started job with its ID, so that the listing is read only once."""
+        self.is_believed: Optional[bool] = None  # False: a job in the listing is imitated; None: it failed
+        self._on_started = on_started
         self._product, self._now, self._cycle, self._unit = product, now, cycle, unit
         self._found = LsfWaitingJobs()
         self._requests = KeptRequests(unit)
@@ -82,9 +91,9 @@ class WaitingJobsReader:
     def ask(
         self, commands: LsfCommands, jobs: LsfJobs, queues: Sequence[LsfQueue], users: Mapping[str, BusersRow]
     ) -> LsfWaitingJobs:
-        is_believed = commands.attempt(BJOBS_LONG, _LOSS, self._read, jobs.ids, commands.notices)
+        self.is_believed = commands.attempt(BJOBS_LONG, _LOSS, self._read, jobs.ids, commands.notices)
         waiting = [tally for tally in jobs.tallies if tally.kind.state in Counted.QUEUED.states]
-        if not is_believed:
+        if not self.is_believed:
             self._found, self._is_empty = LsfWaitingJobs(), False
             for described in (self._jobs, self._slots, self._unseen):
                 described.clear()
@@ -111,6 +120,7 @@ class WaitingJobsReader:
         return repeated is None
 
     def _add_started(self, entry: LongEntry, job: DescribedJob) -> None:
+        self._on_started(entry.id, job)
         if entry.id in self._room_in_array:
             self._room_in_array[entry.id] -= 1
         if job.status == "RUN":

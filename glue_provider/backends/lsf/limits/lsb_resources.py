@@ -30,7 +30,8 @@ _NOTHING = re.compile(r"^(?:[\w()]+: )?(?:No |There (?:is|are) no )", re.MULTILI
 _COUNTED = {"SLOTS": CPUS, "JOBS": JOBS}
 _CONSUMERS = frozenset({"NAME", "USERS", "PER_USER", "QUEUES", "PER_QUEUE"})
 _ON_RESERVATIONS = frozenset({"MEM", "SWP", "TMP", "RESOURCE", "LICENSE"})  # they hold only for jobs with rusage[]
-_ON_LABELS = frozenset({"PROJECTS", "PER_PROJECT", "LIC_PROJECTS", "PER_LIC_PROJECT", "APPS", "PER_APP"})
+_ON_PROJECTS = ("PROJECTS", "PER_PROJECT")
+_ON_LABELS = frozenset({*_ON_PROJECTS, "LIC_PROJECTS", "PER_LIC_PROJECT", "APPS", "PER_APP"})
 _LISTS_OF_NAMES = _CONSUMERS | _ON_LABELS | {"HOSTS", "PER_HOST"}
 _HARMLESS = frozenset({"INELIGIBLE", "FWD_TASKS", "CLUSTERS", "PER_CLUSTER"})
 
@@ -71,19 +72,20 @@ class LsbResources:
         self.caps_by_user: dict[str, list[Cap]] = defaultdict(list)
         self.caps_by_queue: dict[str, list[Cap]] = defaultdict(list)
         self._in_doubt: list[tuple[Mapping[str, str], frozenset[str]]] = []  # each with its queues
+        self.projects: set[str] = set()  # that limits name
         for section in sections:
-            if _is_for_other_jobs(section):
-                continue
+            self.projects.update(word.lstrip("~") for word in _list(section, *_ON_PROJECTS))
             own_queues = _queues_in(_list(section, "QUEUES", "PER_QUEUE"), tuple(queues))
             if _uncounted_setting(section, reserves_resources=True):
                 self._in_doubt.append((section, own_queues))
-            if not _uncounted_setting(section, reserves_resources=False):
+            if not (_uncounted_setting(section, reserves_resources=False) or _is_for_other_jobs(section, "")):
                 for cap in _caps(section, own_queues, user_groups):
                     self._add(_with_unix_groups(cap, people))
 
-    def doubts(self, queue: str, reserves_resources: bool) -> Iterator[Doubt]:
+    def doubts(self, queue: str, reserves_resources: bool, project: str) -> Iterator[Doubt]:
         for section, queues in self._in_doubt:
-            if queue in queues and (setting := _uncounted_setting(section, reserves_resources)):
+            is_concerned = queue in queues and not _is_for_other_jobs(section, project)
+            if is_concerned and (setting := _uncounted_setting(section, reserves_resources)):
                 name = section.get("NAME", setting)
                 doubt = doubt_about(f"the limit {name} in lsb.resources", setting, section[setting][:80])
                 yield doubt._replace(setting=name)
@@ -128,10 +130,10 @@ def _queues_in(words: tuple[str, ...], queues: tuple[str, ...]) -> frozenset[str
     return frozenset(name_lists.resolve(words, {}).among(set(queues)))
 
 
-def _is_for_other_jobs(section: Mapping[str, str]) -> bool:
-    """The reference job has no application profile, and is in the project `default`."""
-    labels = [section[name].split() for name in _ON_LABELS & section.keys()]
-    return any({"all", "default"}.isdisjoint(words) for words in labels)
+def _is_for_other_jobs(section: Mapping[str, str], project: str) -> bool:
+    """The reference job has no application profile. Without a project, it is in the one called `default`."""
+    labels = {name: (name in _ON_PROJECTS and project) or "default" for name in _ON_LABELS & section.keys()}
+    return any({"all", label}.isdisjoint(section[name].strip("()").split()) for name, label in labels.items())
 
 
 def _uncounted_setting(section: Mapping[str, str], reserves_resources: bool) -> Optional[str]:

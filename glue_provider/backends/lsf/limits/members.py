@@ -1,7 +1,6 @@
 """The people whom LSF's limits and groups name, each with their own caps and those of their groups."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.busers import MEASURES, BusersRow
@@ -14,28 +13,26 @@ _ANYONE_ELSE = ""  # as a user's name
 _UNREADABLE = Doubt("the limits of `busers` could not be read")
 
 
-def members_and_others(
-    cluster: LsfCluster, spans: Mapping[str, int], people: People
-) -> tuple[tuple[Member, ...], tuple[Member, ...]]:
-    """As the Snapshot takes them. `spans` has `LsfJobSize.span` for each queue.
+def members_and_others(cluster: LsfCluster, people: People) -> tuple[tuple[Member, ...], tuple[Member, ...]]:
+    """As the Snapshot takes them.
 
     Only the users in LSF's groups are members from the start. A name in a limit can also be that of a Unix group, and
     as a member it would add free slots to a VO. Its caps apply once a job or the user database shows it to be a user.
     """
-    others = _by_user(cluster, spans)
+    others = _by_user(cluster)
     in_groups = set().union(*(group.named for group in cluster.busers.groups.values()))
     members = tuple(others.pop(owner.user)._replace(owner=owner) for owner in unix_owners(in_groups, people))
     return members, tuple(others.values())
 
 
-def _by_user(cluster: LsfCluster, spans: Mapping[str, int]) -> dict[str, Member]:
+def _by_user(cluster: LsfCluster) -> dict[str, Member]:
     busers, of_lsb_resources = cluster.busers, cluster.lsb_resources.caps_by_user
     users = {_ANYONE_ELSE, *busers.named_users(), *of_lsb_resources}
     caps: dict[str, list[Cap]] = {user: [] for user in users}
     in_doubt: set[str] = set()
 
     for group, row in busers.group_rows.items():
-        of_group = list(_with_span_caps(_group_caps(group, row, cluster), spans))
+        of_group = list(_group_caps(group, row, cluster))
         for user in busers.groups[group].among(users):
             caps[user] += of_group
             if not row.is_readable:
@@ -45,7 +42,7 @@ def _by_user(cluster: LsfCluster, spans: Mapping[str, int]) -> dict[str, Member]
     for user in users:
         row = busers.row_of(user)
         own = (with_use(_user_cap(column, limit), use[column]) for column, limit in row.limits.items())
-        caps[user] += [*_with_span_caps(own, spans), *of_lsb_resources.get(user, ())]
+        caps[user] += [*own, *of_lsb_resources.get(user, ())]
         if not row.is_readable:
             in_doubt.add(user)
 
@@ -75,12 +72,3 @@ def _group_caps(group: str, row: BusersRow, cluster: LsfCluster) -> Iterator[Cap
         yield Cap(
             Scope.GROUP, MEASURES[column], limit, f"group {group}", column, owners=owners, exempt=exempt, used=used
         )
-
-
-def _with_span_caps(caps: Iterable[Cap], spans: Mapping[str, int]) -> Iterator[Cap]:
-    """A MAX that is less than a queue's span lets no job start in that queue."""
-    for cap in caps:
-        yield cap
-        if cap.setting == "MAX" and (queues := frozenset(name for name, span in spans.items() if cap.limit < span)):
-            setting = f"usable slots (MAX {cap.limit} is less than span[] needs)"
-            yield with_use(replace(cap, limit=0, setting=setting, queues=queues), {})

@@ -1,14 +1,15 @@
-"""The caps that hold for everyone in a queue: its own, and those of lsb.params."""
+"""The caps that hold for everyone in a queue: its own, those of lsb.params, and those that follow from span[]."""
 
 from collections.abc import Iterator
+from typing import Optional
 
 from glue_provider.backends.lsf.commands import tables
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.limits.busers import STARTED_SLOTS
+from glue_provider.backends.lsf.limits.busers import STARTED_SLOTS, BusersLimits, BusersRow
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.settings import PENDING_LIMITS
 from glue_provider.backends.shared.cap_use import with_use
-from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Scope
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Names, Scope
 
 
 def caps_of_queue(queue: LsfQueue, cluster: LsfCluster) -> Iterator[Cap]:
@@ -39,3 +40,22 @@ def pending_caps(cluster: LsfCluster) -> Iterator[Cap]:
             used = pending_slots if counts_slots or is_far_below else None
             measure = Measure(Counted.QUEUED, CPUS if counts_slots else JOBS)
             yield Cap(Scope.SITE, measure, limit, "the cluster", name, used=used)
+
+
+def span_caps(span: int, busers: BusersLimits) -> Iterator[Cap]:
+    """A MAX of a user or a group that is less than `span` lets no such job start."""
+
+    def is_too_low(row: BusersRow) -> bool:
+        return row.limits.get("MAX", span) < span
+
+    def cap(scope: Scope, holder: str, owners: Optional[Names], exempt: Names) -> Cap:
+        setting = f"usable slots (MAX is less than the {span} that span[] needs)"
+        return with_use(Cap(scope, STARTED_SLOTS, 0, holder, setting, owners=owners, exempt=exempt), {})
+
+    if users := frozenset(user for user, row in busers.user_rows.items() if is_too_low(row)):
+        yield cap(Scope.USER, "user", Names(users), Names())
+    if is_too_low(busers.default):
+        yield cap(Scope.USER, "user", None, Names(frozenset(busers.user_rows)))
+    for group, row in busers.group_rows.items():
+        if is_too_low(row):
+            yield cap(Scope.GROUP, f"group {group}", *busers.groups[group].owners_and_exempt())

@@ -64,8 +64,9 @@ def resources_named(queues: Sequence[LsfQueue], requirements: Mapping[str, ResRe
     for queue in queues:
         own = requirements[queue.name]
         names.update(own.selection.names, own.reserved, queue.thresholds)
-        if request.job_in(queue.name).memory:
-            names.add("mem")
+    configured = [*(request.queues.override(queue.name).job for queue in queues), *(vo.job for vo in request.vos)]
+    if any(job and job.memory for job in configured):
+        names.add("mem")
     return names - FIXED_VALUES
 
 
@@ -78,6 +79,8 @@ def ask_for_resources(commands: LsfCommands, needed: Set[str], hosts: Collection
     shared = commands.attempt("bhosts -s", _LOSS, read_shared_resources)
     pools = None if shared is None else _pools(shared, hosts)
     kinds = commands.attempt("lsinfo", _LOSS, read_resource_kinds) if commands.is_installed("lsinfo") else None
+    if kinds and keeps_all:
+        needed = needed | (kinds.keys() - FIXED_VALUES - {"status"})
     texts = _ask_for_texts(commands, needed, kinds) if kinds else None
     return LsfResources(by_host or {}, pools, _names_by_host(pools or ()), kinds or {}, texts)
 

@@ -5,7 +5,7 @@ from typing import Optional
 
 from glue_provider.backends.lsf.commands import loads
 from glue_provider.backends.lsf.commands.loads import Value, Values
-from glue_provider.backends.lsf.nodes.hosts import LsfHost, StaticHost
+from glue_provider.backends.lsf.nodes.hosts import FIXED_VALUES, LsfHost, StaticHost
 from glue_provider.backends.lsf.nodes.resources import LsfResources
 from glue_provider.backends.lsf.queues.res_req import ResReq
 from glue_provider.backends.lsf.settings import LsfProduct
@@ -59,6 +59,10 @@ class HostValues:
         if self._is_text(name):
             return self.current(host, name) is None
         return name in self._resources.load_of(host.name).undefined
+
+    def is_defined(self, name: str) -> bool:
+        """Whether LSF or its admin has defined a resource of this name."""
+        return any(name in names for names in (loads.BUILT_IN, FIXED_VALUES, self.booleans, self._resources.kinds))
 
     def decreases(self, resource: str) -> Optional[bool]:
         """Whether jobs lower its value. None if we do not know."""

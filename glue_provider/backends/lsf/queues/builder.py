@@ -11,35 +11,41 @@ from glue_provider.backends.lsf.limits.queue_caps import caps_of_queue, pending_
 from glue_provider.backends.lsf.queues import access
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, capacities, largest_job, slots_of
-from glue_provider.backends.lsf.reference_job.planner import LsfJobPlanner
-from glue_provider.backends.lsf.reference_job.size import LsfJobSize
+from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
+from glue_provider.backends.lsf.reference_job.by_vo import JobsOfQueue
 from glue_provider.backends.lsf.reference_job.timing import has_scaled_times
 from glue_provider.backends.lsf.rivals.builder import LsfRivalBuilder
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
 from glue_provider.backends.lsf.rivals.places import RivalPlaceFinder
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
+from glue_provider.backends.lsf.usual_job.learning import LsfJobChoices
 from glue_provider.backends.shared.odd_rows import odd_row_notice
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
-from glue_provider.model import UNKNOWN, UNLIMITED, JobTotals, Limits, Node, Queue, Rival
+from glue_provider.model import UNKNOWN, UNLIMITED, JobTotals, Limits, Node, Owner, Queue, Rival
 from glue_provider.runner.people import People
 
 _CPU_FACTORS = "cpuf"  # in harmless_settings
 
 
 class LsfQueueBuilder:
-    def __init__(self, cluster: LsfCluster, nodes: Mapping[str, Node], request: Request, people: People) -> None:
+    def __init__(
+        self, cluster: LsfCluster, nodes: Mapping[str, Node], request: Request, people: People, choices: LsfJobChoices
+    ) -> None:
         self._cluster, self._nodes, self._request, self._people = cluster, nodes, request, people
         self._slots = {name: slots_of(queue, cluster) for name, queue in cluster.queues.items()}
         self._host_caps = LsfHostCaps(cluster)
         self._needs = NeedsFinder(cluster, self._slots)
         self._reserved = ReservedSlots(cluster, self._needs)
+        self._jobs = {
+            name: JobsOfQueue(queue, self._slots[name], cluster, choices) for name, queue in cluster.queues.items()
+        }
         self._pending_caps = list(pending_caps(cluster))
         self._preemptive_queues = [queue for queue in cluster.queues.values() if queue.has_policy("PREEMPTIVE")]
 
     def build(self, queue: LsfQueue) -> Queue:
         cluster, slots = self._cluster, self._slots[queue.name]
-        planner = LsfJobPlanner(queue, slots, cluster, self._request.job_in(queue.name))
+        for_anyone, vo_jobs = self._jobs[queue.name].build(self._host_caps, self._reserved)
         is_for_batch_jobs = not queue.has_policy("ONLY_INTERACTIVE")
         return Queue(
             name=queue.name,
@@ -47,7 +53,8 @@ class LsfQueueBuilder:
             starts_jobs=queue.starts_jobs,
             state_source=f"STATUS {queue.status}" + ("" if is_for_batch_jobs else ", ONLY_INTERACTIVE"),
             nodes=capacities(slots, self._nodes),
-            job=planner.job(self._host_caps, self._reserved),
+            job=for_anyone,
+            vo_jobs=vo_jobs,
             limits=self._limits(queue, slots),
             caps=(
                 *caps_of_queue(queue, cluster),
@@ -56,11 +63,8 @@ class LsfQueueBuilder:
             ),
             doubts=(
                 *cluster.doubts,
-                *cluster.lsb_resources.doubts(queue.name, reserves_resources=bool(planner.size.reserved)),
-                *doubts.doubts_about_queue(queue),
+                *doubts.doubts_about_queue(queue, cluster.requirements[queue.name]),
                 *access.doubts_about_access(queue, cluster.user_groups, cluster.divided_groups),
-                *planner.doubts(),
-                *doubts.doubts_about_unit(queue, slots, cluster, self._request.batch.env),
             ),
             access_lists=tuple(
                 access.access_lists(queue, cluster.user_groups, cluster.divided_groups or {}, self._people)
@@ -71,11 +75,14 @@ class LsfQueueBuilder:
             totals=JobTotals(0, 0, 0) if queue.use and not any(queue.use) else None,
         )
 
-    def rivals(self, sizes: Mapping[str, LsfJobSize]) -> tuple[Rival, ...]:
-        """`sizes` are those of the queues' reference jobs."""
+    def rivals(self) -> tuple[Rival, ...]:
+        def reference_job(queue: str, owner: Owner) -> LsfAskedJob:
+            return self._jobs[queue].asked_by(self._request.vo_of(owner))
+
+        sizes = (size for jobs in self._jobs.values() for size in jobs.sizes())
         cluster, reserved = self._cluster, self._reserved
-        places = RivalPlaceFinder(cluster, self._slots, reserved, self._host_caps, sizes.values())
-        return LsfRivalBuilder(cluster, self._needs, reserved, places, sizes, self._people).rivals()
+        places = RivalPlaceFinder(cluster, self._slots, reserved, self._host_caps, sizes)
+        return LsfRivalBuilder(cluster, self._needs, reserved, places, reference_job, self._people).rivals()
 
     def notices(self) -> Iterator[Notice]:
         """About the queues' limits."""
@@ -102,7 +109,7 @@ class LsfQueueBuilder:
 
     def _limits(self, queue: LsfQueue, slots: Mapping[str, SlotsOnHost]) -> Limits:
         """A limit on a job's slots is lowered to what the hosts can hold. A queue without any keeps none."""
-        limits, largest = queue.limits, largest_job(queue, slots, self._cluster)
+        limits, largest = queue.limits, largest_job(self._cluster.requirements[queue.name], slots, self._cluster)
         if limits.running_jobs is UNKNOWN or limits.user_running_jobs is UNKNOWN:
             return limits.updated({"job_slots": (UNKNOWN, "MAX or JL/U cannot be read")})
         has_limit = {limits.job_slots, limits.running_jobs, limits.user_running_jobs} != {UNLIMITED}

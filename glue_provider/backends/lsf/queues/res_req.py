@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.commands.loads import SIZES
@@ -21,6 +22,8 @@ _SPAN = re.compile(r"hosts=(-?1)|ptile=([1-9]\d{0,5})")
 UNIT_SETTING = "LSF_UNIT_FOR_LIMITS"
 SMALLEST_USUAL_MB = 256  # a smaller size of memory may be meant in GB
 
+_condition = lru_cache(maxsize=256)(SelectCondition)  # jobs that differ in their amounts share it
+
 
 class SizeUnit(NamedTuple):
     """That of sizes which are written without one."""
@@ -37,13 +40,19 @@ class Rusage(NamedTuple):
 
 @dataclass
 class ResReq:
-    selection: SelectCondition = field(default_factory=lambda: SelectCondition(""))
+    selection: SelectCondition = field(default_factory=lambda: _condition(""))
     reserved: dict[str, Rusage] = field(default_factory=dict)
     on_one_host: bool = False
     slots_per_host: Optional[int] = None  # ptile
     wants_alike_hosts: bool = False  # same[]
     bare_sizes: list[float] = field(default_factory=list)  # of memory, as written without a unit
     uncounted: list[str] = field(default_factory=list)  # the parts that we do not understand
+
+    @property
+    def span_section(self) -> str:
+        if self.on_one_host:
+            return "span[hosts=1]"
+        return f"span[ptile={self.slots_per_host}]" if self.slots_per_host else ""
 
     @property
     def hides_amounts(self) -> bool:
@@ -72,7 +81,7 @@ def read_requirements(text: str, unit: SizeUnit) -> ResReq:
     for name, content in sections:
         try:
             if name == "select":
-                conditions.append(SelectCondition(_with_sizes_in_mb(content, unit, requirements)))
+                conditions.append(_condition(_with_sizes_in_mb(content, unit, requirements)))
             elif name == "rusage":
                 _read_rusage(content, unit, requirements)
             elif name == "span":

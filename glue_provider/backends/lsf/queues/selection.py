@@ -11,7 +11,9 @@ from typing import Any, Optional
 
 from glue_provider.backends.lsf.commands.loads import Value, Values
 
-_LONGEST = 2000  # characters, which keeps the tree shallow enough to walk
+_LONGEST = 2000  # characters
+_DEEPEST = 60  # levels, so that the tree can be walked from any depth of the stack
+_LOCAL_TYPE = re.compile(r"\btype *==? *local\b")
 _ALIASES = {"swap": "swp", "idle": "it", "cpu": "r1m", "login": "ls"}
 _OPERATORS = {"&&": " and ", "||": " or ", ",": " or ", "!": " not ", "=": "=="}
 _TOKEN = re.compile(
@@ -39,10 +41,12 @@ class SelectCondition:
         self.text = text
         self.names: set[str] = set()
         self.has_words = False  # it compares a resource with a word, as in `model == Xeon`
+        self.has_local_type = _LOCAL_TYPE.search(text) is not None
         if len(text) > _LONGEST or _NEGATED_OPERAND.search(text):
             raise ValueError("it is not a plain condition")
         try:
             self._tree = ast.parse(self._in_python(text.strip()).strip() or "1", mode="eval").body
+            _check_depth(self._tree)
             self.holds({}, (), {})
         except (SyntaxError, RecursionError, MemoryError) as error:
             raise ValueError("it is not a condition") from error
@@ -119,6 +123,15 @@ class _SelectEvaluation:
         if wanted == "local":
             wanted = self._local.get(_name(left))
         return _apply(sign, self.of(left), wanted)
+
+
+def _check_depth(tree: ast.AST) -> None:
+    level = [tree]
+    for _ in range(_DEEPEST):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        if not level:
+            return
+    raise ValueError("it is nested too deeply")
 
 
 def _name(node: ast.expr) -> str:

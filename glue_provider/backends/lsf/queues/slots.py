@@ -9,6 +9,7 @@ from glue_provider.backends.lsf.commands.loads import Values
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.queues.res_req import ResReq
 from glue_provider.backends.lsf.queues.selection import SelectCondition
 from glue_provider.model import Capacity, Node
 
@@ -70,9 +71,8 @@ def capacities(allowed: Mapping[str, SlotsOnHost], nodes: Mapping[str, Node]) ->
     return found
 
 
-def largest_job(queue: LsfQueue, allowed: Mapping[str, SlotsOnHost], cluster: LsfCluster) -> int:
+def largest_job(requirements: ResReq, allowed: Mapping[str, SlotsOnHost], cluster: LsfCluster) -> int:
     """The most slots that one job could have on idle hosts."""
-    requirements = cluster.requirements[queue.name]
     sizes = []
     for name, (slots, _) in allowed.items():
         limits = (slots, cluster.hosts[name].batch.slots_per_user, requirements.slots_per_host)

@@ -1,4 +1,4 @@
-"""Whether a host meets a queue's load thresholds and RES_REQ, and for how many jobs it would go on doing so."""
+"""Whether a host meets the load thresholds and a job's requirements, and for how many jobs it would go on doing so."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Optional
@@ -7,6 +7,7 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import Value, Values, number
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 from glue_provider.model import Doubt
 
 _SAME_TYPE = "type==local"
@@ -22,12 +23,14 @@ _PASSES = HostVerdict(1)
 
 
 class HostConditions:
-    def __init__(self, queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -> None:
+    def __init__(self, queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster, job: LsfAskedJob) -> None:
         self._queue, self._cluster, self._values = queue, cluster, cluster.values
-        self._selection = cluster.requirements[queue.name].selection
-        self.resources = {*self._selection.names, *queue.thresholds}  # those that the queue's conditions name
+        self._selection, self._condition = job.requirements.selection, job.condition
+        self.resources = {*self._selection.names, *queue.thresholds}  # those that the conditions name
         # A job runs on the submit host's type only, unless select[] names a type, a model or a Boolean resource.
         self._keeps_type = not self._selection.has_words and self._selection.names.isdisjoint(self._values.booleans)
+        # LSF writes that rule into a job's select[] as `type == local`.
+        self._keeps_type |= self._selection.has_local_type and "type" not in self._values.of_submit_host
         types = {host.static.values.get("type") for host in hosts if host.unused_slots or host.batch.reserved} - {None}
         self._has_mixed_types = len(types) > 1
 
@@ -103,13 +106,15 @@ class HostConditions:
         return HostVerdict(1, doubt=doubt) if doubt else _PASSES
 
     def _by_selection(self, values: Values, lacking: frozenset[str]) -> HostVerdict:
-        holds = self._selection.holds(values, lacking, self._values.of_submit_host)
+        # If the gateway's type is unknown, _by_kind_of_host decides whether that matters.
+        local = {"type": values.get("type", ""), **self._values.of_submit_host}
+        holds = self._selection.holds(values, lacking, local)
         if holds:
             return _PASSES
         missing = self._selection.names - values.keys()
         if holds is False or not missing.isdisjoint(lacking):
-            return HostVerdict(0, f"the host does not meet select[{self._selection.text}]")
-        cause = f"queue {self._queue.name} has select[{self._selection.text}], with a value that is unknown"
+            return HostVerdict(0, f"the host does not meet {self._condition}")
+        cause = f"queue {self._queue.name} has {self._condition}, with a value that is unknown"
         return HostVerdict(1, doubt=Doubt(cause, "RES_REQ"))
 
     def _by_reservations(self, values: Values, lacking: frozenset[str], takes: Mapping[str, float]) -> HostVerdict:

@@ -21,7 +21,7 @@ from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.common.text import counted
 from glue_provider.model import CPUS, MEMORY, Doubt, Place
 
-_UNDER_CONDITIONS = "places under the queue's RES_REQ"
+_UNDER_CONDITIONS = "places under the job's requirements"
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,10 @@ class LsfPlaceBuilder:
         if self.queue.limits_each_host:
             own = names.slots_of_queue(self.queue.name)
             left[own], takes[own], size[own] = slots.left, piece_slots, slots.slots
+        if self.size.is_exclusive:
+            left[names.IDLE_HOSTS], takes[names.IDLE_HOSTS] = int(not host.batch.taken), 1
+            if self.cluster.product.is_ibm:  # its limits can count all the slots of the host
+                takes[CPUS] = max(host.slots, piece_slots)
         if "mem" in self.size.reserved:
             takes[MEMORY] = math.ceil(self.size.amount("mem", piece_slots))
             if (free := number(self.cluster.values.current(host, "mem"))) is not None:
@@ -103,14 +107,14 @@ class LsfPlaceBuilder:
         watched = {*self.conditions.resources, *self.cluster.resources.load_of(host.name).thresholds}
         watched.update(own.keys() - {"mem"})  # memory has an amount of its own
         pooled = self.cluster.resources.pooled_on.get(host.name, set())
-        for name in sorted((watched & self.cluster.contested_resources) - pooled):
+        for name in sorted((watched & self.cluster.contested_with(own)) - pooled):
             yield names.places_under_conditions(name, own.get(name, 0))
 
     def _reserved_by_piece(self, host: LsfHost) -> Mapping[str, float]:
         """Of the host's own resources. Those that it shares must be there, but are counted in their pool."""
         slots, pooled = self.size.piece_slots, self.cluster.resources.pooled_on.get(host.name, ())
         takes = {name: 0 if name in pooled else self.size.amount(name, slots) for name in self.size.reserved}
-        if "slots" in self.cluster.requirements[self.queue.name].selection.names:
+        if "slots" in self.conditions.resources:
             takes["slots"] = slots
         return takes
 

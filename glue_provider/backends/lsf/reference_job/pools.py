@@ -1,8 +1,7 @@
-"""The caps on new jobs that several hosts share: resources such as licences, and span[ptile]."""
+"""The caps on new jobs that several hosts share: resources such as licences."""
 
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import number
@@ -24,8 +23,7 @@ def with_pools(
             pools[host].append(cap)
             if cap.measure.resource != JOBS:
                 takes[host][cap.measure.resource] = 1
-    of_all_hosts = [_ptile_cap(list(places.values()), size)] if size.needs_distinct_hosts else []
-    return [place._replace(takes=takes[host], pools=(*pools[host], *of_all_hosts)) for host, place in places.items()]
+    return [place._replace(takes=takes[host], pools=tuple(pools[host])) for host, place in places.items()]
 
 
 def _resource_pools(
@@ -46,20 +44,7 @@ def _resource_pools(
         if pool.name in conditions.resources:
             jobs = conditions.judge(cluster.hosts[hosts[0]], {pool.name: amount}, jobs).jobs
         holder = f"resource {pool.name} of {hosts[0]} and other hosts ({amount:g} for each job)"
-        yield _cap_on_new_jobs(Scope.SITE, jobs, holder), hosts
+        yield Cap(Scope.SITE, Measure(Counted.STARTED, JOBS), jobs, holder, "new jobs allowed", used=0), hosts
         if pool.name in cluster.contested_resources and cluster.values.decreases(pool.name) is not False:
             most = jobs if pool.name in conditions.resources else int((number(pool.left) or 0) / amount)
             yield pool_cap(pool, shares_of_pool(pool.name, size), most * size.pieces), hosts
-
-
-def _ptile_cap(places: Sequence[Place], size: LsfJobSize) -> Cap:
-    """Jobs start until fewer hosts have room than a job needs. At worst, the roomiest hosts are those left over."""
-    room = sorted(filter(None, map(pieces_that_fit, places)))
-    certain = room[: max(len(room) - size.pieces + 1, 0)]
-    needs_every_host = len(room) == size.pieces
-    jobs = room[0] if needs_every_host else math.ceil(sum(certain) / size.pieces)
-    return _cap_on_new_jobs(Scope.QUEUE, jobs, "span[ptile], which needs several hosts,")
-
-
-def _cap_on_new_jobs(scope: Scope, jobs: int, holder: str) -> Cap:
-    return Cap(scope, Measure(Counted.STARTED, JOBS), jobs, holder, "new jobs allowed", used=0)

@@ -5,22 +5,19 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.queues.definitions import LsfQueue
-from glue_provider.backends.lsf.queues.res_req import ResReq, Rusage
-from glue_provider.model import JobRequest
+from glue_provider.backends.lsf.queues.res_req import Rusage
+from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 
 
 class LsfJobSize(NamedTuple):
     slots: int
     pieces: int  # each lies on one host
+    piece_slots: int
     needs_distinct_hosts: bool
     span: int  # the slots that every limit must allow for the job to start; 0 if there is no such rule
     reserved: Mapping[str, Rusage]
     reserves_per_job: bool  # where rusage[] does not say
-
-    @property
-    def piece_slots(self) -> int:
-        return math.ceil(self.slots / self.pieces)
+    is_exclusive: bool = False
 
     def amount(self, resource: str, slots: int) -> float:
         """What `slots` slots of one job reserve."""
@@ -29,20 +26,21 @@ class LsfJobSize(NamedTuple):
         return amount if is_per_job else amount * slots
 
 
-def job_size(queue: LsfQueue, cluster: LsfCluster, asked: JobRequest) -> LsfJobSize:
-    requirements, is_ibm = cluster.requirements[queue.name], cluster.product.is_ibm
-    # A gateway asks for one slot, which a queue with a minimum refuses whatever its default is.
-    slots = asked.cpus or (queue.job_limits.default_slots if queue.job_limits.minimum_slots == 1 else 1)
-    pieces = _pieces(slots, requirements)
+def job_size(job: LsfAskedJob, cluster: LsfCluster) -> LsfJobSize:
+    slots, requirements = job.slots, job.requirements
     span = slots if requirements.on_one_host else requirements.slots_per_host or 0
+    piece_slots = min(span or _slots_without_span(job), slots)
+    pieces = math.ceil(slots / piece_slots)
     return LsfJobSize(
         slots=slots,
         pieces=pieces,
+        piece_slots=piece_slots,
         needs_distinct_hosts=pieces > 1 and requirements.slots_per_host is not None,
         # volclava wants every limit to allow a whole span[], even for a job that is smaller than the ptile.
-        span=0 if is_ibm else span,
-        reserved={**requirements.reserved, "mem": Rusage(asked.memory)} if asked.memory else requirements.reserved,
+        span=0 if cluster.product.is_ibm else span,
+        reserved=requirements.reserved,
         reserves_per_job=reserves_per_job(cluster),
+        is_exclusive=job.is_exclusive,
     )
 
 
@@ -51,5 +49,6 @@ def reserves_per_job(cluster: LsfCluster) -> bool:
     return not cluster.product.is_ibm and cluster.parameters.is_on("RESOURCE_RESERVE_PER_TASK") is False
 
 
-def _pieces(slots: int, requirements: ResReq) -> int:
-    return 1 if requirements.on_one_host else math.ceil(slots / (requirements.slots_per_host or 1))
+def _slots_without_span(job: LsfAskedJob) -> int:
+    """Each slot can lie anywhere. But an exclusive job fills one host after the other, at worst the smallest."""
+    return min((each.slots for each in job.hosts.values() if each.slots), default=1) if job.is_exclusive else 1

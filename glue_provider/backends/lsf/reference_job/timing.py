@@ -8,22 +8,24 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import number
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 from glue_provider.model import UNKNOWN, UNLIMITED, Booking, Doubt, Limit
 
 
 class LsfJobTime:
     """LSF scales a time limit by CPU factors: a host that is half as fast as the reference host gets twice the time."""
 
-    def __init__(
-        self, queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster, asked: Optional[int], slots: int
-    ) -> None:
+    def __init__(self, queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster, job: LsfAskedJob) -> None:
+        asked = job.request.wall_time
         self._queue, self._cluster = queue, cluster
         self._now = cluster.now.timestamp()
-        self._limit = _time_limit(queue, slots) if asked is None else asked
-        self._has_run_limit = asked is not None or isinstance(queue.limits.wall_time, int)
-        self._reference = _reference_factor(queue, cluster)
+        self._limit = _time_limit(queue, job.slots) if asked is None else asked
+        asks_for_run_limit = asked is not None and not (job.options and job.options.is_cpu_time)
+        self._has_run_limit = asks_for_run_limit or isinstance(queue.limits.wall_time, int)
+        self._reference = reference_factor(queue, cluster)
         # The time that a job asks for holds on its submit host, unless the queue names another.
-        if asked is not None and self._reference and not _named_reference(queue):
+        # That of a usual job has already been converted.
+        if asked is not None and self._reference and not (_named_reference(queue) or job.options):
             self._reference = number(cluster.values.of_submit_host.get("cpuf")) or self._reference
         elif asked is None and _is_scaled_to_unknown_host(queue, cluster) and self._limit is not UNLIMITED:
             self._limit = UNKNOWN
@@ -93,7 +95,7 @@ def _named_reference(queue: LsfQueue) -> str:
     return queue.settings.get("DEFAULT HOST SPECIFICATION", "")
 
 
-def _reference_factor(queue: LsfQueue, cluster: LsfCluster) -> Optional[float]:
+def reference_factor(queue: LsfQueue, cluster: LsfCluster) -> Optional[float]:
     """The CPU factor of the host on which the queue's times hold as printed. None if they are not scaled."""
     if cluster.parameters.is_on("ABS_RUNLIMIT"):
         return None
@@ -114,7 +116,7 @@ def has_scaled_times(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfClus
         return False
     if queue.job_limits.reference_host and not cluster.parameters.is_on("ABS_RUNLIMIT"):
         return True
-    reference = _reference_factor(queue, cluster)
+    reference = reference_factor(queue, cluster)
     return reference is not None and any(
         host.static.cpu_factor not in (None, reference) for host in hosts if host.slots
     )

@@ -1,7 +1,7 @@
 """Which waiting jobs are rivals, and of which queues."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.jobs.long_listing import LsfRequest
 from glue_provider.backends.lsf.jobs.pending import Hindrance
 from glue_provider.backends.lsf.jobs.waiting import LsfWaitingKind
-from glue_provider.backends.lsf.reference_job.size import LsfJobSize
+from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
 from glue_provider.backends.lsf.rivals.order import goes_before
 from glue_provider.backends.lsf.rivals.own_limits import OwnLimits
@@ -42,11 +42,12 @@ class LsfRivalBuilder:
         needs: NeedsFinder,
         reserved: ReservedSlots,
         places: RivalPlaceFinder,
-        reference_sizes: Mapping[str, LsfJobSize],
+        reference_job: Callable[[str, Owner], LsfAskedJob],
         people: People,
     ) -> None:
+        """`reference_job` gives the one by which a queue is judged for an owner's VO."""
         self._cluster, self._needs, self._reserved, self._finder = cluster, needs, reserved, places
-        self._reference_sizes, self._people = reference_sizes, people
+        self._reference_job, self._people = reference_job, people
         self._queues = {name: queue for name, queue in cluster.queues.items() if queue.starts_jobs}
         self._kinds: WaitingKinds[tuple[str, _RivalShape]] = WaitingKinds()  # each with its user
         self._shapes = cache(self._find_shapes)
@@ -159,18 +160,16 @@ class LsfRivalBuilder:
         return not is_about_a_few and self._is_plain(kind)
 
     def _is_plain(self, kind: LsfWaitingKind) -> bool:
-        """Whether it asks for no more than the queue's reference job."""
-        queue, request = kind.source.queue, kind.request
-        needs, reference = self._needs.of(queue, request), self._reference_sizes[queue]
-        conditions = {"type", *self._cluster.requirements[queue].selection.names}
+        """Whether it asks for no more than the reference job of its VO."""
+        (user, queue), request = kind.source, kind.request
+        needs, reference = self._needs.of(queue, request), self._reference_job(queue, self._owner(user))
+        reserved, hosts = reference.requirements.reserved, reference.options.hosts if reference.options else ()
         return (
             request.slots <= reference.slots
-            and not (request.hosts or request.is_exclusive)
-            and needs.selection.names <= conditions
-            and all(
-                name in reference.reserved and each.amount <= reference.reserved[name].amount
-                for name, each in needs.reserved.items()
-            )
+            and (not request.hosts or set(request.hosts) == set(hosts))
+            and (not request.is_exclusive or reference.is_exclusive)
+            and needs.selection.names <= {"type", *reference.requirements.selection.names}
+            and all(name in reserved and each.amount <= reserved[name].amount for name, each in needs.reserved.items())
         )
 
     def _find_queues_behind(self, queue: str) -> frozenset[str]:

@@ -5,6 +5,7 @@ from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.model import Cap, Counted, Measure, Scope
 
 STARTS = "job starts in the next minute"
+IDLE_HOSTS = "idle hosts"  # for exclusive jobs
 
 
 def slots_of_queue(queue: str) -> str:

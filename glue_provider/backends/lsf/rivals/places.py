@@ -64,7 +64,7 @@ class RivalPlaceFinder:
                     self._sizes_with[name].append(size)
 
     def places(self, queue: LsfQueue, hosts: Iterable[LsfHost], needs: LsfNeeds, piece: RivalPiece) -> list[Place]:
-        size = LsfJobSize(needs.slots, 1, False, 0, needs.reserved, reserves_per_job(self._cluster))
+        size = LsfJobSize(needs.slots, 1, needs.slots, False, 0, needs.reserved, reserves_per_job(self._cluster))
         amounts = {name: size.amount(name, piece.slots) for name in needs.reserved}
         rooms = self._rooms(queue.name)
         alike: dict[_RoomOnHost, list[str]] = defaultdict(list)
@@ -126,6 +126,7 @@ class RivalPlaceFinder:
     ) -> Place:
         left = {CPUS: room.free, _UNSHARED_SLOTS: room.free}
         takes = {CPUS: piece.slots, _UNSHARED_SLOTS: room.slots if piece.is_exclusive else piece.slots, names.STARTS: 1}
+        takes[names.IDLE_HOSTS] = 1
         if queue.limits_each_host:
             left[names.slots_of_queue(queue.name)] = room.left_in_queue
             takes[names.slots_of_queue(queue.name)] = piece.slots

@@ -1,0 +1,115 @@
+"""Learning each VO's usual jobs from the long listing.
+
+Any user's text can imitate a job there. So a description counts for a VO only if `bjobs -w` shows a running job of that
+VO with the same ID, and only if the descriptions have no more slots than the VO's running jobs.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Set
+from typing import NamedTuple, Optional
+
+from glue_provider.backends.base import Request
+from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.jobs.asking import LsfJobs
+from glue_provider.backends.lsf.jobs.long_listing import DescribedJob
+from glue_provider.backends.lsf.jobs.running_details import RunningDetails
+from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.reference_job.timing import reference_factor
+from glue_provider.backends.lsf.usual_job.options import Options, memory_and_options
+from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser
+from glue_provider.model import JobRequest, JobState, Owner
+from glue_provider.runner.people import People
+
+_MOST_KINDS_OF_USER = 200
+_FRESH_SECONDS = 3600
+
+
+class VoInQueue(NamedTuple):
+    vo: str
+    queue: str
+
+
+class LsfJobChoices(NamedTuple):
+    chooser: JobChooser
+    imitated: Set[VoInQueue] = frozenset()  # their running jobs cannot be told from imitations
+
+
+def could_have_usual_job(jobs: LsfJobs, request: Request) -> dict[VoInQueue, int]:
+    """The VOs with enough running jobs in a queue, and no configured job. Each has the slots of those jobs."""
+    running: Counter[VoInQueue] = Counter()
+    slots: Counter[VoInQueue] = Counter()
+    for tally in jobs.tallies:
+        if tally.kind.state is JobState.RUNNING:
+            key = VoInQueue(request.vo_of(tally.kind.owner), tally.kind.queues[0])
+            running[key] += tally.jobs
+            slots[key] += tally.cpus or 0
+    vos = {vo.name for vo in request.vos if vo.job is None}
+    return {
+        key: slots[key]
+        for key, number in running.items()
+        if number >= FEWEST_JOBS and key.vo in vos and request.queues.override(key.queue).job is None
+    }
+
+
+def has_learned_lately(request: Request, now: float) -> bool:
+    remembered = (usual for by_vo in request.usual_jobs.values() for usual in by_vo.values())
+    return any(0 <= now - usual.seen_at < _FRESH_SECONDS for usual in remembered)
+
+
+class UsualJobLearner:
+    def __init__(self, cluster: LsfCluster, request: Request, people: People) -> None:
+        self._cluster, self._request, self._people = cluster, request, people
+        self._listed_slots = could_have_usual_job(cluster.jobs, request)
+        self._requests: dict[VoInQueue, Counter[JobRequest]] = defaultdict(Counter)
+        self._owners: dict[VoInQueue, Owner] = {}  # one of each
+        self._kinds_of_user: dict[str, dict[Options, Options]] = defaultdict(dict)  # equal ones are stored once
+
+    def add(self, job_id: int, job: DescribedJob) -> None:
+        if not (job.running and self._listed_slots and job.queue in self._cluster.queues):
+            return
+        owner = Owner(job.user, self._people.primary_group(job.user))
+        key = VoInQueue(self._request.vo_of(owner), job.queue)
+        if key not in self._listed_slots or not self._cluster.jobs.running_ids[key.vo].take(str(job_id)):
+            return
+        # Jobs are of one kind whatever their project is, unless a limit tells them apart.
+        details = job.running
+        if details.project not in self._cluster.lsb_resources.projects:
+            details = details._replace(project="")
+        memory, options = memory_and_options(job.request, details, self._cluster.job_unit)
+        kinds = self._kinds_of_user[job.user]
+        if options in kinds or len(kinds) < _MOST_KINDS_OF_USER:
+            seconds = self._seconds(self._cluster.queues[job.queue], details, job.request.slots)
+            asked = JobRequest(job.request.slots, memory, None, seconds, kinds.setdefault(options, options))
+            self._requests[key][asked] += 1
+            self._owners[key] = owner
+
+    def choices(self, is_believed: Optional[bool]) -> LsfJobChoices:
+        """`is_believed` is about the whole listing. It is None if that failed."""
+        chooser, imitated = JobChooser(self._request, self._cluster.now.timestamp()), set()
+        if is_believed is None:
+            return LsfJobChoices(chooser)
+        for key, listed_slots in self._listed_slots.items():
+            requests = self._requests[key]
+            if not is_believed or sum((asked.cpus or 0) * jobs for asked, jobs in requests.items()) > listed_slots:
+                imitated.add(key)
+                continue
+            for asked, jobs in requests.items():
+                chooser.add_running(key.queue, self._owners[key], asked, jobs)
+        return LsfJobChoices(chooser, imitated)
+
+    def _seconds(self, queue: LsfQueue, details: RunningDetails, slots: int) -> Optional[int]:
+        """On the host for which the queue's times are given. None if the job may have asked for no time."""
+        limits, seconds = queue.limits, details.seconds
+        most = limits.cpu_time if details.is_cpu_time else limits.wall_time
+        if seconds is None:
+            return None
+        # volclava prints the queue's own limit as it is, and any other as it holds on the job's host.
+        reference = reference_factor(queue, self._cluster)
+        if seconds != most and reference and (factor := self._cluster.values.cpu_factor(details.time_host)):
+            seconds = max(round(seconds * factor / reference / 60), 1) * 60
+        if details.is_cpu_time:
+            return max(seconds // slots, 1)
+        has_lower_default = isinstance(limits.default_wall_time, int) and limits.default_wall_time != most
+        if isinstance(most, int) and seconds >= most:
+            return most if has_lower_default else None
+        return seconds
