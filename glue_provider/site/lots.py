@@ -92,4 +92,6 @@ def lot_for_pieces(rooms: Iterable[RoomOnNodes], pieces: int, on_separate_nodes:
     room = sum(room_on.values())
     if on_separate_nodes:  # at worst, the room that no job can use is on the emptiest nodes
         room -= sum(max(fitting - 1, 0) for _, fitting in room_on.most_common(pieces - 1))
+        if len(room_on) >= pieces:  # but jobs go on starting until one of the `pieces` emptiest is full
+            room = max(room, room_on.most_common(pieces)[-1][1] * pieces)
     return Lot(room // pieces, {**takes, JOBS: 1}, pools=tuple(pools))
