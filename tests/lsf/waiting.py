@@ -1,4 +1,4 @@
-"""Adding waiting jobs to the idle cluster of the `small` fixture, in all the commands that show them."""
+"""Adding jobs to the idle cluster of the `small` fixture, in all the commands that show them."""
 
 from collections import Counter
 
@@ -21,6 +21,7 @@ class BusySite:
         self._queues = {"q": {}}
         self._rows, self._reasons, self._details = [], [], []
         self._pending, self._of_user = Counter(), Counter()
+        self._running, self._running_of_user = Counter(), Counter()
 
     def queue(self, name, **settings):
         self._queues[name] = settings
@@ -46,6 +47,22 @@ class BusySite:
             self._of_user[user] += slots - others.get("held", 0)
         return self
 
+    def runs(self, jobs=10, *, slots=1, user="atlas001", needs="", options="", limits="", **others):
+        """They are on ce01, so they take no room. `others` can give the `project`, and the `host` in the listing."""
+        for _ in range(jobs):
+            number = 100 + len(self._rows)
+            size = f", {slots} Task(s)" if slots > 1 else ""
+            self._rows.append(job("RUN", f"{slots}*ce01", user=user, id=number))
+            self._details.append(
+                f"\nJob <{number}>, User <{user}>, Project <{others.get('project', 'default')}>, Status <RUN>, "
+                f"Queue <q>, Command <x>\n{EARLIER}: Submitted from host <ce01>, CWD </>{size}{options};\n"
+                f"{EARLIER}: Started {slots} Task(s) on Host(s) <{slots}*{others.get('host', 'ce01')}>;\n\n{limits}\n"
+                f" RESOURCE REQUIREMENT DETAILS:\n Combined: {needs or 'select[type == local]'}\n Effective: -\n"
+            )
+            self._running["q"] += slots
+            self._running_of_user[user] += slots
+        return self
+
     def reserves_wn01(self, start="Sat Dec 26 12:00:00", **options):
         """A job of the queue `wide` has reserved all of wn01, and wn02 is closed."""
         events = f"{EARLIER}: Reserved <4> job slots on host(s) <4*wn01>;\n"
@@ -58,15 +75,18 @@ class BusySite:
     def written(self):
         master = self.master
         for name, settings in self._queues.items():
-            counts = dict.fromkeys(("NJOBS", "PEND"), self._pending[name])
+            pending, running = self._pending[name], self._running[name]
+            counts = {"NJOBS": pending + running, "PEND": pending, "RUN": running}
             limits = settings.get("limits", "")
             limits = limits if "Interval" in limits else f"{_NO_INTERVAL}\n{limits}"
             master.add_queue(name, **{**counts, **settings, "limits": limits})
-        for user, slots in self._of_user.items():
-            master.row("busers", user, f"- - {slots} {slots} 0 0 0 0 - {slots} -")
+        for user in {*self._of_user, *self._running_of_user}:
+            slots, running = self._of_user[user], self._running_of_user[user]
+            master.row("busers", user, f"- - {slots + running} {slots} {running} 0 0 0 - {slots} -")
         master.cluster.answer(JOBS, JOB_HEADER + "".join(self._rows))
         header = "JOBID USER STAT QUEUE FROM_HOST JOB_NAME SUBMIT_TIME\n"
-        master.cluster.answer("bjobs -u all -p -w", header + "".join(self._reasons))
+        if self._reasons:
+            master.cluster.answer("bjobs -u all -p -w", header + "".join(self._reasons))
         master.cluster.answer(LONG, "".join(self._details))
         return master
 

@@ -9,10 +9,12 @@ from glue_provider.backends.lsf.commands import tables
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.running import BJOBS, BJOBS_LONG, LsfCommands, bhosts, busers
 from glue_provider.backends.lsf.jobs.asking import ask_for_jobs, ask_for_throttles
+from glue_provider.backends.lsf.jobs.long_listing import DescribedJob
 from glue_provider.backends.lsf.jobs.waiting import WaitingJobsReader
 from glue_provider.backends.lsf.limits.busers import BusersLimits, read_user_rows
 from glue_provider.backends.lsf.limits.lsb_resources import LsbResources, read_resource_limits
 from glue_provider.backends.lsf.limits.members import members_and_others
+from glue_provider.backends.lsf.limits.projects import ProjectUse
 from glue_provider.backends.lsf.nodes import hosts
 from glue_provider.backends.lsf.nodes.resources import ask_for_resources, resources_named
 from glue_provider.backends.lsf.nodes.values import HostValues
@@ -127,6 +129,7 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         divided_groups=divided_groups,
         busers=BusersLimits(user_rows, user_groups),
         lsb_resources=LsbResources(limits, [queue.name for queue in queues], user_groups, runner.people),
+        project_use=ProjectUse({queue.name: queue for queue in queues}, ()),
         doubts=[*site_doubts, *commands.doubts],
     )
     return cluster, reads_requests
@@ -135,9 +138,17 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
 def _read_requests(
     commands: LsfCommands, cluster: LsfCluster, learner: UsualJobLearner
 ) -> tuple[LsfCluster, LsfJobChoices]:
-    """One pass over the long listing gives the waiting jobs and the usual ones."""
+    """One pass over the long listing gives the waiting jobs, the usual ones, and what projects use."""
+    project_use = ProjectUse(cluster.queues, cluster.lsb_resources.projects)
+
+    def add(job_id: int, job: DescribedJob) -> None:
+        learner.add(job_id, job)
+        project_use.add(job)
+
     reader = WaitingJobsReader(
-        cluster.product, cluster.now, cluster.parameters.cycle, cluster.job_unit, cluster.throttles, learner.add
+        cluster.product, cluster.now, cluster.parameters.cycle, cluster.job_unit, cluster.throttles, add
     )
     waiting = reader.ask(commands, cluster.jobs, list(cluster.queues.values()), cluster.busers.user_rows)
+    if reader.is_believed:
+        cluster = replace(cluster, project_use=project_use)
     return replace(cluster, waiting=waiting), learner.choices(reader.is_believed)

@@ -48,7 +48,7 @@ class LsfRecording:
             **dict.fromkeys(("bhosts -s", "lshosts -s", "lsload -s"), self._shared_resources),
             "lsinfo": lambda output: self._long_listing.noting_words(_resource_kinds(output)),
             "bugroup -l": _divided_groups,
-            "blimits -c": lambda output: self._long_listing.noting_words(_resource_limits(output)),
+            "blimits -c": self._resource_limits,
             **dict.fromkeys(("bresources -g", "bhpart"), _whether_empty),
         }
         if command not in keepers:
@@ -86,6 +86,14 @@ class LsfRecording:
             self._long_listing.words.update(re.findall(r"\w+", cell) if not is_figure else ())
             return cell
         return self._long_listing.disguised(cell)
+
+    def _resource_limits(self, output: Output) -> Iterator[str]:
+        sections = lsb_resources.read_resource_limits(output)
+        for section in sections:
+            self._long_listing.projects.update(lsb_resources.projects_in(section))
+            yield "".join(["Begin Limit\n", *(f"{name} = {value}\n" for name, value in section.items()), "End Limit\n"])
+        if not sections:
+            yield "No limit\n"
 
     def _jobs(self, output: Output) -> Iterator[str]:
         return _job_rows(self._long_listing.noting_jobs(rows.read_rows(output)))
@@ -141,14 +149,6 @@ def _divided_groups(output: Output) -> Iterator[str]:
             yield " ".join(line.split()[:2]) + "\n"
         elif shares := [share[0] for share in access.SHARE.finditer(line)]:
             yield " ".join(["SHARES:", *shares]) + "\n"
-
-
-def _resource_limits(output: Output) -> Iterator[str]:
-    sections = lsb_resources.read_resource_limits(output)
-    for section in sections:
-        yield "".join(["Begin Limit\n", *(f"{name} = {value}\n" for name, value in section.items()), "End Limit\n"])
-    if not sections:
-        yield "No limit\n"
 
 
 def _whether_empty(output: Output) -> Iterator[str]:

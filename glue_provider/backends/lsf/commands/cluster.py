@@ -11,6 +11,7 @@ from glue_provider.backends.lsf.jobs.asking import LsfJobs
 from glue_provider.backends.lsf.jobs.waiting import LsfWaitingJobs
 from glue_provider.backends.lsf.limits.busers import BusersLimits
 from glue_provider.backends.lsf.limits.lsb_resources import LsbResources
+from glue_provider.backends.lsf.limits.projects import ProjectUse
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.nodes.resources import LsfResources
 from glue_provider.backends.lsf.nodes.values import HostValues
@@ -43,6 +44,7 @@ class LsfCluster:
     divided_groups: Optional[Groups]  # the members who get a part of each group's share; None: unknown
     busers: BusersLimits
     lsb_resources: LsbResources
+    project_use: ProjectUse
     doubts: Sequence[Doubt]  # for all queues
     waiting: LsfWaitingJobs = field(default_factory=LsfWaitingJobs)
 

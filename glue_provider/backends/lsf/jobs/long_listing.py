@@ -31,6 +31,7 @@ _NAME = r"([^\s<>]{1,256})"
 _EVENT = r"\n([A-Z][a-z]{2} [A-Z][a-z]{2} +\d\d? \d\d:\d\d:\d\d(?: \d{4})?): "
 _FIRST_LINE = re.compile(r"\nJob <([0-9]{1,10})(?:\[[0-9]{1,10}\])?>,")
 _USER = re.compile(f" User <{_NAME}>,")
+_PROJECT = re.compile(r", Project <([^<>\n]{1,256})>(?=,)")
 _STATUS = re.compile(f" Status <([A-Z]{{3,5}})>, Queue <{_NAME}>,")
 _SUBMITTED = re.compile(_EVENT + "Submitted from host")
 _RESERVED = re.compile(_EVENT + r"Reserved <\d+> job slots? on host(?:\(s\))? (<.*>)")
@@ -61,6 +62,7 @@ class DescribedJob(NamedTuple):
     queue: str
     status: str
     request: LsfRequest
+    project: str = ""  # empty if it is not clear
     hindrance: Hindrance = Hindrance.SEEN
     submitted: str = ""  # dates are as printed
     reserved: tuple[tuple[str, int], ...] = ()  # slots, by host
@@ -135,7 +137,8 @@ def _job_in(text: str) -> Optional[DescribedJob]:
         user, state, requirement = _once(_USER, text), _once(_STATUS, text), _once(_REQUIREMENT, text)
         if not user or not state or (requirement and len(requirement[1]) > _LONGEST_REQUIREMENT):
             return None
-        job = DescribedJob(user[1], state[2], state[1], LsfRequest(requirement=requirement[1] if requirement else ""))
+        request, projects = LsfRequest(requirement=requirement[1] if requirement else ""), _PROJECT.findall(text)
+        job = DescribedJob(user[1], state[2], state[1], request, projects[0] if len(projects) == 1 else "")
         if job.is_pending:
             return _with_waiting_details(job, text)
     except _AmbiguousText:

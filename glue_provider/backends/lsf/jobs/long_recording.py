@@ -23,10 +23,11 @@ _NO_DATE = "Thu Jan  1 00:00:00"  # when a running job was submitted is not read
 
 
 class LongListingKeeper:
-    """It must first see `bjobs -w`, and the commands that name hosts and resources."""
+    """It must first see `bjobs -w`, and the commands that name hosts, resources and projects."""
 
     def __init__(self) -> None:
         self.words = {*_LSF_WORDS.split(), *loads.BUILT_IN, *FIXED_VALUES}
+        self.projects: set[str] = set()
         self._aliases: dict[str, str] = {}
         self._ids = ListedIds()
         self._users_in_queues: set[tuple[str, str]] = set()
@@ -60,7 +61,9 @@ class LongListingKeeper:
 
     def _text_of(self, job: DescribedJob) -> str:
         status = job.status if job.status in _STATES else "SSUSP"
-        lines = [f" User <{job.user}>, Status <{status}>, Queue <{job.queue}>,"]
+        # Only a project that a limit names matters.
+        project = f" Project <{job.project if job.project in self.projects else _UNKNOWN_WORD}>," if job.project else ""
+        lines = [f" User <{job.user}>,{project} Status <{status}>, Queue <{job.queue}>,"]
         if job.is_pending:
             lines += self._waiting_details(job)
         elif job.running:
@@ -76,7 +79,8 @@ class LongListingKeeper:
         return ", ".join(submission) + ";"
 
     def _running_details(self, details: RunningDetails) -> Iterator[str]:
-        yield f" Options, Project <{self._known(details.project)}>" + "".join(details.uncounted)
+        if details.uncounted:
+            yield " Options" + "".join(details.uncounted)
         if details.seconds is not None:
             host = f" of {self._known(details.time_host)}" if details.time_host else ""
             yield f" {'CPU' if details.is_cpu_time else 'RUN'}LIMIT\n {details.seconds / 60:.2f} min{host}"

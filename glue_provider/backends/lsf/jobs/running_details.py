@@ -1,4 +1,4 @@
-"""What `bjobs -UF` shows of a running job besides its request: its time limit, its project and further options.
+"""What `bjobs -UF` shows of a running job besides its request: its time limit and further options.
 
 Thu Dec 31 12:29:37: Started 4 Task(s) on Host(s) <4*wn03>, Allocated 4 Slot(s) on Host(s) <4*wn03>;
 
@@ -23,14 +23,12 @@ UNCOUNTED_OPTIONS = {
 }
 _TIME_LIMITS = re.compile(r"\n( [A-Z ]{0,80}(?:RUN|CPU)LIMIT[A-Z ]{0,80}\n.{0,200})")
 _FIRST_HOST = re.compile(r": (?:[ \d\[\]]{3,14})?(?:[Ss]tarted|[Dd]ispatched) [^<\n]{0,60}<(?:\d+\*)?([^\s<>]{1,256})>")
-_PROJECT = re.compile(r", Project <([^\s<>]{1,256})>")
 
 
 class RunningDetails(NamedTuple):
     seconds: Optional[int]  # its run limit, or else its limit on CPU time
     is_cpu_time: bool
     time_host: str  # on which that time holds as printed
-    project: str
     uncounted: tuple[str, ...]  # keys of UNCOUNTED_OPTIONS
 
 
@@ -41,12 +39,11 @@ def running_details(text: str) -> Optional[RunningDetails]:
     seconds = limit[0] if limit else None
     if seconds is not None and not isinstance(seconds, int):
         return None
-    host, project = _FIRST_HOST.search(text), _PROJECT.search(text)
+    host = _FIRST_HOST.search(text)
     return RunningDetails(
         seconds=seconds,
         is_cpu_time=seconds is not None and "wall_time" not in limits.by_field,
         time_host=limits.reference_host or (host[1] if host else ""),
-        project=project[1] if project else "",
         uncounted=tuple(option for option in UNCOUNTED_OPTIONS if option in text),
     )
 

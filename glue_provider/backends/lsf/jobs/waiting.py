@@ -71,11 +71,11 @@ class WaitingJobsReader:
         cycle: int,
         unit: SizeUnit,
         throttles: Iterable[Throttle],
-        on_started: Callable[[int, DescribedJob], None],
+        on_job: Callable[[int, DescribedJob], None],
     ) -> None:
-        """`on_started` gets each started job with its ID, so that the listing is read only once."""
-        self.is_believed: Optional[bool] = None  # False: a job in the listing is imitated; None: it failed
-        self._on_started = on_started
+        """`on_job` gets each described job with its ID, so that the listing is read only once."""
+        self.is_believed = False  # the listing as a whole
+        self._on_job = on_job
         self._product, self._now, self._cycle, self._unit = product, now, cycle, unit
         self._found = LsfWaitingJobs()
         self._requests = KeptRequests(unit)
@@ -91,7 +91,7 @@ class WaitingJobsReader:
     def ask(
         self, commands: LsfCommands, jobs: LsfJobs, queues: Sequence[LsfQueue], users: Mapping[str, BusersRow]
     ) -> LsfWaitingJobs:
-        self.is_believed = commands.attempt(BJOBS_LONG, _LOSS, self._read, jobs.ids, commands.notices)
+        self.is_believed = bool(commands.attempt(BJOBS_LONG, _LOSS, self._read, jobs.ids, commands.notices))
         waiting = [tally for tally in jobs.tallies if tally.kind.state in Counted.QUEUED.states]
         if not self.is_believed:
             self._found, self._is_empty = LsfWaitingJobs(), False
@@ -110,17 +110,15 @@ class WaitingJobsReader:
             self._is_empty = False
             if entry.is_repeated:
                 repeated = entry.id
-            elif entry.job and entry.job.is_pending:
-                self._add_pending(entry, entry.job)
             elif entry.job:
-                self._add_started(entry, entry.job)
+                self._on_job(entry.id, entry.job)
+                (self._add_pending if entry.job.is_pending else self._add_started)(entry, entry.job)
         if repeated is not None:
             message = f"`{BJOBS_LONG}` shows job {repeated} too often, so {_LOSS}"
             notices.append(Notice("forged-row", message, "if this lasts, look for a job whose text imitates that one"))
         return repeated is None
 
     def _add_started(self, entry: LongEntry, job: DescribedJob) -> None:
-        self._on_started(entry.id, job)
         if entry.id in self._room_in_array:
             self._room_in_array[entry.id] -= 1
         if job.status == "RUN":

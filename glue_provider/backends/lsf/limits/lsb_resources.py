@@ -17,6 +17,7 @@ from typing import Optional
 
 from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.name_lists import Groups
+from glue_provider.backends.lsf.limits.projects import ProjectUse
 from glue_provider.backends.shared.doubts import doubt_about
 from glue_provider.common.free_text import if_plain
 from glue_provider.model import CPUS, JOBS, Cap, Counted, Doubt, Measure, Names, Scope
@@ -30,6 +31,7 @@ _NOTHING = re.compile(r"^(?:[\w()]+: )?(?:No |There (?:is|are) no )", re.MULTILI
 _COUNTED = {"SLOTS": CPUS, "JOBS": JOBS}
 _CONSUMERS = frozenset({"NAME", "USERS", "PER_USER", "QUEUES", "PER_QUEUE"})
 _ON_RESERVATIONS = frozenset({"MEM", "SWP", "TMP", "RESOURCE", "LICENSE"})  # they hold only for jobs with rusage[]
+_DEFAULT_LABEL = "default"
 _ON_PROJECTS = ("PROJECTS", "PER_PROJECT")
 _ON_LABELS = frozenset({*_ON_PROJECTS, "LIC_PROJECTS", "PER_LIC_PROJECT", "APPS", "PER_APP"})
 _LISTS_OF_NAMES = _CONSUMERS | _ON_LABELS | {"HOSTS", "PER_HOST"}
@@ -72,11 +74,14 @@ class LsbResources:
         self.caps_by_user: dict[str, list[Cap]] = defaultdict(list)
         self.caps_by_queue: dict[str, list[Cap]] = defaultdict(list)
         self._in_doubt: list[tuple[Mapping[str, str], frozenset[str]]] = []  # each with its queues
+        self._of_projects: list[tuple[Mapping[str, str], frozenset[str]]] = []  # likewise, and they can be counted
         self.projects: set[str] = set()  # that limits name
         for section in sections:
-            self.projects.update(word.lstrip("~") for word in _list(section, *_ON_PROJECTS))
+            self.projects.update(projects_in(section))
             own_queues = _queues_in(_list(section, "QUEUES", "PER_QUEUE"), tuple(queues))
-            if _uncounted_setting(section, reserves_resources=True):
+            if _is_plain_limit_on_projects(section):
+                self._of_projects.append((section, own_queues))
+            elif _uncounted_setting(section, reserves_resources=True):
                 self._in_doubt.append((section, own_queues))
             if not (_uncounted_setting(section, reserves_resources=False) or _is_for_other_jobs(section, "")):
                 for cap in _caps(section, own_queues, user_groups):
@@ -89,6 +94,13 @@ class LsbResources:
                 name = section.get("NAME", setting)
                 doubt = doubt_about(f"the limit {name} in lsb.resources", setting, section[setting][:80])
                 yield doubt._replace(setting=name)
+
+    def project_caps(self, queue: str, project: str, use: ProjectUse) -> Iterator[Cap]:
+        for section, queues in self._of_projects:
+            if queue in queues and project in projects_in(section):
+                projects = [project] if "PER_PROJECT" in section else projects_in(section)
+                for cap in _caps(section, frozenset({queue}) if "PER_QUEUE" in section else queues, {}):
+                    yield replace(cap, used=use.of(projects, cap.queues or (), cap.measure.resource))
 
     def _add(self, cap: Cap) -> None:
         if cap.owners is None or cap.owners.groups:
@@ -130,9 +142,24 @@ def _queues_in(words: tuple[str, ...], queues: tuple[str, ...]) -> frozenset[str
     return frozenset(name_lists.resolve(words, {}).among(set(queues)))
 
 
+def projects_in(section: Mapping[str, str]) -> set[str]:
+    return set(_list(section, *_ON_PROJECTS)) - {"all"}
+
+
+def _is_plain_limit_on_projects(section: Mapping[str, str]) -> bool:
+    """On the slots or jobs of projects that it names, whoever submits them. Any job can be in `default`."""
+    words = _list(section, *_ON_PROJECTS)
+    rest = {name: value for name, value in section.items() if name not in _ON_PROJECTS}
+    return (
+        not any(word in ("all", _DEFAULT_LABEL) or word.startswith("~") for word in words)
+        and rest.keys() <= {"NAME", "QUEUES", "PER_QUEUE", *_COUNTED}
+        and not _uncounted_setting(rest, reserves_resources=True)
+    )
+
+
 def _is_for_other_jobs(section: Mapping[str, str], project: str) -> bool:
     """The reference job has no application profile. Without a project, it is in the one called `default`."""
-    labels = {name: (name in _ON_PROJECTS and project) or "default" for name in _ON_LABELS & section.keys()}
+    labels = {name: (name in _ON_PROJECTS and project) or _DEFAULT_LABEL for name in _ON_LABELS & section.keys()}
     return any({"all", label}.isdisjoint(section[name].strip("()").split()) for name, label in labels.items())
 
 

@@ -38,14 +38,15 @@ class LsfQueueBuilder:
         self._needs = NeedsFinder(cluster, self._slots)
         self._reserved = ReservedSlots(cluster, self._needs)
         self._jobs = {
-            name: JobsOfQueue(queue, self._slots[name], cluster, choices) for name, queue in cluster.queues.items()
+            name: JobsOfQueue(queue, self._slots[name], cluster, choices, self._host_caps, self._reserved)
+            for name, queue in cluster.queues.items()
         }
         self._pending_caps = list(pending_caps(cluster))
         self._preemptive_queues = [queue for queue in cluster.queues.values() if queue.has_policy("PREEMPTIVE")]
 
     def build(self, queue: LsfQueue) -> Queue:
         cluster, slots = self._cluster, self._slots[queue.name]
-        for_anyone, vo_jobs = self._jobs[queue.name].build(self._host_caps, self._reserved)
+        for_anyone, vo_jobs = self._jobs[queue.name].build()
         is_for_batch_jobs = not queue.has_policy("ONLY_INTERACTIVE")
         return Queue(
             name=queue.name,

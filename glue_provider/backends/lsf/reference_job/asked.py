@@ -29,6 +29,11 @@ class LsfAskedJob(NamedTuple):
         return self.options is not None and self.options.is_exclusive
 
     @property
+    def project(self) -> str:
+        """Empty unless a limit names it."""
+        return self.options.project if self.options else ""
+
+    @property
     def condition(self) -> str:
         """As it may be shown."""
         return "the usual job's select[]" if self.options else f"select[{self.requirements.selection.text}]"
@@ -59,7 +64,7 @@ def wants_of(job: LsfAskedJob, queue: LsfQueue, cluster: LsfCluster) -> tuple[st
         *(f"{each.amount:g} {name}" for name, each in sorted(own.reserved.items()) if name != "mem"),
         hosts and f"hosts {', '.join(hosts[:_HOSTS_SHOWN])}{' and others' if hosts[_HOSTS_SHOWN:] else ''}",
         job.is_exclusive and "hosts of its own",
-        job.options.project in cluster.lsb_resources.projects and f"project {job.options.project}",
+        job.project in cluster.lsb_resources.projects and f"project {job.project}",
     )
     return tuple(each for each in wants if isinstance(each, str) and each)
 

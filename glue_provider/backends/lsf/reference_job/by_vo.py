@@ -7,7 +7,7 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost
-from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
+from glue_provider.backends.lsf.reference_job.asked import USUAL_JOB, LsfAskedJob, asked_job
 from glue_provider.backends.lsf.reference_job.planner import LsfJobPlanner
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
@@ -15,25 +15,33 @@ from glue_provider.backends.lsf.usual_job.learning import LsfJobChoices
 from glue_provider.model import Doubt, JobChoice, JobRequest, ReferenceJob
 
 _ANYONE = ""  # as a VO's name
-_IMITATED = Doubt("some job's text in `bjobs -UF` imitates other jobs, so the VO's usual job is unknown")
+_UNKNOWN_JOB = Doubt("`bjobs -UF` failed or has imitated jobs, so a VO's usual job is unknown", USUAL_JOB)
 
 
 class JobsOfQueue:
     """VOs whose jobs ask for the same share one plan."""
 
     def __init__(
-        self, queue: LsfQueue, slots: Mapping[str, SlotsOnHost], cluster: LsfCluster, choices: LsfJobChoices
+        self,
+        queue: LsfQueue,
+        slots: Mapping[str, SlotsOnHost],
+        cluster: LsfCluster,
+        choices: LsfJobChoices,
+        host_caps: LsfHostCaps,
+        reserved: ReservedSlots,
     ) -> None:
         chooser = choices.chooser
         self._choices = {_ANYONE: chooser.for_anyone(queue.name), **chooser.for_vos(queue.name)}
-        self._in_doubt = sorted(vo for vo, name in choices.imitated if name == queue.name and vo not in self._choices)
+        self._in_doubt = sorted(vo for vo, name in choices.unknown if name == queue.name and vo not in self._choices)
         self._memory_limit = queue.limits.memory
         planners: dict[tuple[JobRequest, bool], LsfJobPlanner] = {}
         self._planners: dict[str, LsfJobPlanner] = {}  # by VO
         for vo, choice in self._choices.items():
             key = (choice.request, choice.usual is not None)
             if key not in planners:
-                planners[key] = LsfJobPlanner(queue, slots, cluster, choice)
+                planners[key] = LsfJobPlanner(
+                    queue, cluster, asked_job(choice, queue, slots, cluster), host_caps, reserved
+                )
             self._planners[vo] = planners[key]
 
     def asked_by(self, vo: str) -> LsfAskedJob:
@@ -42,11 +50,11 @@ class JobsOfQueue:
     def sizes(self) -> Iterator[LsfJobSize]:
         return (planner.size for planner in self._planners.values())
 
-    def build(self, host_caps: LsfHostCaps, reserved: ReservedSlots) -> tuple[ReferenceJob, dict[str, ReferenceJob]]:
-        plans = {planner: planner.job(host_caps, reserved) for planner in dict.fromkeys(self._planners.values())}
+    def build(self) -> tuple[ReferenceJob, dict[str, ReferenceJob]]:
+        plans = {planner: planner.job() for planner in dict.fromkeys(self._planners.values())}
         jobs = {vo: replace(plans[planner], choice=self._choice_of(vo)) for vo, planner in self._planners.items()}
         for_anyone = jobs.pop(_ANYONE)
-        in_doubt = replace(for_anyone, doubts=(*for_anyone.doubts, _IMITATED))
+        in_doubt = replace(for_anyone, doubts=(*for_anyone.doubts, _UNKNOWN_JOB))
         return for_anyone, {**jobs, **dict.fromkeys(self._in_doubt, in_doubt)}
 
     def _choice_of(self, vo: str) -> JobChoice:

@@ -14,8 +14,7 @@ from glue_provider.model import Doubt
 
 def doubts_about_job(job: LsfAskedJob, size: LsfJobSize, queue: LsfQueue, cluster: LsfCluster) -> Iterator[Doubt]:
     name, settings, resources = queue.name, queue.settings, cluster.resources
-    project = job.options.project if job.options else ""
-    yield from cluster.lsb_resources.doubts(name, bool(size.reserved), project)
+    yield from cluster.lsb_resources.doubts(name, bool(size.reserved), job.project)
     yield from _doubts_about_unit(job, queue, cluster)
     if job.request.gpus:
         yield Doubt(f"the reference job of queue {name} asks for GPUs", "gpus")

@@ -1,14 +1,13 @@
 """A queue's reference job, put together from its size, its time and its places."""
 
 import math
-from collections.abc import Mapping
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.limits.queue_caps import span_caps
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
-from glue_provider.backends.lsf.queues.slots import SlotsOnHost, largest_job
-from glue_provider.backends.lsf.reference_job.asked import asked_job, wants_of
+from glue_provider.backends.lsf.queues.slots import largest_job
+from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob, wants_of
 from glue_provider.backends.lsf.reference_job.conditions import HostConditions
 from glue_provider.backends.lsf.reference_job.doubts import doubts_about_job
 from glue_provider.backends.lsf.reference_job.places import LsfPlaceBuilder
@@ -16,30 +15,31 @@ from glue_provider.backends.lsf.reference_job.pools import with_pools
 from glue_provider.backends.lsf.reference_job.size import job_size
 from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
-from glue_provider.backends.shared.places import merged
+from glue_provider.backends.shared.places import merged, pieces_that_fit
 from glue_provider.common.text import counted
-from glue_provider.model import JobChoice, JobRequest, ReferenceJob
+from glue_provider.model import JobRequest, ReferenceJob
 
 
 class LsfJobPlanner:
     def __init__(
-        self, queue: LsfQueue, slots: Mapping[str, SlotsOnHost], cluster: LsfCluster, choice: JobChoice
+        self, queue: LsfQueue, cluster: LsfCluster, asked: LsfAskedJob, host_caps: LsfHostCaps, reserved: ReservedSlots
     ) -> None:
-        """`slots` has all the hosts of the queue."""
-        self.asked = asked_job(choice, queue, slots, cluster)
-        self.size = job_size(self.asked, cluster)
-        self._queue, self._cluster = queue, cluster
-        self._hosts = [cluster.hosts[name] for name in self.asked.hosts]
-        self._time = LsfJobTime(queue, self._hosts, cluster, self.asked)
+        self.asked, self._queue, self._cluster = asked, queue, cluster
+        hosts = [cluster.hosts[name] for name in asked.hosts]
+        self._time = LsfJobTime(queue, hosts, cluster, asked)
+        conditions = HostConditions(queue, hosts, cluster, asked)
+        ways = []
+        for size in job_size(asked, cluster).ways_to_count():
+            builder = LsfPlaceBuilder(queue, cluster, size, self._time, conditions, host_caps, reserved)
+            ways.append((size, {host.name: builder.place(host, asked.hosts[host.name]) for host in hosts}))
+        self.size, places = max(ways, key=lambda way: sum(map(pieces_that_fit, way[1].values())) // way[0].pieces)
+        self._places = merged(with_pools(places, self.size, conditions, cluster))
 
-    def job(self, host_caps: LsfHostCaps, reserved: ReservedSlots) -> ReferenceJob:
+    def job(self) -> ReferenceJob:
         queue, cluster, asked, size = self._queue, self._cluster, self.asked, self.size
-        conditions = HostConditions(queue, self._hosts, cluster, asked)
-        builder = LsfPlaceBuilder(queue, cluster, size, self._time, conditions, host_caps, reserved)
-        places = {host.name: builder.place(host, asked.hosts[host.name]) for host in self._hosts}
         minimum = queue.job_limits.minimum_slots
         return ReferenceJob(
-            places=merged(with_pools(places, size, conditions, cluster)),
+            places=self._places,
             wall_time=self._time.wall_time,
             pieces=size.pieces,
             on_separate_nodes=size.needs_distinct_hosts,
@@ -48,7 +48,10 @@ class LsfJobPlanner:
             refusal=self._refusal(),
             smallest=JobRequest(cpus=minimum) if minimum > 1 else None,
             wants=wants_of(asked, queue, cluster),
-            caps=tuple(span_caps(size.span, cluster.busers)) if size.span > size.slots else (),
+            caps=(
+                *(span_caps(size.span, cluster.busers) if size.span > size.slots else ()),
+                *cluster.lsb_resources.project_caps(queue.name, asked.project, cluster.project_use),
+            ),
             doubts=(*self._time.doubts, *doubts_about_job(asked, size, queue, cluster)),
         )
 

@@ -21,9 +21,21 @@ class LsfJobSize(NamedTuple):
 
     def amount(self, resource: str, slots: int) -> float:
         """What `slots` slots of one job reserve."""
-        amount, per = self.reserved[resource]
-        is_per_job = per in ("job", "host") or (not per and self.reserves_per_job)
-        return amount if is_per_job else amount * slots
+        return self.reserved[resource].amount * (1 if self._is_per_job(resource) else slots)
+
+    def ways_to_count(self) -> list["LsfJobSize"]:
+        """Each gives a number of jobs that is certain.
+
+        A job without span[] fills one host after the other. If each of its hosts reserves the whole amount, it is
+        wasteful to count each slot as a piece. At least those jobs start that would fit on one host each.
+        """
+        if self.pieces > 1 and not self.needs_distinct_hosts and any(map(self._is_per_job, self.reserved)):
+            return [self, self._replace(pieces=1, piece_slots=self.slots)]
+        return [self]
+
+    def _is_per_job(self, resource: str) -> bool:
+        per = self.reserved[resource].per
+        return per in ("job", "host") or (not per and self.reserves_per_job)
 
 
 def job_size(job: LsfAskedJob, cluster: LsfCluster) -> LsfJobSize:

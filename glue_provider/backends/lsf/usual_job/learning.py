@@ -31,7 +31,7 @@ class VoInQueue(NamedTuple):
 
 class LsfJobChoices(NamedTuple):
     chooser: JobChooser
-    imitated: Set[VoInQueue] = frozenset()  # their running jobs cannot be told from imitations
+    unknown: Set[VoInQueue] = frozenset()  # these may have a usual job, but the listing failed or is imitated
 
 
 def could_have_usual_job(jobs: LsfJobs, request: Request) -> dict[VoInQueue, int]:
@@ -72,30 +72,26 @@ class UsualJobLearner:
         if key not in self._listed_slots or not self._cluster.jobs.running_ids[key.vo].take(str(job_id)):
             return
         # Jobs are of one kind whatever their project is, unless a limit tells them apart.
-        details = job.running
-        if details.project not in self._cluster.lsb_resources.projects:
-            details = details._replace(project="")
-        memory, options = memory_and_options(job.request, details, self._cluster.job_unit)
+        project = job.project if job.project in self._cluster.lsb_resources.projects else ""
+        memory, options = memory_and_options(job.request, job.running, project, self._cluster.job_unit)
         kinds = self._kinds_of_user[job.user]
         if options in kinds or len(kinds) < _MOST_KINDS_OF_USER:
-            seconds = self._seconds(self._cluster.queues[job.queue], details, job.request.slots)
-            asked = JobRequest(job.request.slots, memory, None, seconds, kinds.setdefault(options, options))
+            seconds = self._seconds(self._cluster.queues[job.queue], job.running, job.request.slots)
+            asked = JobRequest(job.request.slots, memory, wall_time=seconds, options=kinds.setdefault(options, options))
             self._requests[key][asked] += 1
             self._owners[key] = owner
 
-    def choices(self, is_believed: Optional[bool]) -> LsfJobChoices:
-        """`is_believed` is about the whole listing. It is None if that failed."""
-        chooser, imitated = JobChooser(self._request, self._cluster.now.timestamp()), set()
-        if is_believed is None:
-            return LsfJobChoices(chooser)
+    def choices(self, is_believed: bool) -> LsfJobChoices:
+        """`is_believed` is about the whole listing."""
+        chooser, unknown = JobChooser(self._request, self._cluster.now.timestamp()), set()
         for key, listed_slots in self._listed_slots.items():
             requests = self._requests[key]
             if not is_believed or sum((asked.cpus or 0) * jobs for asked, jobs in requests.items()) > listed_slots:
-                imitated.add(key)
+                unknown.add(key)
                 continue
             for asked, jobs in requests.items():
                 chooser.add_running(key.queue, self._owners[key], asked, jobs)
-        return LsfJobChoices(chooser, imitated)
+        return LsfJobChoices(chooser, unknown)
 
     def _seconds(self, queue: LsfQueue, details: RunningDetails, slots: int) -> Optional[int]:
         """On the host for which the queue's times are given. None if the job may have asked for no time."""

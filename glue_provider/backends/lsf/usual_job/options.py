@@ -31,14 +31,16 @@ class BsubOptions(NamedTuple):
     uncounted: list[str]
 
 
-def memory_and_options(request: LsfRequest, details: RunningDetails, unit: SizeUnit) -> tuple[Optional[int], Options]:
+def memory_and_options(
+    request: LsfRequest, details: RunningDetails, project: str, unit: SizeUnit
+) -> tuple[Optional[int], Options]:
     memory, of_requirement = _split(request.requirement, unit)
     options = {
         "most_slots": str(request.most_slots) if request.most_slots > request.slots else "",
         "hosts": " ".join(sorted(request.hosts)),
         "exclusive": "yes" if request.is_exclusive else "",
         "cpu_time": "yes" if details.is_cpu_time else "",
-        "project": details.project,
+        "project": project,
         "uncounted": "".join(details.uncounted),
     }
     return memory, tuple((name, text) for name, text in (*of_requirement, *options.items()) if text)
