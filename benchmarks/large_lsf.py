@@ -58,7 +58,8 @@ class LsfSite(Site):
     def _in_detail(self, job):
         date = time.strftime("%a %b %d %H:%M:%S", time.gmtime(job.submitted))
         slots = f", {job.cpus} Task(s)" if job.cpus > 1 else ""
-        needs = "select[type == local] order[r15s:pg]"
+        # Each VO has another usual job.
+        needs = f"select[(maxmem>{self.groups.index(job.user.group)}) && (type == local)] order[r15s:pg]"
         needs += f" rusage[mem={1000 * (1 + job.number % 4)}.00] span[ptile={job.cpus_each}]"
         if job.hosts:
             hosts = " ".join(f"<{job.cpus_each}*{host}>" for host in job.hosts)

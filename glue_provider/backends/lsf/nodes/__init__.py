@@ -3,4 +3,5 @@
 hosts      `bhosts -w`, `lshosts -w` and `lsload -w`, and the Node of each host
 resources  `bhosts -l`, `lsinfo` and the resources that hosts share
 values     the value that the scheduler uses for a resource on a host, from all of these
+likeness   which hosts are alike, so that one can stand for the others
 """

@@ -8,11 +8,13 @@ from glue_provider.backends.lsf import doubts
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.limits.queue_caps import caps_of_queue, pending_caps
+from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from glue_provider.backends.lsf.queues import access
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, capacities, largest_job, slots_of
 from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 from glue_provider.backends.lsf.reference_job.by_vo import JobsOfQueue
+from glue_provider.backends.lsf.reference_job.places import SharedByJobs
 from glue_provider.backends.lsf.reference_job.timing import has_scaled_times
 from glue_provider.backends.lsf.rivals.builder import LsfRivalBuilder
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
@@ -33,12 +35,14 @@ class LsfQueueBuilder:
         self, cluster: LsfCluster, nodes: Mapping[str, Node], request: Request, people: People, choices: LsfJobChoices
     ) -> None:
         self._cluster, self._nodes, self._request, self._people = cluster, nodes, request, people
-        self._slots = {name: slots_of(queue, cluster) for name, queue in cluster.queues.items()}
+        likeness = HostLikeness(cluster)
+        self._slots = {name: slots_of(queue, cluster, likeness) for name, queue in cluster.queues.items()}
         self._host_caps = LsfHostCaps(cluster)
-        self._needs = NeedsFinder(cluster, self._slots)
+        self._needs = NeedsFinder(cluster, self._slots, likeness)
         self._reserved = ReservedSlots(cluster, self._needs)
+        shared = SharedByJobs(likeness, self._host_caps, self._reserved)
         self._jobs = {
-            name: JobsOfQueue(queue, self._slots[name], cluster, choices, self._host_caps, self._reserved)
+            name: JobsOfQueue(queue, self._slots[name], cluster, choices, shared)
             for name, queue in cluster.queues.items()
         }
         self._pending_caps = list(pending_caps(cluster))

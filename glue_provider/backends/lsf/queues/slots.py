@@ -5,12 +5,10 @@ from typing import NamedTuple
 
 from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.commands.loads import Values
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
-from glue_provider.backends.lsf.nodes.values import HostValues
+from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import ResReq
-from glue_provider.backends.lsf.queues.selection import SelectCondition
 from glue_provider.model import Capacity, Node
 
 
@@ -21,12 +19,11 @@ class SlotsOnHost(NamedTuple):
     left: int
 
 
-def slots_of(queue: LsfQueue, cluster: LsfCluster) -> dict[str, SlotsOnHost]:
+def slots_of(queue: LsfQueue, cluster: LsfCluster, likeness: HostLikeness) -> dict[str, SlotsOnHost]:
     """For each host of the queue, in the order of their names."""
     names = name_lists.resolve(queue.words("HOSTS"), cluster.host_groups).among(cluster.hosts)
     selection, values = cluster.requirements[queue.name].selection, cluster.values
-    hosts = [cluster.hosts[name] for name in names]
-    hosts = [host for host in hosts if could_be_selected(host, selection, values, values.of_submit_host)]
+    hosts = [cluster.hosts[name] for name in likeness.selectable(names, selection, values.of_submit_host)]
     if not queue.limits_each_host:
         return {host.name: SlotsOnHost(host.slots, host.slots) for host in hosts}
     # bqueues can count slots that bjobs hides, shows under a group's name, or no longer has. Each of them can
@@ -45,13 +42,6 @@ def slots_of(queue: LsfQueue, cluster: LsfCluster) -> dict[str, SlotsOnHost]:
             left = at_worst
         found[host.name] = SlotsOnHost(slots, left)
     return found
-
-
-def could_be_selected(host: LsfHost, selection: SelectCondition, values: HostValues, local: Values) -> bool:
-    """False if select[] rules the host out whatever its load. `local` has the values of the submit host."""
-    fixed = {name: value for name in selection.names if (value := values.fixed(host, name)) is not None}
-    lacking = {name for name in selection.names & values.booleans if values.lacks(host, name)}
-    return selection.holds(fixed, lacking, local) is not False
 
 
 def _slots_allowed(queue: LsfQueue, host: LsfHost) -> int:

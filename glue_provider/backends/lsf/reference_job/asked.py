@@ -6,10 +6,11 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import ResReq, Rusage
 from glue_provider.backends.lsf.queues.selection import SelectCondition
-from glue_provider.backends.lsf.queues.slots import SlotsOnHost, could_be_selected, largest_job
+from glue_provider.backends.lsf.queues.slots import SlotsOnHost, largest_job
 from glue_provider.backends.lsf.usual_job.options import BsubOptions, bsub_options
 from glue_provider.model import JobChoice, JobRequest
 
@@ -39,10 +40,12 @@ class LsfAskedJob(NamedTuple):
         return "the usual job's select[]" if self.options else f"select[{self.requirements.selection.text}]"
 
 
-def asked_job(choice: JobChoice, queue: LsfQueue, slots: Mapping[str, SlotsOnHost], cluster: LsfCluster) -> LsfAskedJob:
+def asked_job(
+    choice: JobChoice, queue: LsfQueue, slots: Mapping[str, SlotsOnHost], cluster: LsfCluster, likeness: HostLikeness
+) -> LsfAskedJob:
     """`slots` has all the hosts of the queue."""
     if choice.usual:
-        return _usual_job(choice.usual.request, queue, slots, cluster)
+        return _usual_job(choice.usual.request, queue, slots, cluster, likeness)
     request, requirements = choice.request, cluster.requirements[queue.name]
     if request.memory:
         requirements = replace(requirements, reserved={**requirements.reserved, "mem": Rusage(request.memory)})
@@ -70,17 +73,12 @@ def wants_of(job: LsfAskedJob, queue: LsfQueue, cluster: LsfCluster) -> tuple[st
 
 
 def _usual_job(
-    request: JobRequest, queue: LsfQueue, slots: Mapping[str, SlotsOnHost], cluster: LsfCluster
+    request: JobRequest, queue: LsfQueue, slots: Mapping[str, SlotsOnHost], cluster: LsfCluster, likeness: HostLikeness
 ) -> LsfAskedJob:
     options, values = bsub_options(request), cluster.values
     requirements = _merged(options, cluster.requirements[queue.name], cluster)
     names = name_lists.resolve(options.hosts, cluster.host_groups).among(slots) if options.hosts else slots
-    selection = requirements.selection
-    hosts = {
-        name: slots[name]
-        for name in names
-        if could_be_selected(cluster.hosts[name], selection, values, values.of_submit_host)
-    }
+    hosts = {name: slots[name] for name in likeness.selectable(names, requirements.selection, values.of_submit_host)}
     size = request.cpus or 1
     if options.most_slots:  # it takes as many as it can get
         limits = (options.most_slots, largest_job(requirements, hosts, cluster), queue.limits.job_slots)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost
 from glue_provider.backends.lsf.reference_job.asked import USUAL_JOB, LsfAskedJob, asked_job
+from glue_provider.backends.lsf.reference_job.places import SharedByJobs
 from glue_provider.backends.lsf.reference_job.planner import LsfJobPlanner
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
-from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.lsf.usual_job.learning import LsfJobChoices
 from glue_provider.model import Doubt, JobChoice, JobRequest, ReferenceJob
 
@@ -27,8 +26,7 @@ class JobsOfQueue:
         slots: Mapping[str, SlotsOnHost],
         cluster: LsfCluster,
         choices: LsfJobChoices,
-        host_caps: LsfHostCaps,
-        reserved: ReservedSlots,
+        shared: SharedByJobs,
     ) -> None:
         chooser = choices.chooser
         self._choices = {_ANYONE: chooser.for_anyone(queue.name), **chooser.for_vos(queue.name)}
@@ -39,9 +37,8 @@ class JobsOfQueue:
         for vo, choice in self._choices.items():
             key = (choice.request, choice.usual is not None)
             if key not in planners:
-                planners[key] = LsfJobPlanner(
-                    queue, cluster, asked_job(choice, queue, slots, cluster), host_caps, reserved
-                )
+                asked = asked_job(choice, queue, slots, cluster, shared.likeness)
+                planners[key] = LsfJobPlanner(queue, cluster, asked, shared)
             self._planners[vo] = planners[key]
 
     def asked_by(self, vo: str) -> LsfAskedJob:

@@ -1,14 +1,16 @@
 """What each host has left for a queue's reference job."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import number
 from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, is_too_small
 from glue_provider.backends.lsf.reference_job.conditions import HostConditions
@@ -24,6 +26,14 @@ from glue_provider.model import CPUS, MEMORY, Doubt, Place
 _UNDER_CONDITIONS = "places under the job's requirements"
 
 
+class SharedByJobs(NamedTuple):
+    """What is worked out once for all reference jobs."""
+
+    likeness: HostLikeness
+    host_caps: LsfHostCaps
+    reserved: ReservedSlots
+
+
 @dataclass(frozen=True)
 class LsfPlaceBuilder:
     queue: LsfQueue
@@ -31,10 +41,19 @@ class LsfPlaceBuilder:
     size: LsfJobSize
     time: LsfJobTime
     conditions: HostConditions
-    host_caps: LsfHostCaps
-    reserved: ReservedSlots
+    shared: SharedByJobs
 
-    def place(self, host: LsfHost, slots: SlotsOnHost) -> Place:
+    def places(self, hosts: Mapping[str, SlotsOnHost]) -> list[Place]:
+        like = self.shared.likeness.by_state(frozenset({*self.conditions.resources, *self.size.reserved}))
+        alike: dict[Hashable, list[str]] = defaultdict(list)
+        for name, slots in hosts.items():
+            has_caps = self.cluster.hosts[name].unused_slots and self.shared.host_caps.on(name, self.size.span)
+            alike[name if has_caps else (like[name], slots)].append(name)
+        return [
+            self._place(self.cluster.hosts[nodes[0]], hosts[nodes[0]])._replace(nodes=nodes) for nodes in alike.values()
+        ]
+
+    def _place(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         place = self._with_amounts(host, slots)._replace(obstacle=self._obstacle(host))
         most = min(place.left[CPUS], slots.left) // self.size.piece_slots
         if place.obstacle or not most:
@@ -47,7 +66,7 @@ class LsfPlaceBuilder:
         place = _limited(place, names.STARTS, self._starts_soon(host), is_contested=bool(self.cluster.waiting))
         for resource in self._contested_conditions(host):
             place = _limited(place, resource, verdict.jobs, is_contested=True)
-        caps = self.host_caps.on(host.name, self.size.span)
+        caps = self.shared.host_caps.on(host.name, self.size.span)
         doubts = [verdict.doubt, self.cluster.reservations.doubts.get(host.name)]
         if caps and host.batch.taken and self.cluster.jobs.are_hidden:
             doubts.append(Doubt("hosts limit each user's slots, and the users' jobs are hidden"))
@@ -55,7 +74,7 @@ class LsfPlaceBuilder:
 
     def _with_amounts(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         piece_slots = self.size.piece_slots
-        room = self.reserved.room_on(host, self.queue, self.time.run_limit_on(host))
+        room = self.shared.reserved.room_on(host, self.queue, self.time.run_limit_on(host))
         left, takes, size = {CPUS: room}, {CPUS: piece_slots}, {CPUS: host.slots}
         if self.queue.limits_each_host:
             own = names.slots_of_queue(self.queue.name)

@@ -3,36 +3,32 @@
 import math
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
-from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.limits.queue_caps import span_caps
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import largest_job
 from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob, wants_of
 from glue_provider.backends.lsf.reference_job.conditions import HostConditions
 from glue_provider.backends.lsf.reference_job.doubts import doubts_about_job
-from glue_provider.backends.lsf.reference_job.places import LsfPlaceBuilder
+from glue_provider.backends.lsf.reference_job.places import LsfPlaceBuilder, SharedByJobs
 from glue_provider.backends.lsf.reference_job.pools import with_pools
-from glue_provider.backends.lsf.reference_job.size import job_size
+from glue_provider.backends.lsf.reference_job.size import LsfJobSize, job_size
 from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
-from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.shared.places import merged, pieces_that_fit
 from glue_provider.common.text import counted
-from glue_provider.model import JobRequest, ReferenceJob
+from glue_provider.model import JobRequest, Place, ReferenceJob
 
 
 class LsfJobPlanner:
-    def __init__(
-        self, queue: LsfQueue, cluster: LsfCluster, asked: LsfAskedJob, host_caps: LsfHostCaps, reserved: ReservedSlots
-    ) -> None:
+    def __init__(self, queue: LsfQueue, cluster: LsfCluster, asked: LsfAskedJob, shared: SharedByJobs) -> None:
         self.asked, self._queue, self._cluster = asked, queue, cluster
         hosts = [cluster.hosts[name] for name in asked.hosts]
         self._time = LsfJobTime(queue, hosts, cluster, asked)
         conditions = HostConditions(queue, hosts, cluster, asked)
-        ways = []
-        for size in job_size(asked, cluster).ways_to_count():
-            builder = LsfPlaceBuilder(queue, cluster, size, self._time, conditions, host_caps, reserved)
-            ways.append((size, {host.name: builder.place(host, asked.hosts[host.name]) for host in hosts}))
-        self.size, places = max(ways, key=lambda way: sum(map(pieces_that_fit, way[1].values())) // way[0].pieces)
+        ways = [
+            (size, LsfPlaceBuilder(queue, cluster, size, self._time, conditions, shared).places(asked.hosts))
+            for size in job_size(asked, cluster).ways_to_count()
+        ]
+        self.size, places = max(ways, key=lambda way: _jobs_that_fit(*way))
         self._places = merged(with_pools(places, self.size, conditions, cluster))
 
     def job(self) -> ReferenceJob:
@@ -78,3 +74,7 @@ class LsfJobPlanner:
         if "RES_REQ" in self._queue.settings:
             clauses.append(f"RES_REQ is {self._queue.settings['RES_REQ']}")
         return "; ".join(clauses)
+
+
+def _jobs_that_fit(size: LsfJobSize, places: list[Place]) -> int:
+    return sum(pieces_that_fit(place) * len(place.nodes) for place in places) // size.pieces

@@ -1,7 +1,6 @@
 """The caps on new jobs that several hosts share: resources such as licences."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.commands.loads import number
@@ -13,24 +12,23 @@ from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Place, Scope
 
 
 def with_pools(
-    places: Mapping[str, Place], size: LsfJobSize, conditions: HostConditions, cluster: LsfCluster
+    places: Sequence[Place], size: LsfJobSize, conditions: HostConditions, cluster: LsfCluster
 ) -> list[Place]:
-    """`places` has one for each host of the queue."""
-    pools = defaultdict(list)
-    takes = {host: dict(place.takes) for host, place in places.items()}
-    for cap, hosts in _resource_pools(places, size, conditions, cluster):
+    """The hosts of each place must be in the same pools."""
+    by_first_host = {place.nodes[0]: place for place in places}
+    for cap, hosts in list(_resource_pools(by_first_host, size, conditions, cluster)):
+        takes = {} if cap.measure.resource == JOBS else {cap.measure.resource: 1}
         for host in hosts:
-            pools[host].append(cap)
-            if cap.measure.resource != JOBS:
-                takes[host][cap.measure.resource] = 1
-    return [place._replace(takes=takes[host], pools=tuple(pools[host])) for host, place in places.items()]
+            place = by_first_host[host]
+            by_first_host[host] = place._replace(takes={**place.takes, **takes}, pools=(*place.pools, cap))
+    return list(by_first_host.values())
 
 
 def _resource_pools(
     places: Mapping[str, Place], size: LsfJobSize, conditions: HostConditions, cluster: LsfCluster
 ) -> Iterator[tuple[Cap, list[str]]]:
-    """Each with the hosts that have room for the job."""
-    unused_slots = sum(place.left[CPUS] for place in places.values())
+    """Each with the first hosts of the places that have room for the job."""
+    unused_slots = sum(place.left[CPUS] * len(place.nodes) for place in places.values())
     for pool in cluster.resources.pools or ():
         if pool.name not in size.reserved:
             continue

@@ -9,9 +9,10 @@ from glue_provider.backends.lsf.commands import name_lists
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.jobs.long_listing import LsfRequest
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from glue_provider.backends.lsf.queues.res_req import SMALLEST_USUAL_MB, ResReq, Rusage, read_requirements
 from glue_provider.backends.lsf.queues.selection import SelectCondition
-from glue_provider.backends.lsf.queues.slots import SlotsOnHost, could_be_selected
+from glue_provider.backends.lsf.queues.slots import SlotsOnHost
 
 _LONGEST_CONDITION = 400  # characters; a user could nest a longer one too deeply to evaluate
 _ROUNDING = 1.05
@@ -31,13 +32,15 @@ class LsfNeeds(NamedTuple):
 
 
 class NeedsFinder:
-    def __init__(self, cluster: LsfCluster, slots: Mapping[str, Mapping[str, SlotsOnHost]]) -> None:
+    def __init__(
+        self, cluster: LsfCluster, slots: Mapping[str, Mapping[str, SlotsOnHost]], likeness: HostLikeness
+    ) -> None:
         """`slots` has the hosts of each queue."""
         self._cluster, self._slots = cluster, slots
         self._requirements = cache(self._read)
         self._least_memory = cache(self._find_least_memory)
         self._selected = cache(self._select)
-        self._likeness = cache(self._find_likeness)
+        self._likeness = likeness
 
     def of(self, queue: str, request: LsfRequest) -> LsfNeeds:
         own, of_queue = self._requirements(request.requirement), self._cluster.requirements[queue]
@@ -78,22 +81,9 @@ class NeedsFinder:
         is_known = all(name_lists.name_in(word) in cluster.hosts or word in cluster.host_groups for word in asked)
         if asked and is_known:
             names = name_lists.resolve(asked, cluster.host_groups).among(self._slots[queue])
-        like = self._likeness(frozenset(selection.names))
         # `type == local` means the job's own submit host, which we do not read.
-        suited = {
-            name for name in set(like.values()) if could_be_selected(cluster.hosts[name], selection, cluster.values, {})
-        }
-        hosts = (cluster.hosts[name] for name in names if like[name] in suited)
+        hosts = (cluster.hosts[name] for name in self._likeness.selectable(names, selection, {}))
         return [host for host in hosts if host.slots >= slots]
-
-    def _find_likeness(self, resources: frozenset[str]) -> dict[str, str]:
-        """For each host, the first one with the same fixed values of these resources."""
-        values = self._cluster.values
-        first: dict[object, str] = {}
-        return {
-            name: first.setdefault(tuple(values.fixed(host, each) for each in resources), name)
-            for name, host in self._cluster.hosts.items()
-        }
 
 
 def most_memory(host: LsfHost) -> float:
