@@ -2,6 +2,7 @@
 
 import pytest
 
+from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from tests.lsf.master import IBM
 from tests.lsf.waiting import BACKFILL, NO_ROOM, RESERVING
 
@@ -211,9 +212,9 @@ def test_an_unknown_reason_must_be_about_as_many_hosts_as_have_room(busy, hosts,
 
 def test_a_condition_is_evaluated_once_for_like_hosts(busy, monkeypatch):
     asked = []
-    monkeypatch.setattr("glue_provider.backends.lsf.rivals.needs.could_be_selected", lambda *each: asked.append(each))
+    monkeypatch.setattr(HostLikeness, "_could_be_selected", lambda *each: asked.append(each) or True)
     busy.waits(needs="select[mem>1000]").free()
-    assert len(asked) == 1
+    assert len([each for each in asked if each[2].text == "mem>1000"]) == 1
 
 
 @pytest.mark.parametrize(("is_ibm", "free"), [(False, 8), (True, 5)])

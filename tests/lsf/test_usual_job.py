@@ -16,6 +16,7 @@ REQUESTS = {
     "slots on one host": ({"slots": 3, "needs": ONE_HOST}, 2),
     "more slots than a host has": ({"slots": 5, "needs": ONE_HOST}, 0),
     "a slot on each host": ({"slots": 2, "needs": "span[ptile=1]"}, 4),
+    "fewer slots than its ptile": ({"slots": 2, "needs": "span[ptile=4]"}, 2),
     "a range of slots": ({"options": ", 1-3 Task(s)"}, 2),
     "memory": ({"needs": "rusage[mem=3000.00]"}, 4),
     "memory for several slots": ({"slots": 2, "needs": "rusage[mem=5000.00]"}, 2),
@@ -123,8 +124,10 @@ def test_its_run_limit_decides_whether_it_backfills(busy, limits, host, free):
     assert busy.queue("q", policies=BACKFILL).reserves_wn01().runs(limits=limits, host=host).free() == free
 
 
-def test_a_slow_host_does_not_make_it_too_long_for_its_queue(busy):
-    assert busy.queue("q", limits=" RUNLIMIT\n 100.0 min").runs(limits=" RUNLIMIT\n 160.0 min", host="wn02").free() == 8
+@pytest.mark.parametrize(("host", "free"), [("wn02", 8), ("unknown", 8), ("wn01", 0)])
+def test_it_is_too_long_for_its_queue_unless_a_slow_host_explains_that(busy, host, free):
+    busy.queue("q", limits=" RUNLIMIT\n 100.0 min")
+    assert busy.runs(limits=" RUNLIMIT\n 200.0 min", host=host).free() == free
 
 
 @pytest.mark.parametrize(
@@ -135,6 +138,9 @@ def test_a_slow_host_does_not_make_it_too_long_for_its_queue(busy):
         ({"needs": "select[os == el7] rusage[scratch=1]"}, {"needs": "rusage[scratch=2]"}, 1),
         ({"needs": "select[os == el7] rusage[scratch=1]"}, {"needs": "rusage[a=1||b=1]"}, 0),
         ({"options": EXCLUSIVE}, {}, 1),
+        ({"options": EXCLUSIVE}, {"jobs": 2}, 0),
+        ({"slots": 4, "needs": ONE_HOST}, {"jobs": 2}, 0),
+        ({"slots": 2, "needs": "span[ptile=1]"}, {"jobs": 3}, 1),
     ],
 )
 def test_waiting_jobs_take_what_it_needs(busy, usual, waiting, free):

@@ -22,14 +22,14 @@ from glue_provider.backends.lsf.queues.access import ask_for_divided_groups
 from glue_provider.backends.lsf.queues.builder import LsfQueueBuilder
 from glue_provider.backends.lsf.queues.definitions import read_queues
 from glue_provider.backends.lsf.queues.res_req import read_requirements, size_unit, unit_of_jobs
-from glue_provider.backends.lsf.reservations import ask_for_reservations
-from glue_provider.backends.lsf.settings import LsfParameters, read_parameters, read_product
-from glue_provider.backends.lsf.usual_job.learning import (
+from glue_provider.backends.lsf.reference_job.learning import (
     LsfJobChoices,
     UsualJobLearner,
     could_have_usual_job,
     has_learned_lately,
 )
+from glue_provider.backends.lsf.reservations import ask_for_reservations
+from glue_provider.backends.lsf.settings import LsfParameters, read_parameters, read_product
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
 from glue_provider.model import Detail, Details, Snapshot

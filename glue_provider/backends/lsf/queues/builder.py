@@ -14,13 +14,13 @@ from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, capacities, largest_job, slots_of
 from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 from glue_provider.backends.lsf.reference_job.by_vo import JobsOfQueue
+from glue_provider.backends.lsf.reference_job.learning import LsfJobChoices
 from glue_provider.backends.lsf.reference_job.places import SharedByJobs
 from glue_provider.backends.lsf.reference_job.timing import has_scaled_times
 from glue_provider.backends.lsf.rivals.builder import LsfRivalBuilder
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
 from glue_provider.backends.lsf.rivals.places import RivalPlaceFinder
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
-from glue_provider.backends.lsf.usual_job.learning import LsfJobChoices
 from glue_provider.backends.shared.odd_rows import odd_row_notice
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted

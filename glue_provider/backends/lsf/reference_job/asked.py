@@ -11,7 +11,7 @@ from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import ResReq, Rusage
 from glue_provider.backends.lsf.queues.selection import SelectCondition
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, largest_job
-from glue_provider.backends.lsf.usual_job.options import BsubOptions, bsub_options
+from glue_provider.backends.lsf.reference_job.options import BsubOptions, bsub_options
 from glue_provider.model import JobChoice, JobRequest
 
 USUAL_JOB = "usual_job"  # in harmless_settings

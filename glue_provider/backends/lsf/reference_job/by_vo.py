@@ -7,10 +7,10 @@ from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost
 from glue_provider.backends.lsf.reference_job.asked import USUAL_JOB, LsfAskedJob, asked_job
+from glue_provider.backends.lsf.reference_job.learning import LsfJobChoices
 from glue_provider.backends.lsf.reference_job.places import SharedByJobs
 from glue_provider.backends.lsf.reference_job.planner import LsfJobPlanner
 from glue_provider.backends.lsf.reference_job.size import LsfJobSize
-from glue_provider.backends.lsf.usual_job.learning import LsfJobChoices
 from glue_provider.model import Doubt, JobChoice, JobRequest, ReferenceJob
 
 _ANYONE = ""  # as a VO's name

@@ -75,6 +75,7 @@ class LsfPlaceBuilder:
     def _with_amounts(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         piece_slots = self.size.piece_slots
         room = self.shared.reserved.room_on(host, self.queue, self.time.run_limit_on(host))
+        room = max(room - self.size.spare_slots, 0)
         left, takes, size = {CPUS: room}, {CPUS: piece_slots}, {CPUS: host.slots}
         if self.queue.limits_each_host:
             own = names.slots_of_queue(self.queue.name)

@@ -1,6 +1,7 @@
 """A queue's reference job, put together from its size, its time and its places."""
 
 import math
+from collections.abc import Iterator
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.queue_caps import span_caps
@@ -15,7 +16,7 @@ from glue_provider.backends.lsf.reference_job.size import LsfJobSize, job_size
 from glue_provider.backends.lsf.reference_job.timing import LsfJobTime
 from glue_provider.backends.shared.places import merged, pieces_that_fit
 from glue_provider.common.text import counted
-from glue_provider.model import JobRequest, Place, ReferenceJob
+from glue_provider.model import Cap, JobRequest, Place, ReferenceJob
 
 
 class LsfJobPlanner:
@@ -44,12 +45,15 @@ class LsfJobPlanner:
             refusal=self._refusal(),
             smallest=JobRequest(cpus=minimum) if minimum > 1 else None,
             wants=wants_of(asked, queue, cluster),
-            caps=(
-                *(span_caps(size.span, cluster.busers) if size.span > size.slots else ()),
-                *cluster.lsb_resources.project_caps(queue.name, asked.project, cluster.project_use),
-            ),
+            caps=tuple(self._caps()),
             doubts=(*self._time.doubts, *doubts_about_job(asked, size, queue, cluster)),
         )
+
+    def _caps(self) -> Iterator[Cap]:
+        queue, cluster, size = self._queue, self._cluster, self.size
+        yield from cluster.lsb_resources.project_caps(queue.name, self.asked.project, cluster.project_use)
+        if size.span > size.slots:
+            yield from span_caps(size.span, cluster.busers)
 
     def _refusal(self) -> str:
         queue, asked, slots = self._queue, self.asked, self.size.slots

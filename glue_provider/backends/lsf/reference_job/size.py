@@ -18,24 +18,23 @@ class LsfJobSize(NamedTuple):
     reserved: Mapping[str, Rusage]
     reserves_per_job: bool  # where rusage[] does not say
     is_exclusive: bool = False
+    spare_slots: int = 0  # that a host must have free besides those of a piece
 
     def amount(self, resource: str, slots: int) -> float:
         """What `slots` slots of one job reserve."""
-        return self.reserved[resource].amount * (1 if self._is_per_job(resource) else slots)
+        amount, per = self.reserved[resource]
+        is_per_job = per in ("job", "host") or (not per and self.reserves_per_job)
+        return amount if is_per_job else amount * slots
 
     def ways_to_count(self) -> list["LsfJobSize"]:
         """Each gives a number of jobs that is certain.
 
-        A job without span[] fills one host after the other. If each of its hosts reserves the whole amount, it is
-        wasteful to count each slot as a piece. At least those jobs start that would fit on one host each.
+        A job without span[] fills one host after the other. So at least those jobs start that would fit on one host
+        each. That can be more than with a piece for each slot, which pays again for what a job takes once on a host.
         """
-        if self.pieces > 1 and not self.needs_distinct_hosts and any(map(self._is_per_job, self.reserved)):
+        if self.pieces > 1 and not self.needs_distinct_hosts:
             return [self, self._replace(pieces=1, piece_slots=self.slots)]
         return [self]
-
-    def _is_per_job(self, resource: str) -> bool:
-        per = self.reserved[resource].per
-        return per in ("job", "host") or (not per and self.reserves_per_job)
 
 
 def job_size(job: LsfAskedJob, cluster: LsfCluster) -> LsfJobSize:
@@ -53,6 +52,8 @@ def job_size(job: LsfAskedJob, cluster: LsfCluster) -> LsfJobSize:
         reserved=requirements.reserved,
         reserves_per_job=reserves_per_job(cluster),
         is_exclusive=job.is_exclusive,
+        # volclava tries only as many hosts as the job needs. If none has a whole ptile free, it can pick a fuller one.
+        spare_slots=span - piece_slots if span and slots > 1 and not cluster.product.is_ibm else 0,
     )
 
 

@@ -14,14 +14,15 @@ from glue_provider.backends.lsf.jobs.asking import LsfJobs
 from glue_provider.backends.lsf.jobs.long_listing import DescribedJob
 from glue_provider.backends.lsf.jobs.running_details import RunningDetails
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
+from glue_provider.backends.lsf.reference_job.options import Options, memory_and_options
 from glue_provider.backends.lsf.reference_job.timing import reference_factor
-from glue_provider.backends.lsf.usual_job.options import Options, memory_and_options
 from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser
 from glue_provider.model import JobRequest, JobState, Owner
 from glue_provider.runner.people import People
 
 _MOST_KINDS_OF_USER = 200
 _FRESH_SECONDS = 3600
+_ROUNDING = 1.1  # `lshosts` rounds the CPU factors
 
 
 class VoInQueue(NamedTuple):
@@ -96,16 +97,20 @@ class UsualJobLearner:
     def _seconds(self, queue: LsfQueue, details: RunningDetails, slots: int) -> Optional[int]:
         """On the host for which the queue's times are given. None if the job may have asked for no time."""
         limits, seconds = queue.limits, details.seconds
-        most = limits.cpu_time if details.is_cpu_time else limits.wall_time
         if seconds is None:
             return None
-        # volclava prints the queue's own limit as it is, and any other as it holds on the job's host.
+        most = limits.cpu_time if details.is_cpu_time else limits.wall_time
         reference = reference_factor(queue, self._cluster)
-        if seconds != most and reference and (factor := self._cluster.values.cpu_factor(details.time_host)):
+        factor = self._cluster.values.cpu_factor(details.time_host)
+        # volclava prints the queue's own limit as it is, and any other as it holds on the job's host.
+        if seconds != most and reference and factor:
             seconds = max(round(seconds * factor / reference / 60), 1) * 60
         if details.is_cpu_time:
             return max(seconds // slots, 1)
-        has_lower_default = isinstance(limits.default_wall_time, int) and limits.default_wall_time != most
-        if isinstance(most, int) and seconds >= most:
-            return most if has_lower_default else None
-        return seconds
+        if not isinstance(most, int) or seconds < most:
+            return seconds
+        is_comparable = bool(reference and factor) or not (reference or queue.job_limits.reference_host)
+        if is_comparable and seconds > most * _ROUNDING:
+            return seconds  # the queue's limit has been lowered since, so it refuses such jobs
+        has_lower_default = isinstance(limits.default_wall_time, int) and limits.default_wall_time < most
+        return most if has_lower_default else None

@@ -1,0 +1,1 @@
+{"site": {"name": "EXAMPLE-SITE"}, "ce": {"host": "ce01.example.org"}, "batch": {"system": "lsf"}, "vos": {"atlas": {"groups": ["atlas"]}, "cms": {"groups": ["cms"]}, "lhcb": {"groups": ["lhcb"]}}, "queues": {"overrides": {}}}
