@@ -99,7 +99,8 @@ def test_a_command_that_fails_is_never_silent(cluster, monkeypatch, name):
             "report", "--format", "json"
         )
         if not (name.endswith("nodbd") and command.startswith("sacctmgr -P show assoc")):  # its twin failed first
-            assert "it broke" in result.stderr or "assoc_mgr" in command, command
+            has_nothing_to_list = site.text(command).startswith("No dynamic")  # LSF says so with any exit status
+            assert "it broke" in result.stderr or "assoc_mgr" in command or has_nothing_to_list, command
         assert (result.status, bool(result.stdout)) in ((0, True), (1, False))
 
 
