@@ -37,6 +37,7 @@ REQUESTS = {
     "an unknown resource": ({"needs": "rusage[SECRET=1]"}, None),
     "an unknown condition": ({"needs": "select[SECRET>1]"}, None),
     "an unknown host": ({"options": ", Specified Hosts <wn01>, <SECRET>"}, None),
+    "a very long condition": ({"needs": f"select[{'cvmfs && ' * 300}cvmfs]"}, None),
     "a deep condition": ({"needs": f"select[{'-' * 900}1]"}, None),
 }
 

@@ -41,7 +41,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     cluster, reads_requests = _ask_for_cluster(commands, runner, request)
     choices = LsfJobChoices(JobChooser(request, runner.now))
     if reads_requests and not cluster.jobs.are_hidden:
-        cluster, choices = _read_requests(commands, cluster, UsualJobLearner(cluster, request, runner.people))
+        cluster, choices = _read_requests(commands, cluster, UsualJobLearner(cluster, request))
 
     nodes = {name: hosts.node_of(host, cluster.reservations.idle_slots[name]) for name, host in cluster.hosts.items()}
     builder = LsfQueueBuilder(cluster, nodes, request, runner.people, choices)

@@ -46,6 +46,7 @@ OTHER_HOSTS = "Not specified in job submission"
 _REASONS_OF_HOSTS = ("job slot limit", "not enough job slot", "not enough processors", "just started", "closed by")
 _LONGEST_JOB = 1 << 20  # characters
 _LONGEST_REQUIREMENT = 2000
+_UNREAD = "{}"  # like a compound requirement, it can stand for anything
 
 
 class LsfRequest(NamedTuple):
@@ -135,9 +136,11 @@ def _job_in(text: str) -> Optional[DescribedJob]:
         return None
     try:
         user, state, requirement = _once(_USER, text), _once(_STATUS, text), _once(_REQUIREMENT, text)
-        if not user or not state or (requirement and len(requirement[1]) > _LONGEST_REQUIREMENT):
+        is_too_long = requirement is not None and len(requirement[1]) > _LONGEST_REQUIREMENT
+        if not user or not state or (is_too_long and state[1] != "RUN"):
             return None
-        request, projects = LsfRequest(requirement=requirement[1] if requirement else ""), _PROJECT.findall(text)
+        request = LsfRequest(requirement=_UNREAD if is_too_long else requirement[1] if requirement else "")
+        projects = _PROJECT.findall(text)
         job = DescribedJob(user[1], state[2], state[1], request, projects[0] if len(projects) == 1 else "")
         if job.is_pending:
             return _with_waiting_details(job, text)

@@ -18,7 +18,6 @@ from glue_provider.backends.lsf.reference_job.options import Options, memory_and
 from glue_provider.backends.lsf.reference_job.timing import reference_factor
 from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser
 from glue_provider.model import JobRequest, JobState, Owner
-from glue_provider.runner.people import People
 
 _MOST_KINDS_OF_USER = 200
 _FRESH_SECONDS = 3600
@@ -58,17 +57,19 @@ def has_learned_lately(request: Request, now: float) -> bool:
 
 
 class UsualJobLearner:
-    def __init__(self, cluster: LsfCluster, request: Request, people: People) -> None:
-        self._cluster, self._request, self._people = cluster, request, people
+    def __init__(self, cluster: LsfCluster, request: Request) -> None:
+        self._cluster, self._request = cluster, request
         self._listed_slots = could_have_usual_job(cluster.jobs, request)
         self._requests: dict[VoInQueue, Counter[JobRequest]] = defaultdict(Counter)
-        self._owners: dict[VoInQueue, Owner] = {}  # one of each
+        # A name in the long listing can be made up, so it is never looked up in the user database.
+        self._owners = {tally.kind.owner.user: tally.kind.owner for tally in cluster.jobs.tallies}
+        self._one_owner: dict[VoInQueue, Owner] = {}
         self._kinds_of_user: dict[str, dict[Options, Options]] = defaultdict(dict)  # equal ones are stored once
 
     def add(self, job_id: int, job: DescribedJob) -> None:
-        if not (job.running and self._listed_slots and job.queue in self._cluster.queues):
+        owner = self._owners.get(job.user)
+        if not (job.running and owner and job.queue in self._cluster.queues):
             return
-        owner = Owner(job.user, self._people.primary_group(job.user))
         key = VoInQueue(self._request.vo_of(owner), job.queue)
         if key not in self._listed_slots or not self._cluster.jobs.running_ids[key.vo].take(str(job_id)):
             return
@@ -80,7 +81,7 @@ class UsualJobLearner:
             seconds = self._seconds(self._cluster.queues[job.queue], job.running, job.request.slots)
             asked = JobRequest(job.request.slots, memory, wall_time=seconds, options=kinds.setdefault(options, options))
             self._requests[key][asked] += 1
-            self._owners[key] = owner
+            self._one_owner[key] = owner
 
     def choices(self, is_believed: bool) -> LsfJobChoices:
         """`is_believed` is about the whole listing."""
@@ -91,7 +92,7 @@ class UsualJobLearner:
                 unknown.add(key)
                 continue
             for asked, jobs in requests.items():
-                chooser.add_running(key.queue, self._owners[key], asked, jobs)
+                chooser.add_running(key.queue, self._one_owner[key], asked, jobs)
         return LsfJobChoices(chooser, unknown)
 
     def _seconds(self, queue: LsfQueue, details: RunningDetails, slots: int) -> Optional[int]:
