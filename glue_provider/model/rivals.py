@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple, Optional
 
+from glue_provider.model.caps import Cap
 from glue_provider.model.people import Owner
 from glue_provider.model.placement import Place
 from glue_provider.model.resources import Amounts
@@ -38,6 +39,7 @@ class Rival:
     places: Sequence[Place] = ()
     pieces: int = 1
     spreads: bool = False  # the scheduler gives one job to each node in turn, in the order of the places
+    caps: Optional[tuple[Cap, ...]] = None  # as in ReferenceJob; None: those of the queue's job for anyone
     exceeds_caps: bool = False  # the jobs use caps up, but are not stopped by them
     plans: Sequence[Plan] = ()  # they lapse if all the jobs start now
     most_nodes: Optional[int] = None  # if the plans say only where whole nodes could be kept: how many at most

@@ -63,7 +63,10 @@ def conditions_in(queue: Queue, owner: Owner, terms: Optional[Terms], job: Refer
     )
 
 
-def caps_on_listed_jobs(queue: Queue, member: Member, qos: str) -> list[Cap]:
-    """For jobs that are already in the queue. They can have another QOS than the reference job."""
+def caps_on_listed_jobs(
+    queue: Queue, member: Member, qos: str, job_caps: Optional[tuple[Cap, ...]] = None
+) -> list[Cap]:
+    """For jobs that are already in the queue. They can have another QOS, or other caps, than the reference job."""
+    job = queue.job if job_caps is None else replace(queue.job, caps=job_caps)
     terms = next((each for each in member.terms if each.queue == queue.name), None)
-    return conditions_in(queue, member.owner, terms and terms.with_qos.get(qos, terms), queue.job).caps_on(member)
+    return conditions_in(queue, member.owner, terms and terms.with_qos.get(qos, terms), job).caps_on(member)

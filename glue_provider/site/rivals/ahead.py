@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from glue_provider.model import CPUS, Cap, Doubt, Obstacle, Owner, Queue, ReferenceJob, Rival, Snapshot
 from glue_provider.site.allowances import Allowances, CapShare, CapUse, cap_share
@@ -33,7 +33,7 @@ class SiteRivals:
         self._queues = {queue.name: queue for queue in snapshot.queues}
         self._rivals = [replace(rival, owner=vos.with_group(rival.owner)) for rival in snapshot.rivals]
         self._allowances = Allowances(ledger)
-        self._caps_on = cache(self._find_caps)
+        self._known_caps = cache(self._find_caps)
         limited = (each for each in ledger.tallies if each.kind.obstacle is Obstacle.OWN_LIMIT and each.kind.reason)
         self._use_at_caps = use_by_jobs_at_caps(limited, self._allowances, self._find_caps)
         self._result = lru_cache(maxsize=24)(self._start_rivals)  # many queues have the same rivals and nodes
@@ -83,7 +83,7 @@ class SiteRivals:
         kept: Counter[CapShare] = Counter()
         for rival in rivals:
             if rival.keeps and any(plan.start < before for plan in rival.plans):
-                caps = self._caps_on(rival.queue, rival.owner, rival.qos)
+                caps = self._caps_on(rival)
                 shares = {cap_share(cap, rival.owner): cap.measure.resource for cap in caps}
                 kept.update({share: rival.keeps.get(resource, 0) for share, resource in shares.items()})
         return kept
@@ -91,11 +91,14 @@ class SiteRivals:
     def _start_rivals(self, rivals: tuple[Rival, ...], order: NodeOrder, wanted: frozenset[str]) -> StartResult:
         return RivalStarter(order, wanted, self._allowances, self._caps_on).run(rivals, self._snapshot.taken_at)
 
-    def _find_caps(self, queue: str, owner: Owner, qos: str) -> list[Cap]:
+    def _caps_on(self, rival: Rival) -> list[Cap]:
+        return self._known_caps(rival.queue, rival.owner, rival.qos, rival.caps)
+
+    def _find_caps(self, queue: str, owner: Owner, qos: str, job_caps: Optional[tuple[Cap, ...]] = None) -> list[Cap]:
         """Those that a job uses up by starting. A cap on submitted jobs already counts it."""
         if queue not in self._queues:
             return []
-        caps = caps_on_listed_jobs(self._queues[queue], self._snapshot.member(owner), qos)
+        caps = caps_on_listed_jobs(self._queues[queue], self._snapshot.member(owner), qos, job_caps)
         return [cap for cap in caps if not cap.measure.counted.refuses_jobs]
 
     def _has_hidden_rivals(self, queue: Queue) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from enum import Enum
 from typing import NamedTuple
 
-from glue_provider.model import JOBS, Amounts, Cap, Owner, Place, Plan, Rival
+from glue_provider.model import JOBS, Amounts, Cap, Place, Plan, Rival
 from glue_provider.site.allowances import Allowances, CapUse, Spending
 from glue_provider.site.lots import Lot
 from glue_provider.site.rivals.claims import Claim, parts_overlap
@@ -40,11 +40,7 @@ class RivalStarter:
     """We do not know which nodes the rivals will get, so they take the `wanted` ones before any other."""
 
     def __init__(
-        self,
-        order: NodeOrder,
-        wanted: Set[str],
-        allowances: Allowances,
-        caps_on: Callable[[str, Owner, str], Sequence[Cap]],
+        self, order: NodeOrder, wanted: Set[str], allowances: Allowances, caps_on: Callable[[Rival], Sequence[Cap]]
     ) -> None:
         self._order = order
         self._wanted = wanted
@@ -69,7 +65,7 @@ class RivalStarter:
 
     def _start(self, rival: Rival) -> tuple[int, list[tuple[_Spot, int]]]:
         """Return how many jobs start, and the number of their pieces on each spot."""
-        allowances = self._allowances.of(self._caps_on(rival.queue, rival.owner, rival.qos), rival.owner)
+        allowances = self._allowances.of(self._caps_on(rival), rival.owner)
         binding = () if rival.exceeds_caps else allowances
         allowed, _ = self._spending.allowed(binding, _one_job(rival, min), rival.jobs)
         if not allowed:
