@@ -80,9 +80,11 @@ class QueueApplicants:
             return conditions.job
         # A usual job has got past the gateway, so only the scheduler's limits can stop it.
         limits = conditions.limits if usual else self._settle(conditions.limits)
+        # A limit on memory can be on each process, and jobs like this one have started under it.
+        memory = None if usual and (asked.cpus or 1) > 1 else asked.memory
         for key, name, amount in (
             ("cpus", "job_slots", asked.cpus),
-            ("memory_mb", "memory", asked.memory),
+            ("memory_mb", "memory", memory),
             ("wall_minutes", "wall_time", asked.wall_time),
         ):
             limit, source = limits.sourced(name)
