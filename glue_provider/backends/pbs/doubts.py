@@ -58,26 +58,20 @@ def could_limit(setting: str) -> bool:
     return not _is_known(setting) and any(kind.could_limit(setting) for kind in _KINDS_OF_SETTING)
 
 
-def queue_doubts(
-    queue: PbsRecord,
-    demand: PbsDemand,
-    setup: PbsSetup,
-    limits: PbsLimits,
-    reservations: PbsReservations,
-    jobs: PbsJobs,
-    now: float,
-) -> Iterator[Doubt]:
+def queue_doubts(queue: PbsRecord, setup: PbsSetup, limits: PbsLimits) -> Iterator[Doubt]:
     for rules in limits.on_queue(queue.name):
         holder = "the server" if rules is limits.server else rules.holder
         yield from (doubt_about(holder, setting, value) for setting, value in rules.unreadable.items())
         yield from _of_unknown_settings(holder, rules.record)
-    if is_routing(queue):
-        return
+    if not is_routing(queue) and not setup.product.is_torque:
+        yield from _of_the_scheduler(queue, setup)
+
+
+def job_doubts(demand: PbsDemand, reservations: PbsReservations, jobs: PbsJobs, now: float) -> Iterator[Doubt]:
+    """For a reference job in an execution queue."""
     yield from demand.doubts
     yield from jobs.closed_times.doubts(demand)
     yield from (each.doubt for each in reservations.claims if each.doubt and each.start < demand.end_if_started(now))
-    if not setup.product.is_torque:
-        yield from _of_the_scheduler(queue, setup)
 
 
 def vnode_doubts(vnode: Vnode, reservations: PbsReservations) -> Iterator[Doubt]:

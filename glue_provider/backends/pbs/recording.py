@@ -10,10 +10,18 @@ from glue_provider.backends.pbs.commands.job_records import JOB_HEADING, job_rec
 from glue_provider.backends.pbs.commands.records import PbsRecord, read_qmgr_list, record_texts
 from glue_provider.backends.pbs.doubts import COUNTED_SETTINGS, could_limit
 from glue_provider.backends.pbs.jobs.comments import schedulers_words
-from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT
+from glue_provider.backends.pbs.jobs.sizes import GPU_MODES
+from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT, LimitRules
 from glue_provider.backends.pbs.nodes.torque import GPU_MODEL, status_items
 from glue_provider.backends.pbs.nodes.vnodes import state_of
-from glue_provider.backends.pbs.reference_job.openpbs import has_harmless_attributes, qsub_options
+from glue_provider.backends.pbs.reference_job.chunks import ARRANGEMENTS, SHARINGS
+from glue_provider.backends.pbs.reference_job.openpbs import (
+    OF_ONE_HOST,
+    SHOWN_RESOURCES,
+    has_harmless_attributes,
+    qsub_options,
+)
+from glue_provider.backends.pbs.reference_job.torque import EXCLUSIVE_POLICIES
 from glue_provider.backends.pbs.reservations import RESERVATION_HEADING
 from glue_provider.common.free_text import LEFT_OUT, if_plain
 from glue_provider.common.nodesets import short_name
@@ -44,10 +52,11 @@ _RESOURCE_LISTS = frozenset({
     "resources_available", "resources_assigned", "resources_default", "resources_max", "resources_min",
     "default_chunk", "Resource_List",
 })  # fmt: skip
-_SHAPES = ("place", "nodes", "neednodes")
+_SHAPES = ("place", "nodes", "neednodes", "feature")
 # We read the words that the admin gives to these. Of all other strings, we only ask whether two are the same.
-_READ_RESOURCES = ("arch", "host", "vnode", "qlist", "feature", "naccesspolicy")
-_ACCESS_POLICIES = ("shared", "singlejob", "singletask", "singleuser", "singlegroup", "singleaccount", "uniqueuser")
+_READ_RESOURCES = (*SHOWN_RESOURCES, "naccesspolicy")
+_WORDS_OF_PBS = ARRANGEMENTS | SHARINGS | GPU_MODES | EXCLUSIVE_POLICIES | {"group", "ppn", "gpus"}
+_IN_A_SHAPE = re.compile(r"[^:+#=]+")  # `ppn` and `4` in `2:ppn=4:fast#shared`
 _IN_A_CHUNK = re.compile(r"""([\w-]+)=("[^"]*"|'[^']*'|[^:+]*)""")  # `mem=1gb` in `2:ncpus=4:mem=1gb`
 
 
@@ -55,6 +64,7 @@ class PbsKeeper:
     def __init__(self) -> None:
         self._aliases: dict[str, str] = {}  # such as text1, for each string that we do not read
         self._read_words: set[str] = set()
+        self._projects = {"", DEFAULT_PROJECT}  # and those that a limit names
         self._hosts: dict[str, str] = {}  # the admin's name for each host and vnode, by its short name
 
     def kept(self, output: Output) -> Iterator[str]:
@@ -73,9 +83,17 @@ class PbsKeeper:
 
     def _records(self, records: Iterable[PbsRecord], heading: str) -> Iterator[str]:
         for record in records:
+            self._note_names(record, heading)
             is_closed_node = not heading and "state" in record and not state_of(record).in_service
             values = ((key, self._value(key, value, is_closed_node)) for key, value in record.repeated)
             yield _text(heading + record.name, ((key, value) for key, value in values if value is not None))
+
+    def _note_names(self, record: PbsRecord, heading: str) -> None:
+        """The admin's names, which a job's request can have too."""
+        if heading in (_HEADINGS[programs.SERVER], _HEADINGS[programs.QUEUES]):
+            self._projects |= LimitRules(record, is_server=False).projects
+        elif not heading:
+            self._read_words.update([record.name, *record.names("properties")])
 
     def _value(self, key: str, value: str, is_closed_node: bool) -> Optional[str]:
         """None for an attribute that is left out."""
@@ -104,8 +122,8 @@ class PbsKeeper:
                 attributes[f"Resource_List.{resource}"] = self._resource(resource, value, is_from_user=True)
             if "comment" in attributes:
                 attributes["comment"] = schedulers_words(attributes["comment"])
-            if attributes.get("project", "") not in ("", DEFAULT_PROJECT):
-                attributes["project"] = LEFT_OUT
+            if attributes.get("project", "") not in self._projects:
+                attributes["project"] = self._alias(attributes["project"])
             marks = f" ({' '.join(sorted(job.marks))})" if job.marks else ""
             yield _text(f"{JOB_HEADING}{job.id}{marks}", attributes.items())
 
@@ -129,22 +147,24 @@ class PbsKeeper:
         if name == "select":
             return _IN_A_CHUNK.sub(lambda pair: f"{pair[1]}={self._resource(pair[1], pair[2], is_from_user)}", value)
         is_on_another_vnode = value.startswith("@") and not is_from_user
-        if name in _SHAPES or is_on_another_vnode or resources.quantity(name, value):
+        if name in _SHAPES:
+            return _IN_A_SHAPE.sub(lambda word: self._word(name, word[0]), value) if is_from_user else value
+        if is_on_another_vnode or resources.quantity(name, value):
             return value
         words = value.strip("\"'").split(",")
         if name.lower() not in _READ_RESOURCES:
             return ",".join(map(self._alias, words))
         if not is_from_user:
             self._read_words.update(words)
-            if name in ("host", "vnode"):
+            if name in OF_ONE_HOST:
                 self._hosts.update((short_name(word), word) for word in words)
-        return ",".join(self._known_word(name, word) or self._alias(word) for word in words)
+        return ",".join(self._word(name, word) for word in words)
 
-    def _known_word(self, resource: str, word: str) -> Optional[str]:
-        """The admin's or the scheduler's word that a user means."""
-        if word in self._read_words or (resource == "naccesspolicy" and word.lower() in _ACCESS_POLICIES):
+    def _word(self, resource: str, word: str) -> str:
+        """The admin's or the scheduler's word that a user means, or else an alias."""
+        if word in self._read_words or word.lower() in _WORDS_OF_PBS:
             return word
-        return self._hosts.get(short_name(word)) if resource in ("host", "vnode") else None
+        return (resource in OF_ONE_HOST and self._hosts.get(short_name(word))) or self._alias(word)
 
     def _alias(self, word: str) -> str:
         if if_plain(word) == word:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple, Optional
 
@@ -43,6 +43,21 @@ def quantity(resource: str, text: str) -> Optional[PbsQuantity]:
 
 def is_always_an_amount(resource: str) -> bool:
     return resource in _NAMES or resource in _SIZES or resource in _TIMES
+
+
+def is_size_or_time(resource: str) -> bool:
+    return resource in _SIZES or resource in _TIMES
+
+
+def sum_of(resource: str, terms: Sequence[tuple[int, str]]) -> str:
+    """Of so many times each value. If one is no amount, that one."""
+    total = 0.0
+    for times, text in terms:
+        found = quantity(resource, text)
+        if found is None or (times == 1 and len(terms) == 1):
+            return text
+        total += times * found.amount
+    return f"{math.ceil(total * 1024)}kb" if resource in _SIZES or text[-1].isalpha() else f"{total:.15g}"
 
 
 def amounts_taken(values: ResourceList) -> dict[str, int]:

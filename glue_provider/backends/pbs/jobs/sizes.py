@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from glue_provider.common.nodesets import range_size
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts
 
 _SLOTS_ON_HOST = re.compile(r"([^+/]{1,255})/([0-9]{1,6}(?:[-,][0-9]{1,6})*)")  # `wn1/0-1,3-4` in `exec_host`
+GPU_MODES = frozenset({"shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "reseterr"})
 
 
 class TorqueNodeRequest(NamedTuple):
@@ -35,9 +36,8 @@ def size_of(job: Attributes, product: PbsProduct) -> Amounts:
     if "exec_host" in job and job["job_state"] in "RESU":
         return {CPUS: sum(_slots_by_host(job).values()) or 1, GPUS: len(_hosts_of_gpus(job))}
     requests = node_requests(job.get("Resource_List.nodes", ""))
-    slots = sum(each.nodes * each.slots_each for each in requests)
     return {
-        CPUS: max(slots, number(job.get("Resource_List.procs", "")) or 1, cpus or 1),
+        CPUS: max(slots_in(requests), number(job.get("Resource_List.procs", "")) or 1, cpus or 1),
         GPUS: sum(each.nodes * each.gpus_each for each in requests),
     }
 
@@ -62,9 +62,13 @@ def node_requests(text: str) -> tuple[TorqueNodeRequest, ...]:
         names = {word for word in words if word and "=" not in word and not word.isdigit()}
         figures = [number(each) or 0 for each in (words[0], settings.get("ppn", ""), settings.get("gpus", ""))]
         if figures[2]:  # the GPUs' mode can follow their number
-            names -= {"shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "reseterr"}
+            names -= GPU_MODES
         requests.append(TorqueNodeRequest(max(figures[0], 1), max(figures[1], 1), max(figures[2], 0), frozenset(names)))
     return tuple(requests)
+
+
+def slots_in(requests: Iterable[TorqueNodeRequest]) -> int:
+    return sum(each.nodes * each.slots_each for each in requests)
 
 
 def memory_per_slot(mem: str, pmem: str, slots: int) -> float:

@@ -13,13 +13,16 @@ from glue_provider.backends.pbs.commands.job_records import IMITATES, Attributes
 from glue_provider.backends.pbs.commands.records import first_name, number, short_id, timestamp
 from glue_provider.backends.pbs.jobs.comments import ARRAY_LIMIT, ClosedTimes, PbsComment, read_comment
 from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
+from glue_provider.backends.pbs.jobs.projects import JobsByProject, project_of
+from glue_provider.backends.pbs.jobs.running import RunningRequests
 from glue_provider.backends.pbs.jobs.sizes import size_of
 from glue_provider.backends.pbs.jobs.waiting import PbsWaitingJobs
-from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT, PbsLimits
+from glue_provider.backends.pbs.limits.rules import PbsLimits
 from glue_provider.backends.pbs.queues.states import is_counted_by_server
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.tally import Tallies, TallyBuilder
+from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.model import CPUS, GPUS, Counted, JobKind, JobState, JobTally, Obstacle, Owner, Throttle
 from glue_provider.runner import Runner
 
@@ -41,8 +44,9 @@ class PbsJobs:
     closed_times: ClosedTimes
     waiting: PbsWaitingJobs
     on_vnodes: JobsOnVnodes
+    requests: RunningRequests
+    by_project: JobsByProject  # only if a limit needs them
     tallies: tuple[JobTally, ...] = ()
-    in_default_project: tuple[JobTally, ...] = ()  # without their owners, and only if a limit needs them
     counted_by_server: Counter[str] = field(default_factory=Counter)  # by queue
     throttles: dict[str, Throttle] = field(default_factory=dict)  # by array
     records: int = 0  # finished jobs and array parents too
@@ -58,7 +62,6 @@ class PbsJobAdder:
         self._with_details = with_details
         self._people = runner.people
         self._all = Tallies(runner.now)
-        self._in_default_project = Tallies(runner.now)
         self._owner = cache(self._owner_with_group)  # a user can have thousands of tallies
         self._throttled_array = ""  # an array's tasks follow it in the listing
 
@@ -71,7 +74,6 @@ class PbsJobAdder:
             else:
                 odd_rows.add(job.id, "its state is unknown")
         self._jobs.tallies = self._all.results()
-        self._jobs.in_default_project = self._in_default_project.results()
         self._all.clear()
 
     def _add(self, job: PbsJobRecord, letter: str) -> None:
@@ -91,8 +93,12 @@ class PbsJobAdder:
         _add_times(attributes, state, tally)
         if self._with_details and (priority := number(attributes.get("Priority", ""))) is not None:
             tally.add_priority(priority)
-        if self._limits.limits_projects and (attributes.get("project") or DEFAULT_PROJECT) == DEFAULT_PROJECT:
-            self._add_size(job, state, self._in_default_project[JobKind(kind.queues, Owner(), state)])
+        project = project_of(attributes)
+        if self._limits.limits_projects:
+            self._add_size(job, state, self._jobs.by_project.tally_for(project, kind.queues[0], state))
+        if letter == "R":
+            is_known = project != LEFT_OUT or not self._limits.limits_projects  # older recordings left it out
+            self._jobs.requests.add(job, kind.owner, project if is_known else None)
         if letter in "QS" and state is not JobState.HELD:
             self._add_waiting(job, kind)
         if state in _STARTED:

@@ -10,6 +10,7 @@ from glue_provider.backends.pbs.commands.job_records import Attributes, PbsJobRe
 from glue_provider.backends.pbs.commands.records import number, timestamp
 from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.backends.pbs.jobs.comments import read_comment
+from glue_provider.backends.pbs.jobs.projects import project_of
 from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT, PbsLimits
 from glue_provider.model import Obstacle, Owner
 
@@ -45,7 +46,7 @@ class PbsWaitingKind(NamedTuple):
     shape: JobShape
     reason: str  # the scheduler's
     is_new: bool  # the scheduler has not yet looked at it
-    in_default_project: bool = True
+    project: str = DEFAULT_PROJECT  # the same for all, unless projects have limits
     estimate: Optional[TopJobEstimate] = None
 
 
@@ -65,6 +66,7 @@ class PbsWaitingJobs:
         self.last_withdrawn = -math.inf  # the latest change to a top job that is now held, or whose queue is stopped
         self.queues = queues
         self._limits_wall_time = "walltime" in limits.capped_resources.values()
+        self._limits_projects = limits.limits_projects
         self._estimates = 0
         self._shapes: dict[JobShape, JobShape] = {}
         self._labels: set[_Labels] = set()
@@ -103,7 +105,7 @@ class PbsWaitingJobs:
             shape=self._shapes.get(shape, shape),
             reason=reason,
             is_new=not reason and whole.attributes["job_state"] != "B",
-            in_default_project=(whole.attributes.get("project") or DEFAULT_PROJECT) == DEFAULT_PROJECT,
+            project=project_of(whole.attributes) if self._limits_projects else DEFAULT_PROJECT,
             estimate=_estimate(whole.id, whole.attributes),
         )
         if kind not in self.kinds and not self._has_room_for(kind):

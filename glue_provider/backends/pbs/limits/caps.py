@@ -1,21 +1,21 @@
-"""The caps of each queue: its own and the server's, without those that name one user.
+"""The caps of each queue, without those that name one user, and the caps that follow from what a job asks for.
 
 A cap gets a use here only where the plain sum of the listed jobs is not what PBS counts.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord
 from glue_provider.backends.pbs.jobs.tallies import PbsJobs
-from glue_provider.backends.pbs.limits.rules import LimitRules, PbsLimits
+from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT, LimitRules, PbsLimits
 from glue_provider.backends.pbs.queues.states import is_routing
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand
-from glue_provider.backends.pbs.reservations import PbsReservations, VnodeClaim
+from glue_provider.backends.pbs.reservations import PbsReservations
 from glue_provider.backends.shared.cap_use import use_by_share, with_use
-from glue_provider.model import Cap, Counted, Measure, Scope
+from glue_provider.model import Cap, Counted, Measure
 
 
 class PbsQueueCaps:
@@ -24,20 +24,41 @@ class PbsQueueCaps:
         self._jobs = jobs
         self._now = now
         self._claims = [each for each in reservations.claims if not each.is_assigned]
-        self._of_server = cache(self._server_caps)
+        self._of_server = tuple(self._caps_of(limits.server))
+        self._unnamed_projects: dict[str, int] = {}
+        self._of_project = cache(self._project_caps)
 
-    def of(self, queue: PbsRecord, demand: PbsDemand) -> tuple[Cap, ...]:
+    def of_queue(self, queue: PbsRecord) -> tuple[Cap, ...]:
         own = self._caps_of(self._limits.queues[queue.name])
-        if is_routing(queue):
-            of_server = (for_routed_job(cap, demand) for cap in self._caps_of(self._limits.server))
-            return (*on_entry(own), *of_server)
-        end = demand.end_if_started(self._now)
-        return (*own, *self._of_server(end))
+        return (*(on_entry(own) if is_routing(queue) else own), *self._of_server)
 
-    def _server_caps(self, end: float) -> list[Cap]:
-        """For a job that would run until `end`."""
-        claims = [claim for claim in self._claims if claim.start < end]
-        return [_with_reservations(cap, claims) for cap in self._caps_of(self._limits.server)]
+    def of_job(self, queue: PbsRecord, demand: PbsDemand) -> tuple[Cap, ...]:
+        """Those of its project, and those of the server that are tighter for this job."""
+        if not is_routing(queue):
+            return (*self.of_project(queue.name, demand.project), *self._less_reservations(demand))
+        own, of_server = (self._of_project(rules, demand.project) for rules in self._limits.on_queue(queue.name))
+        return (*on_entry(own), *when_routed((*self._of_server, *of_server), demand))
+
+    def of_project(self, queue: str, project: str) -> tuple[Cap, ...]:
+        return tuple(cap for rules in self._limits.on_queue(queue) for cap in self._of_project(rules, project))
+
+    def name_of(self, project: str) -> str:
+        """A user can have typed it, so it is shown only if a limit names it."""
+        if project == DEFAULT_PROJECT or project in self._limits.named_projects:
+            return f"project {project}"
+        return f"unnamed project {self._unnamed_projects.setdefault(project, len(self._unnamed_projects) + 1)}"
+
+    def _project_caps(self, rules: LimitRules, project: str) -> list[Cap]:
+        caps, jobs = rules.project_caps(project, self.name_of(project)), self._jobs
+        return [cap if jobs.hidden else with_use(cap, use_by_share(cap, jobs.by_project.of(project))) for cap in caps]
+
+    def _less_reservations(self, demand: PbsDemand) -> Iterator[Cap]:
+        """The scheduler keeps the server's resources for the reservations that a new job would run into."""
+        claims = [claim for claim in self._claims if claim.start < demand.end_if_started(self._now)]
+        for cap in self._limits.server.unnamed_caps:
+            reserved = sum(claim.total.get(cap.measure.resource, 0) for claim in claims)
+            if reserved and cap.setting.startswith("resources_available."):
+                yield replace(cap, limit=max(cap.limit - reserved, 0))
 
     def _caps_of(self, rules: LimitRules) -> Iterator[Cap]:
         jobs = self._jobs
@@ -46,20 +67,6 @@ class PbsQueueCaps:
             yield replace(cap, used=jobs.counted_by_server[rules.record.name]) if is_counted_by_records else cap
         for group in rules.names_with_caps("g"):
             yield from rules.caps_naming("g", group)
-        for cap in rules.project_caps():
-            yield cap if jobs.hidden else with_use(cap, use_by_share(cap, jobs.in_default_project))
-
-
-def _with_reservations(cap: Cap, claims: Sequence[VnodeClaim]) -> Cap:
-    """The scheduler keeps the server's resources for the reservations that a new job would run into."""
-    if cap.scope is not Scope.SITE or not cap.setting.startswith("resources_available."):
-        return cap
-    reserved = sum(claim.total.get(cap.measure.resource, 0) for claim in claims)
-    if not reserved:
-        return cap
-    return (
-        replace(cap, limit=max(cap.limit - reserved, 0)) if cap.used is None else replace(cap, used=cap.used + reserved)
-    )
 
 
 def on_entry(caps: Iterable[Cap]) -> list[Cap]:
@@ -68,9 +75,10 @@ def on_entry(caps: Iterable[Cap]) -> list[Cap]:
     return [replace(cap, measure=Measure(Counted.QUEUED, cap.measure.resource)) for cap in refusing]
 
 
-def for_routed_job(cap: Cap, demand: PbsDemand) -> Cap:
+def when_routed(caps: Iterable[Cap], demand: PbsDemand) -> Iterator[Cap]:
     """The server checks its limits on queued resources again at the destination, when it already counts the job."""
-    needed = resources.amounts_taken(demand.resources).get(cap.measure.resource, 0)
-    if not cap.measure.counted.refuses_jobs or not needed:
-        return cap
-    return replace(cap, limit=max(cap.limit - needed, 0), setting=f"{cap.setting} (less one job that is being routed)")
+    taken = resources.amounts_taken(demand.resources)
+    for cap in caps:
+        if cap.measure.counted.refuses_jobs and (needed := taken.get(cap.measure.resource)):
+            setting = f"{cap.setting} (less one job that is being routed)"
+            yield replace(cap, limit=max(cap.limit - needed, 0), setting=setting)

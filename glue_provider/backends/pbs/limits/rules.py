@@ -156,12 +156,20 @@ class LimitRules:
                     caps.setdefault(target, []).append(self._on_people(cap, target))
         return caps
 
-    def project_caps(self) -> Iterator[Cap]:
-        """Those on the default project, which the reference job is in."""
-        for measure in dict.fromkeys(measure for measure, _ in self._rules):
-            own = self._rules.get((measure, LimitTarget("p", DEFAULT_PROJECT)))
+    @cached_property
+    def projects(self) -> frozenset[str]:
+        """Those that have a limit, with PBS_GENERIC."""
+        return frozenset(target.name for _, target in self._rules if target.kind == "p")
+
+    def project_caps(self, project: str, shown_as: str) -> Iterator[Cap]:
+        for measure in self._measures:
+            own = self._rules.get((measure, LimitTarget("p", project)))
             for rule in own or self._rules.get((measure, LimitTarget("p", _EACH)), []):
-                yield replace(self._cap(measure, rule), holder=f"project {DEFAULT_PROJECT} in {self.holder}")
+                yield replace(self._cap(measure, rule), holder=f"{shown_as} in {self.holder}")
+
+    @cached_property
+    def _measures(self) -> list[Measure]:
+        return list(dict.fromkeys(measure for measure, _ in self._rules))
 
     def _cap(self, measure: Measure, rule: _LimitValue) -> Cap:
         scope = Scope.QUEUE if self._queues else Scope.SITE
@@ -194,7 +202,8 @@ class PbsLimits:
         self.server = LimitRules(setup.server, is_server=True)
         self.queues = {name: LimitRules(queue, is_server=False) for name, queue in setup.queues.items()}
         self.all = (self.server, *self.queues.values())
-        self.limits_projects = any(cap for rules in self.all for cap in rules.project_caps())
+        self.limits_projects = any(rules.projects for rules in self.all)
+        self.named_projects = frozenset().union(*(rules.projects for rules in self.all)) - {_EACH}
         # PBS's name for each, besides those that every tally has
         self.capped_resources = {
             resource: name

@@ -6,23 +6,22 @@ from functools import cache
 from glue_provider.backends.base import Request
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord
+from glue_provider.backends.pbs.doubts import job_doubts
 from glue_provider.backends.pbs.jobs.comments import DEDICATED_PREFIX
 from glue_provider.backends.pbs.jobs.tallies import PbsJobs
-from glue_provider.backends.pbs.limits.rules import PbsLimits
+from glue_provider.backends.pbs.limits.caps import PbsQueueCaps
+from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT, PbsLimits
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
 from glue_provider.backends.pbs.queues.states import is_routing
+from glue_provider.backends.pbs.reference_job.choices import PbsJobChoices
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand, smallest_job
-from glue_provider.backends.pbs.reference_job.openpbs import openpbs_demand, openpbs_vnodes
-from glue_provider.backends.pbs.reference_job.places import JobPiece, VnodePlaces
-from glue_provider.backends.pbs.reference_job.torque import torque_demand, torque_vnodes
+from glue_provider.backends.pbs.reference_job.openpbs import openpbs_vnodes
+from glue_provider.backends.pbs.reference_job.places import JobPiece, VnodePlaces, with_pieces_joined
+from glue_provider.backends.pbs.reference_job.torque import torque_vnodes
 from glue_provider.backends.pbs.reservations import PbsReservations
+from glue_provider.backends.pbs.rivals.last_word import LastWord
 from glue_provider.backends.pbs.settings.setup import PbsSetup
-from glue_provider.model import JobRequest, ReferenceJob
-
-
-def demand_in(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
-    """What a job that asks for `asked` gets in this queue."""
-    return (torque_demand if setup.product.is_torque else openpbs_demand)(queue, asked, setup)
+from glue_provider.model import JobChoice, JobRequest, ReferenceJob
 
 
 class PbsReferenceJobs:
@@ -33,41 +32,58 @@ class PbsReferenceJobs:
         reservations: PbsReservations,
         jobs: PbsJobs,
         places: VnodePlaces,
+        caps: PbsQueueCaps,
+        last_word: LastWord,
+        choices: PbsJobChoices,
         request: Request,
+        now: float,
     ) -> None:
         self._setup = setup
         self._limits = limits
         self._reservations = reservations
-        self._closed_times = jobs.closed_times
+        self._jobs = jobs
+        self._caps = caps
+        self._last_word = last_word
+        self._choices = choices
+        self._now = now
         self._request = request
         self._places = cache(places.places)  # queues often have the same nodes and job
 
-    def vnodes_for(self, queue: PbsRecord, demand: PbsDemand) -> list[Vnode]:
+    def vnodes_for(self, queue: PbsRecord, asked: JobRequest) -> list[Vnode]:
         """Those that the job may use, whether or not they have room."""
         if is_routing(queue):
             return []
         if queue.name in self._reservations.queues:
             names = self._reservations.vnodes_of(queue.name)
             return [vnode for vnode in self._setup.vnodes if vnode.name in names]
+        demand = self._choices.demand(queue.name, asked)
         return (torque_vnodes if self._setup.product.is_torque else openpbs_vnodes)(queue, demand, self._setup)
 
-    def job_in(self, queue: PbsRecord, asked: JobRequest) -> ReferenceJob:
-        """A job loses the defaults of a routing queue when it leaves, so only `asked` comes with it."""
-        demand = demand_in(queue, asked, self._setup)
+    def job_in(self, queue: PbsRecord, choice: JobChoice) -> ReferenceJob:
+        vnodes, demand = self.vnodes_for(queue, choice.request), self._choices.demand(queue.name, choice.request)
+        placed = with_pieces_joined(demand, vnodes)
         return ReferenceJob(
-            places=self._places(tuple(self.vnodes_for(queue, demand)), self._piece_of(demand)),
+            places=self._places(tuple(vnodes), self._piece_of(placed)),
             wall_time=demand.wall_time,
-            pieces=demand.pieces,
-            origin="as configured, with the queue's defaults" if any(asked) else "by the queue's defaults",
+            pieces=placed.pieces,
+            on_separate_nodes=demand.one_piece_per_host,
+            origin=_origin(choice),
             refusal=demand.refusal,
-            blocker=self._blocker(queue, demand),
+            blocker=self._blocker(queue, demand) or self._last_word.on_anyone(queue.name, choice.request),
             smallest=smallest_job(queue, demand),
+            choice=choice,
+            wants=(*demand.wants, *self._project_in_words(demand.project)),
+            caps=self._caps.of_job(queue, demand),
+            doubts=() if is_routing(queue) else tuple(job_doubts(demand, self._reservations, self._jobs, self._now)),
         )
 
     def waits_for_dedicated_time(self, queue: PbsRecord) -> bool:
         has_such_a_name = queue.name.startswith(DEDICATED_PREFIX) and not self._setup.product.is_torque
         is_harmless = "dedicated_prefix" in self._request.queues.override(queue.name).harmless_settings
         return has_such_a_name and not is_routing(queue) and not is_harmless
+
+    def _project_in_words(self, project: str) -> list[str]:
+        return [self._caps.name_of(project)] if self._limits.limits_projects and project != DEFAULT_PROJECT else []
 
     def _piece_of(self, demand: PbsDemand) -> JobPiece:
         """Each piece takes its share of what the job as a whole takes of the caps."""
@@ -79,7 +95,6 @@ class PbsReferenceJobs:
             of_host=tuple(demand.chunk.items()),
             of_host_and_caps=tuple(takes.items()),
             is_one_of_several=demand.pieces > 1,
-            needs_own_host=demand.one_piece_per_host,
             sharing=demand.sharing,
         )
 
@@ -95,4 +110,10 @@ class PbsReferenceJobs:
                 wanted = demand.resources.get(name)
                 if wanted and not resources.quantity(name, wanted) and not resources.provides(available, wanted):
                     return f"the job gets a value of {name} that is not in resources_available.{name} of {rules.holder}"
-        return self._closed_times.blocker(queue.name, demand)
+        return self._jobs.closed_times.blocker(queue.name, demand)
+
+
+def _origin(choice: JobChoice) -> str:
+    if choice.usual:
+        return "like the VO's own jobs"
+    return "as configured, with the queue's defaults" if any(choice.request) else "by the queue's defaults"

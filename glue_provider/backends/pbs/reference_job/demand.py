@@ -1,19 +1,22 @@
 """What a new job would ask for in one queue, once the server has filled in its defaults."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord
 from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT
 from glue_provider.common.free_text import if_plain
 from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, GPUS, MEMORY, UNLIMITED, Amounts, Doubt, JobRequest, Limit
 
 # These describe a job's shape. The server compares what they add up to, and never their text.
 _SHAPES = frozenset({"select", "place", "nodes", "neednodes"})
+PROJECT = "-P"  # among the options of a usual job. All the others are its Resource_List.
+USUAL_JOB = "the VO's usual job"
 
 
 class VnodeSharing(Enum):
@@ -44,6 +47,8 @@ class PbsDemand(NamedTuple):
     pieces: int = 1
     one_piece_per_host: bool = False
     sharing: VnodeSharing = VnodeSharing.AS_THE_NODE_SAYS
+    project: str = DEFAULT_PROJECT
+    wants: tuple[str, ...] = ()  # as in ReferenceJob
     refusal: str = ""
     doubts: tuple[Doubt, ...] = ()
 
@@ -57,6 +62,18 @@ class PbsDemand(NamedTuple):
         return now + self.wall_time if isinstance(self.wall_time, int) else math.inf
 
 
+def with_like_pieces(parts: Sequence[PbsDemand]) -> Optional[PbsDemand]:
+    """Each piece is as large as the largest, so no more jobs fit than really do. None if they need different hosts."""
+    first = parts[0]
+    if any(
+        (part.labels, part.resources, part.chunk.keys()) != (first.labels, first.resources, first.chunk.keys())
+        for part in parts
+    ):
+        return None
+    largest = {resource: max(part.chunk[resource] for part in parts) for resource in first.chunk}
+    return first._replace(chunk=largest, pieces=sum(part.pieces for part in parts))
+
+
 class SourcedResources(NamedTuple):
     """A job's resources, and the setting that each one came from."""
 
@@ -65,9 +82,12 @@ class SourcedResources(NamedTuple):
 
     @classmethod
     def asked(cls, job: JobRequest) -> "SourcedResources":
+        filled = cls({}, {})
+        if job.options:
+            filled.add({name: value for name, value in job.options if name != PROJECT}, USUAL_JOB)
+            return filled
         memory = None if job.memory is None else f"{job.memory}mb"
         given = {"ncpus": job.cpus, "mem": memory, "ngpus": job.gpus, "walltime": job.wall_time}
-        filled = cls({}, {})
         filled.add({name: str(value) for name, value in given.items() if value is not None}, "the configuration")
         return filled
 

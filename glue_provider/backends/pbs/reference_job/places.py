@@ -11,14 +11,13 @@ from glue_provider.backends.pbs.jobs.tallies import PbsJobs
 from glue_provider.backends.pbs.limits.rules import VNODE_RUN_LIMITS
 from glue_provider.backends.pbs.limits.vnodes import pools_of, run_limits_of
 from glue_provider.backends.pbs.nodes.vnodes import Vnode, by_host, part_name, takes_more_work
-from glue_provider.backends.pbs.reference_job.demand import SHARING_OF_VNODES, VnodeSharing
+from glue_provider.backends.pbs.reference_job.demand import SHARING_OF_VNODES, PbsDemand, VnodeSharing
 from glue_provider.backends.pbs.reservations import PbsReservations, VnodeClaim
 from glue_provider.backends.pbs.settings.setup import PbsSetup
-from glue_provider.backends.shared.places import merged
+from glue_provider.backends.shared.places import merged, times_that_fit
 from glue_provider.model import CPUS, Amounts, Booking, Doubt, NodeState, Place
 
 WHOLE_NODES = "whole nodes"  # for a job that shares its node with no other
-_HOSTS = "separate hosts"  # for the pieces of a job that must not share a host
 
 
 class JobPiece(NamedTuple):
@@ -27,7 +26,6 @@ class JobPiece(NamedTuple):
     of_host: tuple[tuple[str, int], ...]
     of_host_and_caps: tuple[tuple[str, int], ...]
     is_one_of_several: bool
-    needs_own_host: bool  # which no other piece of the job is on
     sharing: VnodeSharing
 
     @property
@@ -86,7 +84,7 @@ class VnodePlaces:
         sharings = {_sharing(vnode, piece.sharing) for vnode in parts}
         working = [vnode for vnode in parts if vnode.size.get(CPUS)]
         needs_several = not any(self._is_large_enough(vnode, piece.chunk) for vnode in working)
-        if needs_several or VnodeSharing.OWN_HOST in sharings or piece.needs_own_host:
+        if needs_several or VnodeSharing.OWN_HOST in sharings:
             return [parts]
         has_rules = VnodeSharing.OWN_VNODE in sharings or any(
             vnode.name in self._claims
@@ -132,8 +130,6 @@ class VnodePlaces:
         if is_exclusive:
             is_idle = not any(vnode.jobs or self._used(vnode).get(CPUS) for vnode in neighbours)
             takes, size[WHOLE_NODES], left[WHOLE_NODES] = {**takes, WHOLE_NODES: 1}, 1, 1 if is_idle else 0
-        if piece.needs_own_host:
-            takes, size[_HOSTS], left[_HOSTS] = {**takes, _HOSTS: 1}, 1, 1
         doubts = [doubt for vnode in usable for doubt in self._doubts[vnode]]
         if self._use_is_hidden and len(own) > 1 and any(vnode.jobs for vnode in usable):
             doubts.append(Doubt("the jobs are hidden, and the node does not show what they use besides CPUs"))
@@ -196,6 +192,19 @@ class VnodePlaces:
             return set(claim.by_vnode)
         hosts = {vnode.host for vnode in vnodes if vnode.name in claim.by_vnode}
         return {vnode.name for host in hosts for vnode in self._hosts[host]}
+
+
+def with_pieces_joined(demand: PbsDemand, vnodes: Sequence[Vnode]) -> PbsDemand:
+    """The pieces of a job that has its nodes to itself still share them with each other."""
+    if demand.pieces == 1 or demand.one_piece_per_host:
+        return demand
+    if any(_sharing(vnode, demand.sharing) is VnodeSharing.SHARED for vnode in vnodes):
+        return demand
+    sizes = ({resource: vnode.size.get(resource, 0) for resource in demand.chunk} for vnode in vnodes)
+    on_each = min(filter(None, (times_that_fit(size, demand.chunk) for size in sizes)), default=1)
+    pieces = math.ceil(demand.pieces / on_each)
+    joined = math.ceil(demand.pieces / pieces)
+    return demand._replace(pieces=pieces, chunk={resource: each * joined for resource, each in demand.chunk.items()})
 
 
 def _sharing(vnode: Vnode, asked: VnodeSharing) -> VnodeSharing:

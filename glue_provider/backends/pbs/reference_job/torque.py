@@ -2,52 +2,83 @@
 
 import fnmatch
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from glue_provider.backends.pbs.commands.records import PbsRecord, number
 from glue_provider.backends.pbs.commands.resources import ResourceList
-from glue_provider.backends.pbs.jobs.sizes import TorqueNodeRequest, memory_per_slot, node_requests
+from glue_provider.backends.pbs.jobs.sizes import TorqueNodeRequest, memory_per_slot, node_requests, slots_in
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing
+from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing, with_like_pieces
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.nodesets import short_name
-from glue_provider.common.text import excerpt
 from glue_provider.model import CPUS, GPUS, MEMORY, Doubt, JobRequest
 
 _TYPES_OF_THE_JOB = frozenset({"batch", "rerunable", "fault_intolerant"})  # for disallowed_types
+EXCLUSIVE_POLICIES = frozenset({"singlejob", "singletask", "singleuser", "singlegroup", "singleaccount", "uniqueuser"})
 
 
 def torque_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDemand:
     server = setup.server
     job = SourcedResources.asked(asked)
-    if "ncpus" in job.values:
-        job.add({"procct": job.values["ncpus"], "nodect": "1"}, job.sources["ncpus"])
+    if asked.options:
+        _add_totals(job, nodes_asked(job.values))
+    elif asked.cpus:
+        job.add({"procct": str(asked.cpus), "nodect": "1"}, job.sources["ncpus"])
     # The server holds only what a job asks for against the limits, and then adds the defaults.
     refusal = job.breach(queue, server) or _why_refused(queue)
     job.add(queue.under("resources_default"), f"queue {queue.name}'s resources_default")
     job.add(server.under("resources_default"), "the server's resources_default")
-    wanted, doubts = _nodes_wanted(job, asked)
-    chunk = {CPUS: wanted.slots_each, MEMORY: _memory_for(job.values, wanted), GPUS: wanted.gpus_each}
-    totals = {"procct": wanted.nodes * wanted.slots_each, "nodect": wanted.nodes}
-    job.add({name: str(total) for name, total in totals.items()}, "its request for nodes")
+    requests = nodes_asked(job.values) if asked.options else _as_configured(nodes_asked(job.values), asked)
+    parts, doubts = torque_parts(requests, job.values, server), []
+    like = with_like_pieces(parts)
+    if like is None:
+        like = parts[0]
+        doubts.append(Doubt(f"{job.sources['nodes']} asks for different kinds of node", "nodes"))
+    _add_totals(job, requests)
     if not refusal and queue.is_true("enabled") and (breach := job.breach(queue, server)):
         doubts.append(
             Doubt(f"{breach} (Torque accepts such a job, but its scheduler may hold it)", "resources_default")
         )
-    is_exclusive = job.values.get("naccesspolicy", "").lower() in ("singlejob", "singletask", "singleuser")
-    return PbsDemand(
+    return like._replace(
         resources=job.values,
-        chunk={resource: amount for resource, amount in chunk.items() if amount},
-        labels={},
         on_gpu_hosts=any(each.gpus_each for each in node_requests(job.values.get("nodes", ""))),
-        pieces=wanted.nodes,
-        one_piece_per_host=wanted.nodes > 1 and "procs" not in job.values,
-        sharing=VnodeSharing.OWN_HOST
-        if is_exclusive or server.is_true("job_exclusive_on_use")
-        else VnodeSharing.SHARED,
+        one_piece_per_host=like.pieces > 1 and "procs" not in job.values,
+        wants=tuple(_wanted_of_nodes(job.values, setup)),
         refusal=refusal,
         doubts=(*doubts, *job.doubts()),
     )
+
+
+def nodes_asked(asked: ResourceList) -> Sequence[TorqueNodeRequest]:
+    """By `nodes`, unless `procs` or `ncpus` asks for more. A job's `procs` can run anywhere."""
+    requests = node_requests(asked.get("nodes", "1")) or node_requests("1")
+    procs, cpus = (number(asked.get(name, "")) or 0 for name in ("procs", "ncpus"))
+    if max(procs, cpus) <= slots_in(requests):
+        return requests
+    nodes, slots = (procs, 1) if procs >= cpus else (1, cpus)
+    return [requests[0]._replace(nodes=nodes, slots_each=slots)]
+
+
+def torque_parts(requests: Sequence[TorqueNodeRequest], asked: ResourceList, server: PbsRecord) -> list[PbsDemand]:
+    memory = memory_per_slot(asked.get("mem", ""), asked.get("pmem", ""), slots_in(requests))
+    parts = []
+    for each in requests:
+        chunk = {CPUS: each.slots_each, MEMORY: math.ceil(memory * each.slots_each), GPUS: each.gpus_each}
+        parts.append(
+            PbsDemand(
+                resources={"nodes": ":".join(sorted(each.names))},  # all that decides which nodes it may use
+                chunk={resource: amount for resource, amount in chunk.items() if amount},
+                labels={},
+                pieces=each.nodes,
+                sharing=VnodeSharing.OWN_HOST if takes_whole_nodes(asked, server) else VnodeSharing.SHARED,
+            )
+        )
+    return parts
+
+
+def takes_whole_nodes(asked: ResourceList, server: PbsRecord) -> bool:
+    """At worst, for a policy such as `singleuser`."""
+    return asked.get("naccesspolicy", "").lower() in EXCLUSIVE_POLICIES or server.is_true("job_exclusive_on_use")
 
 
 def torque_vnodes(queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
@@ -72,23 +103,25 @@ def _why_refused(queue: PbsRecord) -> str:
     return f"queue {queue.name} has ghost_queue = True" if queue.is_true("ghost_queue") else ""
 
 
-def _nodes_wanted(job: SourcedResources, asked: JobRequest) -> tuple[TorqueNodeRequest, list[Doubt]]:
-    first, *others = node_requests(job.values.get("nodes", "1")) or node_requests("1")
-    doubts = []
+def _as_configured(requests: Sequence[TorqueNodeRequest], asked: JobRequest) -> Sequence[TorqueNodeRequest]:
     if asked.cpus:
-        first = first._replace(nodes=1, slots_each=asked.cpus)
-    elif others:
-        doubts.append(Doubt(f"{job.sources['nodes']} sets nodes to {excerpt(job.values['nodes'])}", "nodes"))
-    elif (procs := number(job.values.get("procs", "")) or 0) > first.nodes * first.slots_each:
-        first = first._replace(nodes=procs, slots_each=1)
-    elif first.nodes == 1:
-        first = first._replace(slots_each=max(first.slots_each, number(job.values.get("ncpus", "")) or 1))
-    return first if asked.gpus is None else first._replace(gpus_each=asked.gpus), doubts
+        requests = [requests[0]._replace(nodes=1, slots_each=asked.cpus)]
+    return requests if asked.gpus is None else [each._replace(gpus_each=asked.gpus) for each in requests]
 
 
-def _memory_for(values: ResourceList, wanted: TorqueNodeRequest) -> int:
-    per_slot = memory_per_slot(values.get("mem", ""), values.get("pmem", ""), wanted.nodes * wanted.slots_each)
-    return math.ceil(per_slot * wanted.slots_each)
+def _add_totals(job: SourcedResources, requests: Sequence[TorqueNodeRequest]) -> None:
+    nodes = sum(each.nodes for each in node_requests(job.values.get("nodes", ""))) or 1
+    job.add({"procct": str(slots_in(requests)), "nodect": str(nodes)}, "its request for nodes")
+
+
+def _wanted_of_nodes(asked: ResourceList, setup: PbsSetup) -> Iterator[str]:
+    """A user can have typed a name, so it is shown only if a node has it."""
+    texts = (asked.get(resource, "") for resource in ("nodes", "feature"))
+    for name in sorted({name for text in texts for each in node_requests(text) for name in each.names}):
+        if any(name in vnode.node.properties for vnode in setup.vnodes):
+            yield f"property {name}"
+        else:
+            yield f"node {name}" if any(name == vnode.host for vnode in setup.vnodes) else "a property that no node has"
 
 
 def _hosts_named(entries: list[str], vnodes: Sequence[Vnode]) -> set[str]:

@@ -10,13 +10,11 @@ from typing import Optional
 from glue_provider.backends.base import Request
 from glue_provider.backends.pbs.commands.records import number
 from glue_provider.backends.pbs.jobs.tallies import PbsJobs
-from glue_provider.backends.pbs.jobs.waiting import PbsWaitingKind
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand
+from glue_provider.backends.pbs.jobs.waiting import PbsWaitingKind, WaitingSums
 from glue_provider.backends.pbs.reservations import PbsReservations
 from glue_provider.backends.pbs.rivals.cycles import SchedulerCycles
 from glue_provider.backends.pbs.rivals.hosts import as_rival_places, is_countable
 from glue_provider.backends.pbs.rivals.kinds import KindsOfRival, RoomOfKinds
-from glue_provider.backends.pbs.rivals.last_word import last_words
 from glue_provider.backends.pbs.rivals.next_cycle import could_be_top_job, plans_are_up_to_date
 from glue_provider.backends.pbs.rivals.ordering import StrictOrdering, priority_of
 from glue_provider.backends.pbs.rivals.reasons import WaitCause
@@ -35,6 +33,7 @@ class PbsRivals:
         reservations: PbsReservations,
         jobs: PbsJobs,
         kinds: KindsOfRival,
+        cycles: SchedulerCycles,
         request: Request,
         now: float,
     ) -> None:
@@ -47,19 +46,19 @@ class PbsRivals:
         self._now = now
         # A job of any queue can start between two new jobs, since each submission starts a cycle.
         self._everywhere = frozenset(setup.queues)
-        self._cycles = SchedulerCycles(setup, jobs, now)
+        self._cycles = cycles
         self._ordering = StrictOrdering(setup.started_queues - reservations.queues, setup, request)
         self._top_jobs = current_top_jobs(jobs, self._ordering, setup, now)
         self._plans = plans_of(self._top_jobs, setup, reservations, jobs)
 
-    def rivals(self, demands: Mapping[str, PbsDemand]) -> Iterator[Rival]:
-        """`demands` are those of the reference jobs."""
-        yield from self._on_torque() if self._setup.product.is_torque else self._on_openpbs()
+    def rivals(self) -> Iterator[Rival]:
+        return self._on_torque() if self._setup.product.is_torque else self._on_openpbs()
+
+    def fitting(self) -> dict[PbsWaitingKind, WaitingSums]:
+        """The jobs for whose wait we see no reason."""
         has_bookings = bool(self._plans or self._reservations.claims)
         kinds = [kind for kind in self._may_start if not (has_bookings and self._kinds.cause(kind) is WaitCause.PLANS)]
-        yield from last_words(
-            {kind: self._waiting[kind] for kind in kinds}, self._kinds, self._cycles, demands, self._now
-        )
+        return {kind: self._waiting[kind] for kind in kinds}
 
     def _on_torque(self) -> Iterator[Rival]:
         """Maui and Moab show nothing here. They may reserve any node for any job, and need not backfill."""
@@ -149,7 +148,7 @@ class PbsRivals:
             jobs=jobs,
             places=as_rival_places(request, places, f"job {sums.first_job}", jobs),
             pieces=request.parts[0].pieces,
-            exceeds_caps=self._kinds.escapes_project_limits(kind),
+            caps=self._kinds.project_caps(kind),
         )
 
     def _booking_all(self, hosts: Mapping[PbsWaitingKind, frozenset[str]], start: float) -> Iterator[Rival]:
@@ -175,7 +174,8 @@ class PbsRivals:
         return of_suspended + sum(heapq.nlargest(depth, of_others))
 
     def _keeping(self, kind: PbsWaitingKind, plans: Sequence[Plan]) -> Rival:
-        return Rival(kind.queue, self._everywhere, kind.owner, plans=plans, keeps=self._kinds.request(kind).total)
+        keeps, caps = self._kinds.request(kind).total, self._kinds.project_caps(kind)
+        return Rival(kind.queue, self._everywhere, kind.owner, plans=plans, keeps=keeps, caps=caps)
 
     def _strict_ordering(self) -> Iterator[Rival]:
         is_confirmed: dict[str, bool] = defaultdict(bool)

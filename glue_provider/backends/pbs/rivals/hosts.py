@@ -10,18 +10,16 @@ from typing import NamedTuple
 
 from glue_provider.backends.pbs.nodes.vnodes import Vnode, by_host, takes_more_work
 from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
-from glue_provider.backends.pbs.reference_job.openpbs import openpbs_vnodes
+from glue_provider.backends.pbs.reference_job.openpbs import OF_ONE_HOST, has_label, openpbs_vnodes
 from glue_provider.backends.pbs.reference_job.places import WHOLE_NODES, VnodePlaces
 from glue_provider.backends.pbs.reference_job.torque import torque_vnodes
 from glue_provider.backends.pbs.rivals.requests import WaitingRequest
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.places import merged
-from glue_provider.common.nodesets import short_name
 from glue_provider.model import CPUS, Amounts, Booking, Place, Plan
 
 # A job that shares its host takes one of these, and a job that does not takes all. So neither joins the other.
 _SHARES, _ALL_SHARES = "shares of the host", 1_000_000
-_OF_ONE_HOST = ("host", "vnode")
 
 _RoomOn = Callable[[tuple[Vnode, ...], VnodeSharing], Place]
 
@@ -119,14 +117,12 @@ class RivalHosts:
             demands = (PbsDemand({"nodes": nodes}, {}, {}) for nodes in (choice.torque_nodes, ""))
             return next(filter(None, (tuple(torque_vnodes(queue, each, self._setup)) for each in demands)), ())
         # Jobs can name thousands of different hosts, so those are picked from one list.
-        named = [(f"resources_available.{name}", value) for name, value in choice.labels if name in _OF_ONE_HOST]
+        named = [label for label in choice.labels if label[0] in OF_ONE_HOST]
         if not named:
             return tuple(openpbs_vnodes(queue, PbsDemand({}, {}, dict(choice.labels)), self._setup))
-        others = tuple(label for label in choice.labels if label[0] not in _OF_ONE_HOST)
+        others = tuple(label for label in choice.labels if label[0] not in OF_ONE_HOST)
         vnodes = self._vnodes(choice._replace(labels=others))
-        for key, value in named:
-            vnodes = tuple(each for each in vnodes if short_name(each.record.get(key, each.name)) == short_name(value))
-        return vnodes
+        return tuple(vnode for vnode in vnodes if all(has_label(vnode, *label) for label in named))
 
     def _hosts_of_sizes(self, groups: _HostGroups, sizes: Sequence[tuple[tuple[str, int], ...]]) -> frozenset[str]:
         return frozenset(host for size in sizes for host in groups.by_size[size])

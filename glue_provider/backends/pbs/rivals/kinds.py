@@ -7,6 +7,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.jobs.waiting import JobShape, PbsWaitingJobs, PbsWaitingKind
+from glue_provider.backends.pbs.limits.caps import PbsQueueCaps
 from glue_provider.backends.pbs.limits.rules import PbsLimits
 from glue_provider.backends.pbs.limits.use import RunningJobsUse
 from glue_provider.backends.pbs.rivals.hosts import RivalHosts
@@ -14,7 +15,7 @@ from glue_provider.backends.pbs.rivals.reasons import WaitCause, cause_of
 from glue_provider.backends.pbs.rivals.requests import WaitingRequest, request_of
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.rivals import MOST_KINDS
-from glue_provider.model import Counted, Owner, Place, Plan
+from glue_provider.model import Cap, Counted, Owner, Place, Plan
 
 _SHORTER_TIMES = ("min_walltime", "soft_walltime")
 
@@ -33,6 +34,7 @@ class KindsOfRival:
         self,
         setup: PbsSetup,
         limits: PbsLimits,
+        caps: PbsQueueCaps,
         waiting: PbsWaitingJobs,
         running: RunningJobsUse,
         hosts: RivalHosts,
@@ -40,6 +42,7 @@ class KindsOfRival:
     ) -> None:
         self.hosts = hosts
         self._limits = limits
+        self._caps = caps
         self._waiting = waiting
         self._now = now
         self._use_of = cache(running.of)
@@ -60,20 +63,19 @@ class KindsOfRival:
 
     def could_ever_run(self, kind: PbsWaitingKind) -> bool:
         total = self.request(kind).total
-        is_allowed = all(total.get(cap.resource, 0) <= cap.limit for cap in self._cap_room(kind.queue, kind.owner))
-        return is_allowed and bool(self.usable_hosts(kind))
+        caps = self._cap_room(kind.queue, kind.owner, kind.project)
+        return all(total.get(cap.resource, 0) <= cap.limit for cap in caps) and bool(self.usable_hosts(kind))
 
     def jobs_allowed(self, kind: PbsWaitingKind) -> int:
         """How many of them the limits on running jobs would let start."""
         total, allowed = self.request(kind).total, self._waiting.kinds[kind].jobs
-        for cap in self._cap_room(kind.queue, kind.owner):
+        for cap in self._cap_room(kind.queue, kind.owner, kind.project):
             if needed := total.get(cap.resource):
                 allowed = min(allowed, max(cap.left, 0) // needed)
         return allowed
 
-    def escapes_project_limits(self, kind: PbsWaitingKind) -> bool:
-        """The queues have only the caps of the default project."""
-        return self._limits.limits_projects and not kind.in_default_project
+    def project_caps(self, kind: PbsWaitingKind) -> tuple[Cap, ...]:
+        return self._caps.of_project(kind.queue, kind.project)
 
     def may_start(self, kind: PbsWaitingKind) -> bool:
         """By a quick look at the hosts."""
@@ -104,13 +106,12 @@ class KindsOfRival:
         times = [self._waiting.kinds[kind].shortest_wall_time, *(each.amount for each in shorter if each)]
         return self._now + min(times)
 
-    def _find_cap_room(self, queue: str, owner: Owner) -> list[_CapRoom]:
+    def _find_cap_room(self, queue: str, owner: Owner, project: str) -> list[_CapRoom]:
         caps = (cap for rules in self._limits.on_queue(queue) for cap in rules.caps_on(owner))
-        return [
-            _CapRoom(cap.measure.resource, cap.limit, cap.limit - self._use_of(cap)[cap.share_of(owner)])
-            for cap in caps
-            if cap.measure.counted is Counted.RUNNING
-        ]
+        use = [(cap, self._use_of(cap)[cap.share_of(owner)]) for cap in caps if cap.measure.counted is Counted.RUNNING]
+        of_project = self._caps.of_project(queue, project)
+        use += [(cap, cap.used or 0) for cap in of_project if cap.measure.counted is Counted.RUNNING]
+        return [_CapRoom(cap.measure.resource, cap.limit, cap.limit - used) for cap, used in use]
 
 
 def _by_host(plans: Mapping[PbsWaitingKind, Sequence[Plan]]) -> dict[str, list[Plan]]:

@@ -1,44 +1,71 @@
-"""The scheduler's last word: jobs that fit by our count, ask for no more than the reference job, and yet wait."""
+"""The scheduler's last word: jobs that fit by our count, ask for no more than a reference job, and yet wait."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cache
 
-from glue_provider.backends.pbs.jobs.waiting import PbsWaitingKind, WaitingSums
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand
+from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.jobs.essentials import EssentialResources
+from glue_provider.backends.pbs.jobs.waiting import JobShape, PbsWaitingKind, WaitingSums
+from glue_provider.backends.pbs.reference_job.choices import PbsJobChoices
 from glue_provider.backends.pbs.rivals.cycles import SchedulerCycles
 from glue_provider.backends.pbs.rivals.kinds import KindsOfRival
 from glue_provider.backends.pbs.rivals.reasons import WaitCause
 from glue_provider.backends.pbs.rivals.requests import asks_for_no_more
-from glue_provider.model import Owner, Plan, Rival
+from glue_provider.model import JobRequest, Owner, Rival
 
 _COUNTED_ELSEWHERE = (WaitCause.LIMIT, WaitCause.OWN_LIMIT, WaitCause.ORDER)
+_NO_MORE = "and that job asks for no more than the reference job"
 
 
-def last_words(
-    fitting: Mapping[PbsWaitingKind, WaitingSums],
-    kinds: KindsOfRival,
-    cycles: SchedulerCycles,
-    demands: Mapping[str, PbsDemand],
-    now: float,
-) -> Iterator[Rival]:
+class LastWord:
     """A comment holds for every VO in its queue. A long wait without one holds only for the job's own VO."""
-    blockers: dict[tuple[str, Owner], str] = {}
-    closed_queues: dict[str, None] = {}
-    for kind, sums in fitting.items():
-        cause = kinds.cause(kind)
-        if cause in _COUNTED_ELSEWHERE or not asks_for_no_more(
-            kind.shape, sums.shortest_wall_time, demands[kind.queue]
-        ):
-            continue
-        has_new_room = not cycles.changed_hosts.isdisjoint(kinds.usable_hosts(kind))
-        if cause is WaitCause.UNSEEN or (cause is not WaitCause.NONE and not has_new_room):
-            why = f"the scheduler says of job {sums.first_job}: {kind.reason}"
-            closed_queues[kind.queue] = None
-        elif sums.first_submitted < now - cycles.longest_pause:
-            why = f"job {sums.first_job} has waited for longer than a scheduling cycle"
-        else:
-            continue
-        blockers.setdefault((kind.queue, kind.owner), f"{why}, and that job asks for no more than the reference job")
-    for (queue, owner), blocker in blockers.items():
-        yield Rival(queue, frozenset({queue}), owner, blocker=blocker)
-    for queue in closed_queues:
-        yield Rival(queue, frozenset({queue}), plans=[Plan(kinds.hosts.of_queue(queue), now)])
+
+    def __init__(
+        self,
+        fitting: Mapping[PbsWaitingKind, WaitingSums],
+        kinds: KindsOfRival,
+        cycles: SchedulerCycles,
+        choices: PbsJobChoices,
+        essentials: EssentialResources,
+        now: float,
+    ) -> None:
+        self._sums = fitting
+        self._choices = choices
+        self._essential = cache(lambda queue, shape: essentials.of(queue, dict(shape.resources)).resource_list())
+        self._with_comment: dict[str, dict[JobShape, PbsWaitingKind]] = defaultdict(dict)  # the shortest, by queue
+        self._overdue = []
+        for kind, sums in fitting.items():
+            cause = kinds.cause(kind)
+            if cause in _COUNTED_ELSEWHERE or kind.shape.suspended_on or kind.shape.is_rough:
+                continue
+            has_new_room = not cycles.changed_hosts.isdisjoint(kinds.usable_hosts(kind))
+            if cause is WaitCause.UNSEEN or (cause is not WaitCause.NONE and not has_new_room):
+                known = self._with_comment[kind.queue].setdefault(kind.shape, kind)
+                if sums.shortest_wall_time < fitting[known].shortest_wall_time:
+                    self._with_comment[kind.queue][kind.shape] = kind
+            elif sums.first_submitted < now - cycles.longest_pause:
+                self._overdue.append(kind)
+
+    def on_anyone(self, queue: str, reference: JobRequest) -> str:
+        """Why this reference job would not start, whoever submits it."""
+        for kind in self._with_comment.get(queue, {}).values():
+            if self._asks_for_no_more(kind, reference):
+                return f"the scheduler says of job {self._sums[kind].first_job}: {kind.reason}, {_NO_MORE}"
+        return ""
+
+    def on_own_vos(self) -> Iterator[Rival]:
+        found: set[tuple[str, Owner]] = set()
+        for kind in self._overdue:
+            queue, owner = kind.queue, kind.owner
+            if (queue, owner) not in found and self._asks_for_no_more(kind, self._choices.request_of(queue, owner)):
+                found.add((queue, owner))
+                why = f"job {self._sums[kind].first_job} has waited for longer than a scheduling cycle, {_NO_MORE}"
+                yield Rival(queue, frozenset({queue}), owner, blocker=why)
+
+    def _asks_for_no_more(self, kind: PbsWaitingKind, reference: JobRequest) -> bool:
+        asked: ResourceList = dict(kind.shape.resources)
+        if asked and reference.options:  # a usual job has only the essential parts of its request
+            asked = self._essential(kind.queue, kind.shape)
+        demand = self._choices.demand(kind.queue, reference)
+        return asks_for_no_more(asked, self._sums[kind].shortest_wall_time, demand)

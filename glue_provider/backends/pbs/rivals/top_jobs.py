@@ -10,6 +10,7 @@ from glue_provider.backends.pbs.jobs.tallies import PbsJobs
 from glue_provider.backends.pbs.jobs.waiting import PbsWaitingKind
 from glue_provider.backends.pbs.limits.vnodes import pools_of
 from glue_provider.backends.pbs.nodes.vnodes import Vnode, by_host, part_name
+from glue_provider.backends.pbs.reference_job.places import WHOLE_NODES
 from glue_provider.backends.pbs.reservations import PbsReservations
 from glue_provider.backends.pbs.rivals.ordering import StrictOrdering, priority_of
 from glue_provider.backends.pbs.settings.setup import PbsSetup
@@ -83,7 +84,7 @@ def plans_of(
         for (job, amounts), taken in zip(own, takes):
             sharing = f"{dict(job.kind.shape.resources).get('place', '')} {vnode.record.get('sharing', '')}"
             is_exclusive = "excl" in sharing and "ignore_excl" not in sharing
-            plan = Plan([vnode.host], job.start, job.end, None if is_exclusive else taken, part)
+            plan = Plan([vnode.host], job.start, job.end, None if is_exclusive else {**taken, WHOLE_NODES: 1}, part)
             plans[job.kind].append(plan._replace(part="") if is_exclusive and "exclhost" in sharing else plan)
             if shared := [cap for resource, cap in pools.get(vnode.name, {}).items() if amounts.get(resource)]:
                 sharers = {each.host for each in setup.vnodes if shared[0] in pools.get(each.name, {}).values()}

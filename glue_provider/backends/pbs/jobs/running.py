@@ -1,0 +1,110 @@
+"""What the running jobs of each VO asked for, from which its usual job is chosen.
+
+No size or time makes a kind of job, since a gateway sets `vmem`, `pmem` and `cput` anew for each job, just like `mem`
+and `walltime`. So a kind gets, for each of them, the value that nine in ten of its jobs do not exceed.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Optional
+
+from glue_provider.backends.pbs.commands import resources
+from glue_provider.backends.pbs.commands.job_records import IMITATES, PbsJobRecord
+from glue_provider.backends.pbs.commands.records import short_id
+from glue_provider.backends.pbs.commands.resources import ResourceList
+from glue_provider.backends.pbs.jobs.essentials import EssentialResources, JobKindAndSizes, Pairs
+from glue_provider.backends.pbs.jobs.sizes import size_of, slots_in
+from glue_provider.backends.pbs.reference_job.chunks import chunks_in, default_chunk_of, parts_of
+from glue_provider.backends.pbs.reference_job.demand import PROJECT
+from glue_provider.backends.pbs.reference_job.torque import nodes_asked, takes_whole_nodes, torque_parts
+from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser
+from glue_provider.model import CPUS, GPUS, MEMORY, JobRequest, Owner
+
+
+class _Kind(NamedTuple):
+    queue: str
+    vo: str
+    project: str
+    parts: tuple[tuple[int, Pairs], ...]
+
+
+class RunningRequests:
+    """Its size follows the number of jobs that the nodes list."""
+
+    def __init__(self, setup: PbsSetup, essentials: EssentialResources, vo_of: Callable[[Owner], str]) -> None:
+        self._setup = setup
+        self._essentials = essentials
+        self._vo_of = vo_of
+        self._sizes: dict[_Kind, dict[str, tuple[Pairs, ...]]] = defaultdict(dict)  # by job
+        self._members: dict[str, Owner] = {}  # one of each VO
+        self._unseen = set(setup.slots_by_job)
+        self._seen_twice: set[str] = set()  # one of the two records is an imitation
+
+    def add(self, job: PbsJobRecord, owner: Owner, project: Optional[str]) -> None:
+        """For a job in state R. `project` is None if it is not known."""
+        name, queue = short_id(job.id), job.attributes.get("queue", "")
+        if name not in self._unseen:
+            self._seen_twice.update([name] if name in self._setup.slots_by_job else [])
+            return
+        self._unseen.remove(name)
+        vo = self._vo_of(owner)
+        if not vo or project is None or queue not in self._setup.queues:
+            return
+        asked = job.resource_list()
+        if self._is_whole(job, asked):
+            kind, sizes = self._essentials.of(queue, asked)
+            self._sizes[_Kind(queue, vo, project, kind)][name] = sizes
+            self._members[vo] = owner
+
+    def teach(self, chooser: JobChooser) -> None:
+        for kind, by_job in self._sizes.items():
+            sizes = [own for job, own in by_job.items() if job not in self._seen_twice]
+            if len(sizes) >= FEWEST_JOBS:
+                asked = JobKindAndSizes(kind.parts, tuple(map(_nine_in_ten, zip(*sizes)))).resource_list()
+                chooser.add_running(kind.queue, self._members[kind.vo], self._request(kind, asked), len(sizes))
+        self._sizes.clear()
+
+    def _is_whole(self, job: PbsJobRecord, asked: ResourceList) -> bool:
+        """Whether we see all that it asked for. With Torque's `-L`, a job has more than its Resource_List says."""
+        if IMITATES in job.marks or not asked:
+            return False
+        if not self._setup.product.is_torque or takes_whole_nodes(asked, self._setup.server):
+            return True
+        has, requests = size_of(job.attributes, self._setup.product), nodes_asked(asked)
+        return has[CPUS] <= slots_in(requests) and has[GPUS] <= sum(each.nodes * each.gpus_each for each in requests)
+
+    def _request(self, kind: _Kind, asked: ResourceList) -> JobRequest:
+        setup = self._setup
+        if setup.product.is_torque:
+            parts = torque_parts(nodes_asked(asked), asked, setup.server)
+        else:
+            parts = parts_of(
+                chunks_in(asked["select"], default_chunk_of(setup.queues[kind.queue], setup.server)), (), setup
+            )
+        cpus, memory, gpus = (
+            sum(part.chunk.get(name, 0) * part.pieces for part in parts) for name in (CPUS, MEMORY, GPUS)
+        )
+        wall_time = resources.wall_time_in(asked)
+        options = (*asked.items(), (PROJECT, kind.project))
+        return JobRequest(
+            cpus or 1, memory or None, gpus or None, int(wall_time) if wall_time < math.inf else None, options
+        )
+
+
+def _nine_in_ten(of_each_job: Sequence[Pairs]) -> Pairs:
+    """A job without a size needs the least, and one without a wall time can run for ever."""
+    jobs, found = [dict(pairs) for pairs in of_each_job], []
+    for name in sorted(set().union(*jobs)):
+        values = sorted((_amount(name, job.get(name, "")), job.get(name, "")) for job in jobs)
+        _, value = values[-1 - len(values) // 10]
+        if resources.quantity(name, value):
+            found.append((name, value))
+    return tuple(found)
+
+
+def _amount(name: str, value: str) -> float:
+    if found := resources.quantity(name, value):
+        return found.amount
+    return math.inf if name == "walltime" else 0

@@ -1,0 +1,36 @@
+"""Which job each VO is judged by in each queue, and what that job gets there."""
+
+from functools import cache
+
+from glue_provider.backends.base import Request
+from glue_provider.backends.pbs.jobs.essentials import EssentialResources
+from glue_provider.backends.pbs.queues.routes import PbsRoutes
+from glue_provider.backends.pbs.reference_job.demand import USUAL_JOB, PbsDemand
+from glue_provider.backends.pbs.reference_job.openpbs import openpbs_demand
+from glue_provider.backends.pbs.reference_job.torque import torque_demand
+from glue_provider.backends.pbs.settings.setup import PbsSetup
+from glue_provider.backends.shared.job_choice import JobChooser
+from glue_provider.model import Doubt, JobRequest, Owner
+
+
+class PbsJobChoices:
+    def __init__(
+        self, chooser: JobChooser, setup: PbsSetup, routes: PbsRoutes, essentials: EssentialResources, request: Request
+    ) -> None:
+        self._setup = setup
+        self._essentials = essentials
+        self._vo_of = request.vo_of
+        self.for_anyone = {queue: chooser.for_anyone(queue) for queue in setup.queues}
+        self.for_vos = {queue: chooser.for_vos(queue, routes.reached_from(queue)) for queue in setup.queues}
+        self.demand = cache(self._demand)
+
+    def request_of(self, queue: str, owner: Owner) -> JobRequest:
+        return self.for_vos[queue].get(self._vo_of(owner), self.for_anyone[queue]).request
+
+    def _demand(self, queue: str, asked: JobRequest) -> PbsDemand:
+        """A job loses the defaults of a routing queue when it leaves, so only `asked` comes with it."""
+        demand_in = torque_demand if self._setup.product.is_torque else openpbs_demand
+        demand = demand_in(self._setup.queues[queue], asked, self._setup)
+        unseen = self._essentials.uncounted(queue, dict(asked.options))
+        doubts = (Doubt(f"{USUAL_JOB} asks the scheduler for {name}", name) for name in unseen)
+        return demand._replace(doubts=(*demand.doubts, *doubts))
