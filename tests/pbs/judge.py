@@ -1,7 +1,7 @@
 """OpenPBS as the judge of FreeJobSlots: read the figure, then submit jobs until it starts no more.
 
 As root: `PBS_EXEC=/opt/pbs python -m tests.pbs.judge FIRST_SEED NUMBER [--idle] [--keep DIR]`.
-`--keep` saves each site in the form of tests/cases.
+`--keep` saves each site in the form of tests/cases. Such a recording has no usual job that was only remembered.
 """
 
 import argparse
@@ -14,7 +14,9 @@ from pathlib import Path
 
 import yaml
 
-from tests.pbs.sites import VOS, draw_site
+from glue_provider.backends.shared.job_choice import FEWEST_JOBS
+from tests.pbs import pilots
+from tests.pbs.sites import VOS
 from tests.support.command import run
 from tests.support.judging import Verdict, score
 from tests.support.openpbs import MEMBERS, SERVER, OpenPBS, enter_namespaces
@@ -29,11 +31,22 @@ _CONFIG = {
 _JOBS_AT_ONCE = 4
 
 
-def set_up(pbs, site, is_busy):
-    """Up to the scheduler's last cycle."""
+def start_pilots(pbs, site):
     pbs.reset(site.sched_config)
     pbs.set_hosts(site.hosts)
+    pbs.set_hook(site.hook)
     pbs.qmgr(*site.settings)
+    _submit(pbs, site.pilots)
+    _settle(pbs)
+
+
+def has_usual_job(pbs, site):
+    running = pbs.select("-sR", f"-N{pilots.NAME}", f"-u{','.join(MEMBERS[site.vo])}")
+    return len(running) >= FEWEST_JOBS
+
+
+def set_up(pbs, site, is_busy):
+    """Up to the scheduler's last cycle."""
     _submit(pbs, site.jobs)
     _settle(pbs)
     if not is_busy:
@@ -57,12 +70,12 @@ def make_late_changes(pbs, site):
             pbs("qhold", job)
 
 
-def fill(pbs, site):
+def fill(pbs, site, options):
     """Each member in turn submits reference jobs, and takes back those that do not start. Gives the number started."""
     started = 0
     for user in MEMBERS[site.vo]:
         while True:
-            jobs = {pbs.submit(user, f"-q{site.queue}") for _ in range(_JOBS_AT_ONCE)} - {""}
+            jobs = {pbs.submit(user, f"-q{site.queue}", *options) for _ in range(_JOBS_AT_ONCE)} - {""}
             _settle(pbs)
             running = jobs.intersection(pbs.select("-sR"))
             started += len(running)
@@ -105,9 +118,8 @@ def _write_config(pbs, folder):
         (programs / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         (programs / name).chmod(0o755)
     path = folder / "config.yaml"
-    path.write_text(
-        yaml.safe_dump({**_CONFIG, "batch": {"system": "pbs", "bin_dir": str(programs)}, "state_dir": None})
-    )
+    batch = {"system": "pbs", "bin_dir": str(programs)}
+    path.write_text(yaml.safe_dump({**_CONFIG, "batch": batch, "state_dir": str(folder / "state")}))
     return path
 
 
@@ -118,18 +130,23 @@ def _write_truth(case, site, started):
 
 
 def judge(pbs, site, is_busy, config, case=None):
+    """With the job that was submitted. The provider runs twice, so it remembers pilots that end in between."""
+    start_pilots(pbs, site)
+    assert run("ldif", "-c", config).status == 0
+    is_remembered = has_usual_job(pbs, site)
     set_up(pbs, site, is_busy)
     with pbs.between_cycles():
         make_late_changes(pbs, site)
+        options = site.usual if is_remembered or has_usual_job(pbs, site) else ()
         result = run("ldif", "-c", config)
         assert result.status == 0, result.stderr
         if case:
             assert run("record", "-c", config, case).status == 0
     view = result.entries.views(site.queue)[site.vo]
-    started = fill(pbs, site)
+    started = fill(pbs, site, options)
     if case:
         _write_truth(case, site, started)
-    return Verdict(site.vo, view["FreeJobSlots"], started, view["EstimatedResponseTime"])
+    return Verdict(site.vo, view["FreeJobSlots"], started, view["EstimatedResponseTime"]), options
 
 
 def main():
@@ -140,14 +157,15 @@ def main():
     parser.add_argument("--keep", type=Path, metavar="DIR")
     options = parser.parse_args()
     enter_namespaces("tests.pbs.judge")
-    pbs, verdicts = OpenPBS(), []
-    with tempfile.TemporaryDirectory() as folder:
-        config = _write_config(pbs, Path(folder))
-        for seed in range(options.first_seed, options.first_seed + options.number):
-            case = options.keep and options.keep / str(seed)
-            verdicts.append(judge(pbs, draw_site(seed, not options.idle), not options.idle, config, case))
-            print(f"seed {seed}: {verdicts[-1]}", flush=True)
-    print(score(verdicts))
+    pbs, verdicts, with_usual_job = OpenPBS(), [], []
+    for seed in range(options.first_seed, options.first_seed + options.number):
+        site, case = pilots.draw_site_with_pilots(seed, not options.idle), options.keep and options.keep / str(seed)
+        with tempfile.TemporaryDirectory() as folder:
+            verdict, job = judge(pbs, site, not options.idle, _write_config(pbs, Path(folder)), case)
+        verdicts.append(verdict)
+        with_usual_job += [verdict] if job else []
+        print(f"seed {seed}: {verdict} in {site.queue} {' '.join(job)}", flush=True)
+    print(f"{score(verdicts)}\nWith a usual job: {score(with_usual_job)}")
 
 
 if __name__ == "__main__":

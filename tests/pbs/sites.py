@@ -4,10 +4,11 @@ import random
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
-from tests.support.openpbs import HOSTS, MEMBERS
+from tests.support.openpbs import HOSTS, LICENCE, MEMBERS, NODE_RESOURCES
 
 VOS = ("atlas", "cms", "lhcb")
-_RESOURCES = 'resources: "ncpus, mem, arch, host, vnode, aoe, eoe, Qlist"'
+_RESOURCES = f'resources: "ncpus, mem, arch, host, vnode, aoe, eoe, {", ".join(NODE_RESOURCES)}, {LICENCE}"'
+_MOST_HOSTS = 6
 
 
 class Job(NamedTuple):
@@ -24,6 +25,9 @@ class Site:
     vo: str
     sched_config: list[str] = field(default_factory=lambda: [_RESOURCES])
     settings: list[str] = field(default_factory=list)  # for qmgr
+    hook: str = "import pbs\npbs.event().accept()\n"
+    pilots: list[Job] = field(default_factory=list)  # the VOs' usual jobs, which come first
+    usual: tuple[str, ...] = ()  # the options of the judged VO's, besides the queue
     jobs: list[Job] = field(default_factory=list)  # most of them start
     backlog: list[Job] = field(default_factory=list)
     ending: float = 0  # the share of the running jobs that end once the backlog is there
@@ -35,17 +39,19 @@ class Site:
     late_hold: Optional[int] = None  # which of the waiting jobs is put on hold
 
 
-def draw_site(seed, busy=True):
+def draw_site(seed, busy=True, hosts=None, taken=0):
+    """`hosts` has the CPUs of each, in place of those that the seed gives. Pilots will take `taken` CPUs."""
     draw = random.Random(seed)
     sizes = draw.choice([[8], [16], [8, 16], [8, 12, 16]])
-    cpus = [draw.choice(sizes) for _ in range(draw.randint(3, len(HOSTS)))]
+    cpus = [draw.choice(sizes) for _ in range(draw.randint(3, _MOST_HOSTS))]
+    cpus = hosts or cpus
     queues = ["grid", *draw.sample(["short", "mcore", "prod", "mpi"], draw.randint(1, 3))]
     judged = draw.choice(["grid", *(name for name in queues if name != "mpi")])
     site = Site(seed, [(each, each * draw.choice([2, 2, 4])) for each in cpus], queues, judged, draw.choice(VOS))
     _draw_queues(site, draw)
     _draw_limits(site, draw)
     _draw_policy(site, draw)
-    load = draw.uniform(0.55, 1) if busy else draw.uniform(0, 0.6)
+    load = (draw.uniform(0.55, 1) if busy else draw.uniform(0, 0.6)) - taken / sum(cpus)
     while load > 0:
         job, size = _job(site, draw, is_running=True)
         site.jobs.append(job)

@@ -16,11 +16,19 @@ from pathlib import Path
 from tests.support.services import listens, start, wait_for
 
 SERVER = "ce01"
-HOSTS = [f"wn{number:02}" for number in range(1, 7)]
+HOSTS = [f"wn{number:02}" for number in range(1, 17)]
 MEMBERS = {vo: [f"{vo}00{number}" for number in (1, 2, 3)] for vo in ("atlas", "cms", "lhcb", "local", "ops")}
 _ADDRESSES = {name: f"192.0.2.{number}" for number, name in enumerate([SERVER, *HOSTS], start=1)}
 _SPOOL = Path("/var/spool")
 _HOME = _SPOOL / "pbs"
+NODE_RESOURCES = {
+    "Qlist": "type=string_array,flag=h",
+    "ngpus": "type=long,flag=nh",
+    "scratch": "type=size,flag=nh",
+    "ib": "type=boolean,flag=h",
+    "os": "type=string,flag=h",
+}
+LICENCE = "matlab"
 _SERVER_PORT = 15001
 _INSIDE = "OPENPBS_NAMESPACES"
 
@@ -160,7 +168,12 @@ class OpenPBS:
             )
             self._daemon("pbs_mom", PBS_CONF_FILE=conf)
         self.qmgr("set server flatuid = True", "set server mailer = /bin/true")
-        self.qmgr("create resource Qlist type=string_array,flag=h")
+        self.qmgr(*(f"create resource {name} {kind}" for name, kind in NODE_RESOURCES.items()))
+        self.qmgr(f"create resource {LICENCE} type=long,flag=q", "create hook site event=queuejob")
+
+    def set_hook(self, script):
+        """The server runs it on each job that is submitted."""
+        self("qmgr", "-c", "import hook site application/x-python default -", stdin=script)
 
     def set_hosts(self, sizes):
         """`sizes` has the CPUs and the gigabytes of each."""
@@ -204,8 +217,13 @@ def _add_to(name, lines):
 def _undoing(printed):
     """The lines for qmgr that take back what a site has set."""
     settings = set(
-        re.findall(r"^set server (default_queue|backfill_depth|max_run\S*|job_sort_formula) ", printed, re.M)
+        re.findall(
+            r"^set server (default_queue|backfill_depth|max_run\S*|resources_available\S*|job_sort_formula) ",
+            printed,
+            re.M,
+        )
     )
     queues = re.findall(r"^create queue (\S+)", printed, re.M)
-    lines = [*(f"unset server {name}" for name in settings), "unset node @default queue,resources_available.Qlist"]
+    of_nodes = ["queue", *(f"resources_available.{name}" for name in NODE_RESOURCES)]
+    lines = [*(f"unset server {name}" for name in settings), *(f"unset node @default {name}" for name in of_nodes)]
     return "\n".join([*lines, *(f"delete queue {name}" for name in queues)]) + "\n"
