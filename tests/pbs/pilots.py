@@ -67,7 +67,8 @@ def draw_site_with_pilots(seed, busy):
         hosts = [max(own.cpus, 2) * draw.choice([4, 6, 8]) + draw.choice([0, 0, 2]) for _ in range(draw.randint(5, 6))]
     numbers = draw.randint(10, 13), draw.choice([0, 3, 10, 12])
     is_exclusive = len(hosts) == len(HOSTS)
-    site = draw_site(seed, busy, hosts, numbers[0] * (6 if is_exclusive else own.cpus) + numbers[1] * other.cpus)
+    taken = numbers[0] * (6 if is_exclusive else own.cpus) + numbers[1] * other.cpus
+    site = draw_site(seed, busy, hosts, 1.3 * taken)  # they use more than their share of the memory
     other_vo = draw.choice([vo for vo in VOS if vo != site.vo])
     _keep_other_jobs_out(site, other_vo)
     _offer_resources(site, draw, own)

@@ -47,23 +47,25 @@ class PbsReferenceJobs:
         self._choices = choices
         self._now = now
         self._request = request
+        vnodes_of = torque_vnodes if setup.product.is_torque else openpbs_vnodes
         self._places = cache(places.places)  # queues often have the same nodes and job
+        self._vnodes = cache(lambda queue, wishes: tuple(vnodes_of(setup.queues[queue], wishes, setup)))
 
-    def vnodes_for(self, queue: PbsRecord, asked: JobRequest) -> list[Vnode]:
+    def vnodes_for(self, queue: PbsRecord, asked: JobRequest) -> tuple[Vnode, ...]:
         """Those that the job may use, whether or not they have room."""
         if is_routing(queue):
-            return []
+            return ()
         if queue.name in self._reservations.queues:
             names = self._reservations.vnodes_of(queue.name)
-            return [vnode for vnode in self._setup.vnodes if vnode.name in names]
-        demand = self._choices.demand(queue.name, asked)
-        return (torque_vnodes if self._setup.product.is_torque else openpbs_vnodes)(queue, demand, self._setup)
+            return tuple(vnode for vnode in self._setup.vnodes if vnode.name in names)
+        return self._vnodes(queue.name, self._choices.demand(queue.name, asked).of_nodes)
 
     def job_in(self, queue: PbsRecord, choice: JobChoice) -> ReferenceJob:
         vnodes, demand = self.vnodes_for(queue, choice.request), self._choices.demand(queue.name, choice.request)
         placed = with_pieces_joined(demand, vnodes)
+        piece = JobPiece(tuple(placed.chunk.items()), demand.pieces > 1, demand.sharing)
         return ReferenceJob(
-            places=self._places(tuple(vnodes), self._piece_of(placed)),
+            places=self._places(vnodes, piece, self._takes(placed)),
             wall_time=demand.wall_time,
             pieces=placed.pieces,
             on_separate_nodes=demand.one_piece_per_host,
@@ -85,18 +87,13 @@ class PbsReferenceJobs:
     def _project_in_words(self, project: str) -> list[str]:
         return [self._caps.name_of(project)] if self._limits.limits_projects and project != DEFAULT_PROJECT else []
 
-    def _piece_of(self, demand: PbsDemand) -> JobPiece:
+    def _takes(self, demand: PbsDemand) -> tuple[tuple[str, int], ...]:
         """Each piece takes its share of what the job as a whole takes of the caps."""
         whole = resources.amounts_taken(demand.resources)
         takes = dict(demand.chunk)
         for resource in sorted(self._limits.capped_resources.keys() & whole.keys()):
             takes[resource] = max(math.ceil(whole[resource] / demand.pieces), takes.get(resource, 0))
-        return JobPiece(
-            of_host=tuple(demand.chunk.items()),
-            of_host_and_caps=tuple(takes.items()),
-            is_one_of_several=demand.pieces > 1,
-            sharing=demand.sharing,
-        )
+        return tuple(takes.items())
 
     def _blocker(self, queue: PbsRecord, demand: PbsDemand) -> str:
         if is_routing(queue):
@@ -115,5 +112,5 @@ class PbsReferenceJobs:
 
 def _origin(choice: JobChoice) -> str:
     if choice.usual:
-        return "like the VO's own jobs"
+        return ""
     return "as configured, with the queue's defaults" if any(choice.request) else "by the queue's defaults"

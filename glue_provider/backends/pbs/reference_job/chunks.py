@@ -7,7 +7,7 @@ from typing import NamedTuple
 from glue_provider.backends.pbs.commands import resources
 from glue_provider.backends.pbs.commands.records import PbsRecord, number
 from glue_provider.backends.pbs.commands.resources import ResourceList
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
+from glue_provider.backends.pbs.reference_job.demand import NodeWishes, PbsDemand, VnodeSharing
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 
 ARRANGEMENTS = frozenset({"free", "pack", "scatter", "vscatter"})
@@ -59,7 +59,7 @@ def parts_of(all_chunks: Iterable[Chunks], place: Sequence[str], setup: PbsSetup
             PbsDemand(
                 resources={},
                 chunk={resource: amount * times for resource, amount in amounts.items() if amount},
-                labels=labels,
+                of_nodes=NodeWishes(tuple(sorted(labels.items()))),
                 pieces=pieces,
                 one_piece_per_host=pieces > 1 and "scatter" in place,
                 sharing=sharing_asked(place),

@@ -39,11 +39,18 @@ SHARING_OF_VNODES: Mapping[str, tuple[VnodeSharing, bool]] = {
 }
 
 
+class NodeWishes(NamedTuple):
+    """All of a request that decides which of a queue's vnodes it may use."""
+
+    labels: tuple[tuple[str, str], ...] = ()  # OpenPBS's strings and booleans
+    specs: tuple[str, ...] = ()  # Torque's, such as `2:ppn=4:fast`. A node must suit each.
+    on_gpu_hosts: bool = False  # the queue's defaults keep the job to them
+
+
 class PbsDemand(NamedTuple):
     resources: ResourceList  # the whole job's, as Resource_List would show them
     chunk: Amounts  # what each piece takes of one host
-    labels: ResourceList  # the strings and booleans that a node must have
-    on_gpu_hosts: bool = False  # the queue's defaults keep it to them
+    of_nodes: NodeWishes
     pieces: int = 1
     one_piece_per_host: bool = False
     sharing: VnodeSharing = VnodeSharing.AS_THE_NODE_SAYS
@@ -51,6 +58,10 @@ class PbsDemand(NamedTuple):
     wants: tuple[str, ...] = ()  # as in ReferenceJob
     refusal: str = ""
     doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def labels(self) -> ResourceList:
+        return dict(self.of_nodes.labels)
 
     @property
     def wall_time(self) -> Limit:
@@ -65,10 +76,7 @@ class PbsDemand(NamedTuple):
 def with_like_pieces(parts: Sequence[PbsDemand]) -> Optional[PbsDemand]:
     """Each piece is as large as the largest, so no more jobs fit than really do. None if they need different hosts."""
     first = parts[0]
-    if any(
-        (part.labels, part.resources, part.chunk.keys()) != (first.labels, first.resources, first.chunk.keys())
-        for part in parts
-    ):
+    if any((part.of_nodes, part.chunk.keys()) != (first.of_nodes, first.chunk.keys()) for part in parts):
         return None
     largest = {resource: max(part.chunk[resource] for part in parts) for resource in first.chunk}
     return first._replace(chunk=largest, pieces=sum(part.pieces for part in parts))

@@ -12,7 +12,13 @@ from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.backends.pbs.limits.rules import DEFAULT_PROJECT
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
 from glue_provider.backends.pbs.reference_job.chunks import Chunks, chunks_in, default_chunk_of, is_of_vnodes, parts_of
-from glue_provider.backends.pbs.reference_job.demand import PROJECT, PbsDemand, SourcedResources, with_like_pieces
+from glue_provider.backends.pbs.reference_job.demand import (
+    PROJECT,
+    NodeWishes,
+    PbsDemand,
+    SourcedResources,
+    with_like_pieces,
+)
 from glue_provider.backends.pbs.settings.schedulers import partition_of
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.nodesets import short_name
@@ -59,7 +65,7 @@ def openpbs_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsD
     return like._replace(
         resources=job.values,
         chunk={**like.chunk, CPUS: like.chunk.get(CPUS, 1)},
-        on_gpu_hosts=not asked.options and _gives_gpus(queue, server),
+        of_nodes=like.of_nodes._replace(on_gpu_hosts=not asked.options and _gives_gpus(queue, server)),
         one_piece_per_host=like.pieces > 1 and not {"scatter", "vscatter"}.isdisjoint(selection.place),
         project=asked.option(PROJECT) or DEFAULT_PROJECT,
         wants=tuple(_wanted_of_nodes(like.labels, setup)),
@@ -68,15 +74,15 @@ def openpbs_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsD
     )
 
 
-def openpbs_vnodes(queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
+def openpbs_vnodes(queue: PbsRecord, wishes: NodeWishes, setup: PbsSetup) -> list[Vnode]:
     own = [vnode for vnode in setup.vnodes if vnode.record.get("queue") == queue.name]
     if not own and not queue.is_true("hasnodes"):
         own = [vnode for vnode in setup.vnodes if "queue" not in vnode.record]
     partition = partition_of(queue)
-    for resource, wanted in demand.labels.items():
+    for resource, wanted in wishes.labels:
         own = [vnode for vnode in own if has_label(vnode, resource, wanted)]
     own = [vnode for vnode in own if partition_of(vnode.record) == partition]
-    if demand.on_gpu_hosts:
+    if wishes.on_gpu_hosts:
         with_gpus = {vnode.host for vnode in setup.vnodes if vnode.size.get(GPUS)}
         own = [vnode for vnode in own if vnode.host in with_gpus]
     # A parent without CPUs matches any queue that asks for nothing, and does not add its host to the queue.
@@ -151,13 +157,11 @@ def _add_up(job: SourcedResources, all_chunks: Sequence[Chunks]) -> None:
 
 def _on_one_host(parts: Sequence[PbsDemand]) -> Optional[PbsDemand]:
     """None if they ask for different values of one label."""
-    labels = {label for part in parts for label in part.labels.items()}
+    labels = sorted({label for part in parts for label in part.of_nodes.labels})
     if len(labels) > len(dict(labels)):
         return None
-    return parts[0]._replace(
-        chunk=dict(sum((Counter(part.chunk) for part in parts), Counter())),
-        labels={name: value for part in parts for name, value in part.labels.items()},
-    )
+    chunk = sum((Counter(part.chunk) for part in parts), Counter())
+    return parts[0]._replace(chunk=dict(chunk), of_nodes=NodeWishes(tuple(labels)))
 
 
 def _wanted_of_nodes(labels: ResourceList, setup: PbsSetup) -> Iterator[str]:

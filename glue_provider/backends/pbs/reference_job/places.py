@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs.commands import resources
@@ -15,7 +16,7 @@ from glue_provider.backends.pbs.reference_job.demand import SHARING_OF_VNODES, P
 from glue_provider.backends.pbs.reservations import PbsReservations, VnodeClaim
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.places import merged, times_that_fit
-from glue_provider.model import CPUS, Amounts, Booking, Doubt, NodeState, Place
+from glue_provider.model import CPUS, NOTHING, Amounts, Booking, Doubt, NodeState, Place
 
 WHOLE_NODES = "whole nodes"  # for a job that shares its node with no other
 
@@ -24,7 +25,6 @@ class JobPiece(NamedTuple):
     """All that decides where one piece of a job fits. Amounts are pairs, so that it can be the key of a cache."""
 
     of_host: tuple[tuple[str, int], ...]
-    of_host_and_caps: tuple[tuple[str, int], ...]
     is_one_of_several: bool
     sharing: VnodeSharing
 
@@ -47,10 +47,17 @@ class VnodePlaces:
         self._planned = {name for estimate in estimates for name in resources.by_vnode(estimate.exec_vnode)}
         self._pools = pools_of(setup.vnodes, self._claims)
         self._doubts = {vnode: tuple(vnode_doubts(vnode, reservations)) for vnode in setup.vnodes}
+        self._rooms = cache(self._find_rooms)
 
-    def places(self, vnodes: Sequence[Vnode], piece: JobPiece) -> list[Place]:
-        units = (unit for parts in by_host(vnodes).values() for unit in self._units(parts, piece))
-        return merged(self._place(unit, piece) for unit in units)
+    def places(self, vnodes: Sequence[Vnode], piece: JobPiece, takes: tuple[tuple[str, int], ...]) -> list[Place]:
+        """`takes` is what the piece takes of its host and of the caps."""
+        whole_hosts = tuple(vnode for vnode in vnodes if len(self._hosts[vnode.host]) == 1)
+        parts_of_hosts = tuple(vnode for vnode in vnodes if len(self._hosts[vnode.host]) > 1)
+        # What a host of one vnode has left does not depend on the size of the job, so the jobs of all VOs share that.
+        of_any_size = piece._replace(of_host=tuple((resource, 1) for resource, _ in piece.of_host))
+        shared, exclusive = dict(takes), {**dict(takes), WHOLE_NODES: 1}
+        rooms = (*self._rooms(whole_hosts, of_any_size), *self._rooms(parts_of_hosts, piece))
+        return [room._replace(takes=exclusive if WHOLE_NODES in room.left else shared) for room in rooms]
 
     def room_for_any_job(self, parts: Sequence[Vnode], asked: VnodeSharing) -> Place:
         """What these vnodes of one host have left together. It has `one_user` if the job would not share them."""
@@ -77,6 +84,11 @@ class VnodePlaces:
             one_user=any(is_exclusive.values()),
         )
 
+    def _find_rooms(self, vnodes: Sequence[Vnode], piece: JobPiece) -> list[Place]:
+        """Places without their `takes`."""
+        units = (unit for parts in by_host(vnodes).values() for unit in self._units(parts, piece))
+        return merged(self._place(unit, piece) for unit in units)
+
     def _units(self, parts: list[Vnode], piece: JobPiece) -> list[list[Vnode]]:
         """The scheduler splits a chunk over the vnodes of a host, so they count together unless one has rules."""
         if len(parts) == 1:
@@ -101,14 +113,14 @@ class VnodePlaces:
         return all(resource in pooled or vnode.size.get(resource, 0) >= amount for resource, amount in chunk.items())
 
     def _place(self, unit: list[Vnode], piece: JobPiece) -> Place:
-        host, takes = (unit[0].host,), dict(piece.of_host_and_caps)
+        host = (unit[0].host,)
         usable = [vnode for vnode in unit if not self._obstacle(vnode, piece)]
         if not any(vnode.size.get(CPUS) for vnode in usable):
             obstacles = filter(None, (self._obstacle(vnode, piece) for vnode in reversed(unit)))
             size = {resource: sum(vnode.size.get(resource, 0) for vnode in unit) for resource in piece.chunk}
             # A node that has never reported has no size, which is not the same as being too small.
             known = {resource: amount for resource, amount in size.items() if amount}
-            return Place(host, {}, takes, known, next(obstacles, "the node has no CPUs"))
+            return Place(host, {}, NOTHING, known, next(obstacles, "the node has no CPUs"))
 
         pools = {
             cap: None
@@ -129,14 +141,14 @@ class VnodePlaces:
         is_exclusive = sharings != {VnodeSharing.SHARED}
         if is_exclusive:
             is_idle = not any(vnode.jobs or self._used(vnode).get(CPUS) for vnode in neighbours)
-            takes, size[WHOLE_NODES], left[WHOLE_NODES] = {**takes, WHOLE_NODES: 1}, 1, 1 if is_idle else 0
+            size[WHOLE_NODES], left[WHOLE_NODES] = 1, 1 if is_idle else 0
         doubts = [doubt for vnode in usable for doubt in self._doubts[vnode]]
         if self._use_is_hidden and len(own) > 1 and any(vnode.jobs for vnode in usable):
             doubts.append(Doubt("the jobs are hidden, and the node does not show what they use besides CPUs"))
         return Place(
             nodes=host,
             left=left,
-            takes=takes,
+            takes=NOTHING,
             size=size,
             bookings=tuple(self._bookings(neighbours, is_exclusive)),
             caps=tuple(cap for vnode in usable for cap in run_limits_of(vnode, self._jobs)),

@@ -8,7 +8,13 @@ from glue_provider.backends.pbs.commands.records import PbsRecord, number
 from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.backends.pbs.jobs.sizes import TorqueNodeRequest, memory_per_slot, node_requests, slots_in
 from glue_provider.backends.pbs.nodes.vnodes import Vnode
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand, SourcedResources, VnodeSharing, with_like_pieces
+from glue_provider.backends.pbs.reference_job.demand import (
+    NodeWishes,
+    PbsDemand,
+    SourcedResources,
+    VnodeSharing,
+    with_like_pieces,
+)
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.nodesets import short_name
 from glue_provider.model import CPUS, GPUS, MEMORY, Doubt, JobRequest
@@ -41,7 +47,10 @@ def torque_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsDe
         )
     return like._replace(
         resources=job.values,
-        on_gpu_hosts=any(each.gpus_each for each in node_requests(job.values.get("nodes", ""))),
+        of_nodes=NodeWishes(
+            specs=tuple(job.values.get(name, "") for name in ("neednodes", "nodes", "feature")),
+            on_gpu_hosts=any(each.gpus_each for each in node_requests(job.values.get("nodes", ""))),
+        ),
         one_piece_per_host=like.pieces > 1 and "procs" not in job.values,
         wants=tuple(_wanted_of_nodes(job.values, setup)),
         refusal=refusal,
@@ -66,9 +75,9 @@ def torque_parts(requests: Sequence[TorqueNodeRequest], asked: ResourceList, ser
         chunk = {CPUS: each.slots_each, MEMORY: math.ceil(memory * each.slots_each), GPUS: each.gpus_each}
         parts.append(
             PbsDemand(
-                resources={"nodes": ":".join(sorted(each.names))},  # all that decides which nodes it may use
+                resources={},
                 chunk={resource: amount for resource, amount in chunk.items() if amount},
-                labels={},
+                of_nodes=NodeWishes(specs=(":".join(sorted(each.names)),)),
                 pieces=each.nodes,
                 sharing=VnodeSharing.OWN_HOST if takes_whole_nodes(asked, server) else VnodeSharing.SHARED,
             )
@@ -81,14 +90,13 @@ def takes_whole_nodes(asked: ResourceList, server: PbsRecord) -> bool:
     return asked.get("naccesspolicy", "").lower() in EXCLUSIVE_POLICIES or server.is_true("job_exclusive_on_use")
 
 
-def torque_vnodes(queue: PbsRecord, demand: PbsDemand, setup: PbsSetup) -> list[Vnode]:
+def torque_vnodes(queue: PbsRecord, wishes: NodeWishes, setup: PbsSetup) -> list[Vnode]:
     chosen = list(setup.vnodes)
-    features = ":".join([*queue.names("features_required"), demand.resources.get("feature", "")])
-    for request in (demand.resources.get("neednodes", ""), demand.resources.get("nodes", ""), features):
+    for request in (*wishes.specs, ":".join(queue.names("features_required"))):
         choices = [part.names for part in node_requests(request)]
         if any(choices):
             chosen = [each for each in chosen if any(names - {each.host} <= each.node.properties for names in choices)]
-    if demand.on_gpu_hosts:
+    if wishes.on_gpu_hosts:
         chosen = [vnode for vnode in chosen if vnode.size[GPUS]]
     # Maui and Moab take a list of submit hosts that is switched off for the queue's own hosts.
     entries = [] if queue.is_true("acl_host_enable") else queue.names("acl_hosts")

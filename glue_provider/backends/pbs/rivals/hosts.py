@@ -6,10 +6,9 @@ Where we cannot be exact, the job fits too easily: a rival that does not really 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from glue_provider.backends.pbs.nodes.vnodes import Vnode, by_host, takes_more_work
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
+from glue_provider.backends.pbs.reference_job.demand import NodeWishes, PbsDemand, VnodeSharing
 from glue_provider.backends.pbs.reference_job.openpbs import OF_ONE_HOST, has_label, openpbs_vnodes
 from glue_provider.backends.pbs.reference_job.places import WHOLE_NODES, VnodePlaces
 from glue_provider.backends.pbs.reference_job.torque import torque_vnodes
@@ -22,15 +21,6 @@ from glue_provider.model import CPUS, Amounts, Booking, Place, Plan
 _SHARES, _ALL_SHARES = "shares of the host", 1_000_000
 
 _RoomOn = Callable[[tuple[Vnode, ...], VnodeSharing], Place]
-
-
-class HostChoice(NamedTuple):
-    """All that decides which vnodes a chunk may use."""
-
-    queue: str
-    labels: tuple[tuple[str, str], ...]
-    torque_nodes: str
-    sharing: VnodeSharing
 
 
 class _HostGroups:
@@ -60,14 +50,14 @@ class RivalHosts:
         self.of_queue = cache(self._hosts_of_queue)
         self._vnodes = cache(self._find_vnodes)
         self._groups_of = cache(lambda vnodes, sharing: _HostGroups(vnodes, sharing, self._room_on))
-        self._groups = cache(lambda choice: self._groups_of(self._vnodes(choice), choice.sharing))
+        self._groups = cache(lambda queue, wishes, sharing: self._groups_of(self._vnodes(queue, wishes), sharing))
         self._large_enough = cache(self._hosts_of_sizes)
 
     def usable(self, queue: str, request: WaitingRequest, without: frozenset[str] = frozenset()) -> frozenset[str]:
         """The hosts in service that are large enough for a chunk. None, if they are too few for the job."""
         found = []
         for part in request.parts:
-            groups, pieces, sizes = self._groups(_choice(queue, part)), 0, []
+            groups, pieces, sizes = self._groups(queue, part.of_nodes, part.sharing), 0, []
             for size, hosts in groups.by_size.items():
                 if fitting := _pieces_in(dict(size), part):
                     pieces += fitting * (len(set(hosts) - without) if without else len(hosts))
@@ -80,7 +70,7 @@ class RivalHosts:
     def may_fit(self, queue: str, request: WaitingRequest) -> bool:
         """A quick look, which leaves out most of the jobs that `with_room` would."""
         for part in request.parts:
-            groups = self._groups(_choice(queue, part))
+            groups = self._groups(queue, part.of_nodes, part.sharing)
             if not groups.has_pools and not any(_pieces_in(room, part) for room in groups.most_room.values()):
                 return False
         return True
@@ -94,7 +84,11 @@ class RivalHosts:
         """
         found = []
         for part in request.parts:
-            places = [place for place in self._groups(_choice(queue, part)).with_room if _pieces_in(place.left, part)]
+            places = [
+                place
+                for place in self._groups(queue, part.of_nodes, part.sharing).with_room
+                if _pieces_in(place.left, part)
+            ]
             places = [each for place in places for each in _before_bookings(place, until, plans)]
             places = [place for place in places if _pieces_in(place.left, part)]
             if sum(_pieces_in(place.left, part) * len(place.nodes) for place in places) < part.pieces:
@@ -108,20 +102,18 @@ class RivalHosts:
 
     def _hosts_of_queue(self, queue: str) -> frozenset[str]:
         """All that any job of the queue could use."""
-        return frozenset(vnode.host for vnode in self._vnodes(HostChoice(queue, (), "", VnodeSharing.SHARED)))
+        return frozenset(vnode.host for vnode in self._vnodes(queue, NodeWishes()))
 
-    def _find_vnodes(self, choice: HostChoice) -> tuple[Vnode, ...]:
-        queue = self._setup.queues[choice.queue]
+    def _find_vnodes(self, name: str, wishes: NodeWishes) -> tuple[Vnode, ...]:
+        queue = self._setup.queues[name]
         if self._setup.product.is_torque:
             # If no node has these properties, they mean something to the scheduler that we do not know.
-            demands = (PbsDemand({"nodes": nodes}, {}, {}) for nodes in (choice.torque_nodes, ""))
-            return next(filter(None, (tuple(torque_vnodes(queue, each, self._setup)) for each in demands)), ())
+            return tuple(torque_vnodes(queue, wishes, self._setup) or torque_vnodes(queue, NodeWishes(), self._setup))
         # Jobs can name thousands of different hosts, so those are picked from one list.
-        named = [label for label in choice.labels if label[0] in OF_ONE_HOST]
+        named = [label for label in wishes.labels if label[0] in OF_ONE_HOST]
         if not named:
-            return tuple(openpbs_vnodes(queue, PbsDemand({}, {}, dict(choice.labels)), self._setup))
-        others = tuple(label for label in choice.labels if label[0] not in OF_ONE_HOST)
-        vnodes = self._vnodes(choice._replace(labels=others))
+            return tuple(openpbs_vnodes(queue, wishes, self._setup))
+        vnodes = self._vnodes(name, NodeWishes(tuple(label for label in wishes.labels if label not in named)))
         return tuple(vnode for vnode in vnodes if all(has_label(vnode, *label) for label in named))
 
     def _hosts_of_sizes(self, groups: _HostGroups, sizes: Sequence[tuple[tuple[str, int], ...]]) -> frozenset[str]:
@@ -146,10 +138,6 @@ def as_rival_places(request: WaitingRequest, places: Sequence[Place], name: str,
         place._replace(left={**place.left, **left}, takes={**takes, _SHARES: _ALL_SHARES if place.one_user else 1})
         for place in places
     ]
-
-
-def _choice(queue: str, part: PbsDemand) -> HostChoice:
-    return HostChoice(queue, tuple(part.labels.items()), part.resources.get("nodes", ""), part.sharing)
 
 
 def _pieces_in(room: Amounts, part: PbsDemand) -> int:

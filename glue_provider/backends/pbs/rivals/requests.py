@@ -14,7 +14,7 @@ from glue_provider.backends.pbs.reference_job.chunks import (
     select_of,
     sharing_asked,
 )
-from glue_provider.backends.pbs.reference_job.demand import PbsDemand, VnodeSharing
+from glue_provider.backends.pbs.reference_job.demand import NodeWishes, PbsDemand, VnodeSharing
 from glue_provider.backends.pbs.reference_job.torque import nodes_asked, torque_parts
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.model import JOBS, Amounts
@@ -41,7 +41,9 @@ def _openpbs_parts(asked: ResourceList, queue: PbsRecord, setup: PbsSetup) -> tu
     chunks = chunks_in(select_of(asked), default_chunk_of(queue, setup.server))
     # Since the job was accepted, the scheduler may well ignore a label that no vnode has.
     return tuple(
-        part._replace(labels={name: value for name, value in part.labels.items() if name in setup.vnode_resources})
+        part._replace(
+            of_nodes=NodeWishes(tuple(each for each in part.of_nodes.labels if each[0] in setup.vnode_resources))
+        )
         for part in parts_of(chunks, asked.get("place", "").split(":"), setup)
     )
 
@@ -49,7 +51,7 @@ def _openpbs_parts(asked: ResourceList, queue: PbsRecord, setup: PbsSetup) -> tu
 def _suspended_parts(asked: ResourceList, exec_vnode: str) -> tuple[PbsDemand, ...]:
     sharing = sharing_asked(asked.get("place", "").split(":"))
     parts = resources.by_vnode(exec_vnode).items()
-    return tuple(PbsDemand({}, amounts, {"vnode": vnode}, sharing=sharing) for vnode, amounts in parts)
+    return tuple(PbsDemand({}, amounts, NodeWishes((("vnode", vnode),)), sharing=sharing) for vnode, amounts in parts)
 
 
 def asks_for_no_more(job: ResourceList, wall_time: float, demand: PbsDemand) -> bool:
