@@ -37,6 +37,7 @@ def start_pilots(pbs, site):
     pbs.set_hook(site.hook)
     pbs.qmgr(*site.settings)
     _submit(pbs, site.pilots)
+    assert len(pbs.select(f"-N{pilots.NAME}")) == len(site.pilots), "the hook has not changed them all"
     _settle(pbs)
 
 

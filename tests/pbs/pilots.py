@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from tests.pbs.sites import VOS, Job, draw_site
 from tests.support.openpbs import HOSTS, LICENCE, MEMBERS
 
-NAME = "pilot"  # of each such job
+SUBMITTED_AS, NAME = "new", "pilot"  # the hook renames each such job, which shows that it has run
 _SHARE_WITHOUT = 0.2
 _HOOK = """import pbs
 event = pbs.event()
 job, changes = event.job, {changes!r}
-if job.Job_Name == {name!r}:
+if str(job.Job_Name) == {submitted_as!r}:
     for resource, value in changes[event.requestor[:-3]].items():
         if resource == "in each chunk":
             chunks = str(job.Resource_List["select"]).split("+")
@@ -20,6 +20,7 @@ if job.Job_Name == {name!r}:
             job.project = value
         else:
             job.Resource_List[resource] = pbs.place(value) if resource == "place" else value
+    job.Job_Name = {name!r}
 event.accept()
 """
 
@@ -50,7 +51,7 @@ class _Pilot:
         if self.minutes:
             asked["walltime"] = f"{round(self.minutes * scale)}:00"
         return (
-            f"-N{NAME}",
+            f"-N{SUBMITTED_AS}",
             *(f"-l{name}={value}" for name, value in asked.items()),
             *([f"-P{project}"] if project else []),
         )
@@ -69,13 +70,17 @@ def draw_site_with_pilots(seed, busy):
     is_exclusive = len(hosts) == len(HOSTS)
     taken = numbers[0] * (6 if is_exclusive else own.cpus) + numbers[1] * other.cpus
     site = draw_site(seed, busy, hosts, 1.3 * taken)  # they use more than their share of the memory
+    if is_exclusive:  # ten jobs need most of the hosts
+        site.settings = [each for each in site.settings if "Qlist" not in each and " queue=" not in each]
     other_vo = draw.choice([vo for vo in VOS if vo != site.vo])
     _keep_other_jobs_out(site, other_vo)
     _offer_resources(site, draw, own)
     other_queue = draw.choice(site.queues)
     if draw.random() < 0.2:
         _add_route(site)
-    site.hook = _HOOK.format(name=NAME, changes={site.vo: own.by_hook, other_vo: other.by_hook})
+    site.hook = _HOOK.format(
+        submitted_as=SUBMITTED_AS, name=NAME, changes={site.vo: own.by_hook, other_vo: other.by_hook}
+    )
     site.usual = own.options()
     for vo, queue, pilot, number in (
         (site.vo, site.queue, own, numbers[0]),

@@ -26,6 +26,7 @@ _ONLY_MOAB_READS = frozenset({
     "software", "tpn",
 })  # fmt: skip
 _DERIVED = frozenset({"neednodes", "nodect", "procct", "select", "place"})
+_IGNORED = "-ignored"  # their names only, which tell a job that waits for one of them from the usual job
 
 Pairs = tuple[tuple[str, str], ...]
 
@@ -45,21 +46,26 @@ class JobKindAndSizes(NamedTuple):
 class EssentialResources:
     def __init__(self, setup: PbsSetup, limits: PbsLimits) -> None:
         self._setup = setup
-        self._counted = {name for rules in limits.all for name in rules.resources.values()} | setup.vnode_resources
+        capped = {name for rules in limits.all for name in rules.resources.values()}
         families = ("resources_available", "resources_min", "resources_max")
         named = {name for rules in limits.all for family in families for name in rules.record.under(family)}
-        read = {*named, *(name for rules in limits.all for name in rules.resources.values()), "walltime"}
+        read = {*named, *capped, "walltime"}
         self._of_job = (read | _TORQUE_READS if setup.product.is_torque else read - {"nodes"}) - _DERIVED
         self._default_chunk = cache(self._default_sizes)
         self._defaults = cache(self._default_resources)
-        self._unseen = _ONLY_MOAB_READS if setup.product.is_torque else self._perhaps_dynamic()
+        self._unseen = _ONLY_MOAB_READS if setup.product.is_torque else self._perhaps_dynamic() - capped
 
     def of(self, queue: str, asked: ResourceList) -> JobKindAndSizes:
         whole = {name: value for name, value in asked.items() if name in self._of_job}
         whole.update((name, if_plain(asked[name])) for name in self.uncounted(queue, asked))
         chunks = []
         if not self._setup.product.is_torque:
-            chunks = [self._checked(each) for each in chunks_in(select_of(asked), self._default_chunk(queue))]
+            chunks = chunks_in(select_of(asked), self._default_chunk(queue))
+            if ignored := {
+                name for each in chunks for name, value in each.settings.items() if self._is_ignored(name, value)
+            }:
+                whole[_IGNORED] = ",".join(sorted(ignored))
+                chunks = [Chunks(n, {name: own[name] for name in own.keys() - ignored}) for n, own in chunks]
             whole["place"] = _place(asked.get("place", ""), sum(each.number for each in chunks))
         kind, sizes = [], []
         for count, settings in [Chunks(1, whole), *chunks]:
@@ -74,21 +80,18 @@ class EssentialResources:
         return [name for name in names if asked[name] not in ("0", self._defaults(queue).get(name))]
 
     def _perhaps_dynamic(self) -> frozenset[str]:
-        """The site's own amounts that nothing offers or limits. With flag q, the server adds them up itself."""
+        """The site's own amounts that no vnode offers. With flag q, the server adds them up itself."""
         return frozenset(
             name
             for name, definition in self._setup.schedulers.definitions.items()
             if definition.get("type") in ("long", "float", "size")
             and "q" not in definition.get("flag", "")
-            and name not in self._counted
+            and name not in self._setup.vnode_resources
         )
 
-    def _checked(self, chunks: Chunks) -> Chunks:
-        """The job runs, so the scheduler ignores whatever it asks for that no vnode has."""
-        offered = self._setup.vnode_resources
-        settings = chunks.settings.items()
-        kept = {name: value for name, value in settings if name in offered or value.lower() == "false"}
-        return Chunks(chunks.number, kept)
+    def _is_ignored(self, resource: str, value: str) -> bool:
+        """If a job runs although no vnode has what it asks for, the scheduler does not check that."""
+        return resource not in self._setup.vnode_resources and value.lower() != "false"
 
     def _default_sizes(self, queue: str) -> Chunks:
         """So that jobs which leave their memory to the queue can be ranked among the others."""

@@ -74,7 +74,7 @@ class PbsReferenceJobs:
             blocker=self._blocker(queue, demand) or self._last_word.on_anyone(queue.name, choice.request),
             smallest=smallest_job(queue, demand),
             choice=choice,
-            wants=(*demand.wants, *self._project_in_words(demand.project)),
+            wants=(*demand.wants, *self._project_in_words(demand.project)) if choice.usual else (),
             caps=self._caps.of_job(queue, demand),
             doubts=() if is_routing(queue) else tuple(job_doubts(demand, self._reservations, self._jobs, self._now)),
         )

@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import cache
 
-from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.backends.pbs.jobs.essentials import EssentialResources
 from glue_provider.backends.pbs.jobs.waiting import JobShape, PbsWaitingKind, WaitingSums
 from glue_provider.backends.pbs.reference_job.choices import PbsJobChoices
@@ -32,40 +30,40 @@ class LastWord:
     ) -> None:
         self._sums = fitting
         self._choices = choices
-        self._essential = cache(lambda queue, shape: essentials.of(queue, dict(shape.resources)).resource_list())
+        self._essentials = essentials
         self._with_comment: dict[str, dict[JobShape, PbsWaitingKind]] = defaultdict(dict)  # the shortest, by queue
-        self._overdue = []
+        self._why: dict[PbsWaitingKind, str] = {}
         for kind, sums in fitting.items():
             cause = kinds.cause(kind)
             if cause in _COUNTED_ELSEWHERE or kind.shape.suspended_on or kind.shape.is_rough:
                 continue
             has_new_room = not cycles.changed_hosts.isdisjoint(kinds.usable_hosts(kind))
             if cause is WaitCause.UNSEEN or (cause is not WaitCause.NONE and not has_new_room):
+                self._why[kind] = f"the scheduler says of job {sums.first_job}: {kind.reason}, {_NO_MORE}"
                 known = self._with_comment[kind.queue].setdefault(kind.shape, kind)
                 if sums.shortest_wall_time < fitting[known].shortest_wall_time:
                     self._with_comment[kind.queue][kind.shape] = kind
             elif sums.first_submitted < now - cycles.longest_pause:
-                self._overdue.append(kind)
+                self._why[kind] = f"job {sums.first_job} has waited for longer than a scheduling cycle, {_NO_MORE}"
 
     def on_anyone(self, queue: str, reference: JobRequest) -> str:
         """Why this reference job would not start, whoever submits it."""
-        for kind in self._with_comment.get(queue, {}).values():
-            if self._asks_for_no_more(kind, reference):
-                return f"the scheduler says of job {self._sums[kind].first_job}: {kind.reason}, {_NO_MORE}"
+        demand = self._choices.demand(queue, reference)
+        for shape, kind in self._with_comment[queue].items():
+            if asks_for_no_more(dict(shape.resources), self._sums[kind].shortest_wall_time, demand):
+                return self._why[kind]
         return ""
 
     def on_own_vos(self) -> Iterator[Rival]:
         found: set[tuple[str, Owner]] = set()
-        for kind in self._overdue:
-            queue, owner = kind.queue, kind.owner
-            if (queue, owner) not in found and self._asks_for_no_more(kind, self._choices.request_of(queue, owner)):
-                found.add((queue, owner))
-                why = f"job {self._sums[kind].first_job} has waited for longer than a scheduling cycle, {_NO_MORE}"
-                yield Rival(queue, frozenset({queue}), owner, blocker=why)
+        for kind, why in self._why.items():
+            if (kind.queue, kind.owner) not in found and self._is_like_its_vos_job(kind):
+                found.add((kind.queue, kind.owner))
+                yield Rival(kind.queue, frozenset({kind.queue}), kind.owner, blocker=why)
 
-    def _asks_for_no_more(self, kind: PbsWaitingKind, reference: JobRequest) -> bool:
-        asked: ResourceList = dict(kind.shape.resources)
+    def _is_like_its_vos_job(self, kind: PbsWaitingKind) -> bool:
+        asked, reference = dict(kind.shape.resources), self._choices.request_of(kind.queue, kind.owner)
         if asked and reference.options:  # a usual job has only the essential parts of its request
-            asked = self._essential(kind.queue, kind.shape)
+            asked = {**self._essentials.of(kind.queue, asked).resource_list(), "nodect": asked.get("nodect", "1")}
         demand = self._choices.demand(kind.queue, reference)
         return asks_for_no_more(asked, self._sums[kind].shortest_wall_time, demand)

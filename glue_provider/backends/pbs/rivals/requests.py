@@ -72,7 +72,7 @@ def asks_for_no_more(job: ResourceList, wall_time: float, demand: PbsDemand) -> 
     if (demand.pieces > 1 or asked.get("nodect", "1") != "1") and not has_same_shape:
         return False
     known = {**demand.resources, **demand.labels}
-    pairs = (*asked.items(), *resources.settings_in(select).items())
+    pairs = [*asked.items(), *([] if has_same_shape else resources.settings_in(select).items())]
     return all(_is_within(name, value, known.get(name)) for name, value in pairs)
 
 
