@@ -138,7 +138,8 @@ class OfferMaker:
 
 def _for_everyone(queue: Queue) -> Limits:
     """No job can be larger than a cap that nobody escapes."""
-    bounds = bounds_of(cap for cap in queue.caps if cap.owners is None and not any(cap.exempt))
+    caps = (*queue.caps, *queue.job.caps)
+    bounds = bounds_of(cap for cap in caps if cap.owners is None and not any(cap.exempt))
     return queue.limits.tightened(bounds)
 
 

@@ -130,6 +130,23 @@ def test_a_licence_is_counted_with_those_that_waiting_jobs_will_take(site):
     assert (site.slots("paused"), site.add_jobs(waiting("", matlab=3)).slots("paused")) == (4, 3)
 
 
+def test_a_licence_is_kept_for_a_reservation_that_only_the_longer_job_runs_into(site):
+    reservation = {
+        "reserve_state": "RESV_CONFIRMED",
+        "reserve_start": "Fri Dec 25 18:08:15 2026",
+        "reserve_end": "Sat Dec 26 16:00:00 2026",
+        "queue": "R9",
+        "Resource_List.matlab": 3,
+        "resv_nodes": "(elsewhere:ncpus=1)",
+    }
+    lines = "".join(f"{key} = {value}\n" for key, value in reservation.items())
+    site.cluster.answer("pbs_rstat -f", f"Resv ID: R9.s\n{lines}\n")
+    usually(site.set("resources_available.matlab = 26"), select="1:ncpus=1", matlab=1, walltime="01:00:00")
+    usually(site, "atlas001", first=200, select="1:ncpus=1", matlab=1, walltime="09:00:00")
+    site.add_jobs(waiting("", owner="lhcb001", matlab=1, walltime="01:00:00"))
+    assert (site.slots("paused"), site.slots("paused", "atlas")) == (5, 2)
+
+
 def test_a_resource_that_nothing_offers_can_be_called_harmless(site):
     assert usually(site, select="1:ncpus=2", matlab=1).slots("paused", harmless_settings=["matlab"]) == 8
 

@@ -82,7 +82,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
         nodes=hosts,
         jobs=() if jobs.hidden else with_own_limits(jobs.tallies, limits, running),
         tallied=frozenset(limits.capped_resources),
-        rivals=() if jobs.hidden else (*rivals.rivals(), *last_word.on_own_vos()),
+        rivals=() if jobs.hidden else (*rivals.rivals(), *last_word.rivals()),
         jobs_hidden=jobs.hidden,
         other_people=named_users(limits, choices, jobs, runner.people),
         reservations=reservations.for_reports(),

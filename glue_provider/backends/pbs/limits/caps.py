@@ -33,14 +33,22 @@ class PbsQueueCaps:
         return (*(on_entry(own) if is_routing(queue) else own), *self._of_server)
 
     def of_job(self, queue: PbsRecord, demand: PbsDemand) -> tuple[Cap, ...]:
-        """Those of its project, and those of the server that are tighter for this job."""
+        """Those of its project, and those of the server that are tighter for a routed job."""
         if not is_routing(queue):
-            return (*self.of_project(queue.name, demand.project), *self._less_reservations(demand))
+            return self.of_project(queue.name, demand.project)
         own, of_server = (self._of_project(rules, demand.project) for rules in self._limits.on_queue(queue.name))
         return (*on_entry(own), *when_routed((*self._of_server, *of_server), demand))
 
     def of_project(self, queue: str, project: str) -> tuple[Cap, ...]:
         return tuple(cap for rules in self._limits.on_queue(queue) for cap in self._of_project(rules, project))
+
+    def less_reservations(self, demand: PbsDemand) -> Iterator[Cap]:
+        """The scheduler keeps the server's resources for the reservations that a new job would run into."""
+        claims = [claim for claim in self._claims if claim.start < demand.end_if_started(self._now)]
+        for cap in self._limits.server.unnamed_caps:
+            reserved = sum(claim.total.get(cap.measure.resource, 0) for claim in claims)
+            if reserved and cap.setting.startswith("resources_available."):
+                yield replace(cap, limit=max(cap.limit - reserved, 0))
 
     def name_of(self, project: str) -> str:
         """A user can have typed it, so it is shown only if a limit names it."""
@@ -51,14 +59,6 @@ class PbsQueueCaps:
     def _project_caps(self, rules: LimitRules, project: str) -> list[Cap]:
         caps, jobs = rules.project_caps(project, self.name_of(project)), self._jobs
         return [cap if jobs.hidden else with_use(cap, use_by_share(cap, jobs.by_project.of(project))) for cap in caps]
-
-    def _less_reservations(self, demand: PbsDemand) -> Iterator[Cap]:
-        """The scheduler keeps the server's resources for the reservations that a new job would run into."""
-        claims = [claim for claim in self._claims if claim.start < demand.end_if_started(self._now)]
-        for cap in self._limits.server.unnamed_caps:
-            reserved = sum(claim.total.get(cap.measure.resource, 0) for claim in claims)
-            if reserved and cap.setting.startswith("resources_available."):
-                yield replace(cap, limit=max(cap.limit - reserved, 0))
 
     def _caps_of(self, rules: LimitRules) -> Iterator[Cap]:
         jobs = self._jobs

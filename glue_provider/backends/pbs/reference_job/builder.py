@@ -64,8 +64,11 @@ class PbsReferenceJobs:
         vnodes, demand = self.vnodes_for(queue, choice.request), self._choices.demand(queue.name, choice.request)
         placed = with_pieces_joined(demand, vnodes)
         piece = JobPiece(tuple(placed.chunk.items()), demand.pieces > 1, demand.sharing)
+        places = self._places(vnodes, piece, self._takes(placed))
+        if for_now := tuple(self._caps.less_reservations(demand)):  # as pools, they lower no published limit
+            places = [place._replace(pools=(*place.pools, *for_now)) for place in places]
         return ReferenceJob(
-            places=self._places(vnodes, piece, self._takes(placed)),
+            places=places,
             wall_time=demand.wall_time,
             pieces=placed.pieces,
             on_separate_nodes=demand.one_piece_per_host,

@@ -10,7 +10,7 @@ from glue_provider.backends.pbs.rivals.cycles import SchedulerCycles
 from glue_provider.backends.pbs.rivals.kinds import KindsOfRival
 from glue_provider.backends.pbs.rivals.reasons import WaitCause
 from glue_provider.backends.pbs.rivals.requests import asks_for_no_more
-from glue_provider.model import JobRequest, Owner, Rival
+from glue_provider.model import JobRequest, Owner, Plan, Rival
 
 _COUNTED_ELSEWHERE = (WaitCause.LIMIT, WaitCause.OWN_LIMIT, WaitCause.ORDER)
 _NO_MORE = "and that job asks for no more than the reference job"
@@ -29,7 +29,9 @@ class LastWord:
         now: float,
     ) -> None:
         self._sums = fitting
+        self._hosts = kinds.hosts
         self._choices = choices
+        self._now = now
         self._essentials = essentials
         self._with_comment: dict[str, dict[JobShape, PbsWaitingKind]] = defaultdict(dict)  # the shortest, by queue
         self._why: dict[PbsWaitingKind, str] = {}
@@ -49,12 +51,17 @@ class LastWord:
     def on_anyone(self, queue: str, reference: JobRequest) -> str:
         """Why this reference job would not start, whoever submits it."""
         demand = self._choices.demand(queue, reference)
-        for shape, kind in self._with_comment[queue].items():
+        for shape, kind in self._with_comment.get(queue, {}).items():
             if asks_for_no_more(dict(shape.resources), self._sums[kind].shortest_wall_time, demand):
                 return self._why[kind]
         return ""
 
-    def on_own_vos(self) -> Iterator[Rival]:
+    def rivals(self) -> Iterator[Rival]:
+        """Where no reference job would start, the nodes are closed, so that no wait is estimated as for idle ones."""
+        for queue in self._with_comment:
+            choices = (self._choices.for_anyone[queue], *self._choices.for_vos[queue].values())
+            if all(self.on_anyone(queue, choice.request) for choice in choices):
+                yield Rival(queue, frozenset({queue}), plans=[Plan(self._hosts.of_queue(queue), self._now)])
         found: set[tuple[str, Owner]] = set()
         for kind, why in self._why.items():
             if (kind.queue, kind.owner) not in found and self._is_like_its_vos_job(kind):
