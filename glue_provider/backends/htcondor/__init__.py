@@ -24,7 +24,7 @@ def _inspect(runner: Runner, environment: Mapping[str, str]) -> Installation:
 def _keeper(people: People) -> Keeper:
     from glue_provider.backends.htcondor.recording import CondorKeeper
 
-    return CondorKeeper(people).kept
+    return CondorKeeper().kept
 
 
 BACKEND = Backend(

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
 from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.settings.parameters import (
+    APPENDED_REQUIREMENTS,
     GROUP_ATTRIBUTE,
     LIMITING_NAMES,
+    MATCH_RESTRICTIONS,
     PLACEMENT_ATTRIBUTE,
-    RESTRICTIONS,
     CondorParameters,
     rules_in_use,
     submission_limits,
@@ -21,9 +22,10 @@ _HOLDER = "HTCondor"
 _LONGEST_VALUE = 80  # characters in a message
 
 
-def doubt_about_parameter(name: str, parameters: CondorParameters) -> Doubt:
+def doubt_about_parameter(name: str, parameters: CondorParameters, at_submission: bool = False) -> Doubt:
     value = parameters[name]
-    return doubt_about(_HOLDER, name, value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}...")
+    shown = value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}..."
+    return doubt_about(_HOLDER, name, shown)._replace(at_submission=at_submission)
 
 
 def pool_doubts(
@@ -32,6 +34,8 @@ def pool_doubts(
     """Those that hold in every queue, for everyone."""
     for name in _uncounted_parameters(parameters):
         yield doubt_about_parameter(name, parameters)
+    for name in _rules_of_submission(parameters):
+        yield doubt_about_parameter(name, parameters, at_submission=True)
     yield from LIMITING_NAMES.doubts(_HOLDER, parameters)
     if not accounting.is_known:
         yield Doubt("the negotiator did not give its quotas and ceilings", "condor_userprio")
@@ -40,14 +44,22 @@ def pool_doubts(
 
 
 def group_doubts(parameters: CondorParameters, accounting: CondorAccounting) -> tuple[Doubt, ...]:
-    """For a user whose accounting group no job shows: a setting could put their jobs under any quota."""
+    """For a job whose ad has no accounting group: a setting could put it under any quota."""
     names = _settings_that_set(GROUP_ATTRIBUTE, parameters)
-    return (doubt_about_parameter(names[0], parameters),) if names and accounting.has_quotas else ()
+    return (doubt_about_parameter(names[0], parameters, at_submission=True),) if names and accounting.has_quotas else ()
 
 
 def _uncounted_parameters(parameters: CondorParameters) -> Iterator[str]:
     yield from (name for name, limit in submission_limits(parameters).items() if limit is None)
-    yield from (name for name in RESTRICTIONS if parameters.get(name, "true").lower() != "true")
+    yield from _restricting(MATCH_RESTRICTIONS, parameters)
+
+
+def _restricting(names: Sequence[str], parameters: CondorParameters) -> list[str]:
+    return [name for name in names if parameters.get(name, "true").lower() != "true"]
+
+
+def _rules_of_submission(parameters: CondorParameters) -> Iterator[str]:
+    yield from _restricting(APPENDED_REQUIREMENTS, parameters)
     for name in rules_in_use("SUBMIT_REQUIREMENT", parameters):
         if parameters.get(f"{name}_IS_WARNING", "").lower() != "true":
             yield name

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.htcondor.commands import queries
@@ -19,6 +19,7 @@ DISK = "MB of disk"
 _CONSUMPTION_COLUMNS = {CPUS: "ConsumptionCpus", MEMORY: "ConsumptionMemory", DISK: "ConsumptionDisk"}
 _CLAIMED = ("Claimed", "Matched", "Preempting")
 _HOST_NAME = re.compile(r"[\w.:-]{1,253}", re.ASCII)
+_JOB_ATTRIBUTE = re.compile(r"(?!CurrentTime$)[A-Z_]\w*", re.ASCII | re.IGNORECASE)
 _SILENCE_MARGIN_SECONDS = 30
 _BITS_OF_ROUGH_DISK = 4
 
@@ -29,6 +30,11 @@ class StartExpression(NamedTuple):
     text: str
     needs: tuple[str, ...]  # the attributes that the slot does not have, so that HTCondor looks in the job
     value: Optional[bool]  # without a job
+
+    @property
+    def job_attributes(self) -> list[str]:
+        """Those of `needs` that a job can have."""
+        return [name for name in self.needs if _JOB_ATTRIBUTE.fullmatch(name)]
 
 
 class CondorSlot(NamedTuple):
@@ -173,12 +179,14 @@ def by_host(slots: Iterable[CondorSlot]) -> dict[str, list[CondorSlot]]:
     return dict(sorted(hosts.items()))
 
 
-def capacity(slots: Sequence[CondorSlot], free_cpus: int) -> Capacity:
+def capacity(slots: Sequence[CondorSlot], accepting: Container[str]) -> Capacity:
+    """`accepting` has the names of the slots that match a reference job. There, START can be false for other jobs."""
+    free_cpus = sum(slot.idle_cpus for slot in slots if slot.start.value is not False or slot.name in accepting)
     cpus = sum(slot.size[CPUS] for slot in slots)
     return Capacity(cpus, free_cpus, cpus, free_cpus)
 
 
-def node(host: str, slots: Sequence[CondorSlot], free_cpus: int) -> Node:
+def node(host: str, slots: Sequence[CondorSlot], accepting: Container[str]) -> Node:
     """A host is in service if any slot of any of its startds is."""
     best = min(slots, key=lambda slot: list(NodeState).index(slot.state))
     startds = {slot.startd: slot for slot in slots}.values()
@@ -196,7 +204,7 @@ def node(host: str, slots: Sequence[CondorSlot], free_cpus: int) -> Node:
     return Node(
         name=host,
         state=best.state,
-        capacity=capacity(slots, free_cpus),
+        capacity=capacity(slots, accepting),
         hardware=hardware,
         used_cpus=sum(slot.size[CPUS] - slot.left[CPUS] for slot in alive),
         used_gpus=sum(slot.size[GPUS] - slot.left[GPUS] for slot in alive),

@@ -2,35 +2,35 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from glue_provider.backends.htcondor.jobs.running import QueueAndVo
 from glue_provider.backends.htcondor.nodes import CondorSlot, by_host, capacity
+from glue_provider.backends.htcondor.pool import CondorPool
+from glue_provider.backends.htcondor.reference_job.ads import PERSONAL
+from glue_provider.backends.htcondor.reference_job.builder import ReferenceJobs
+from glue_provider.backends.htcondor.reference_job.candidates import ANYONE, Candidate
 from glue_provider.backends.htcondor.reference_job.size import ATTRIBUTES
-from glue_provider.backends.htcondor.reference_job.start import StartAnswers, depends_on, unknown_attributes
-from glue_provider.backends.htcondor.settings.daemons import Daemons
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters, rules_in_use
 from glue_provider.common.notices import Notice
 from glue_provider.config.settings import Queues
-from glue_provider.model import CPUS, MEMORY, UNKNOWN, Cap, Doubt, Limits, Queue, ReferenceJob, Sourced
+from glue_provider.model import CPUS, MEMORY, UNKNOWN, Cap, Doubt, Limits, Queue, Sourced
 
 _NO_TIME_LIMIT = Sourced(UNKNOWN, "HTCondor has no setting for it, and the configuration gives none")
 
 
 def make_queue(
-    name: str,
-    slots: Sequence[CondorSlot],
-    job: ReferenceJob,
-    caps: tuple[Cap, ...],
-    doubts: tuple[Doubt, ...],
-    start: StartAnswers,
-    daemons: Daemons,
+    name: str, pool: CondorPool, reference: ReferenceJobs, caps: tuple[Cap, ...], doubts: tuple[Doubt, ...]
 ) -> Queue:
-    """`slots` are the queue's."""
+    slots, daemons = list(pool.slots_by_queue[name].values()), pool.daemons
+    jobs = {vo: job for (queue, vo), job in reference.jobs.items() if queue == name}
+    for_anyone = jobs.pop(ANYONE)
     return Queue(
         name=name,
         accepts_jobs=True,
         starts_jobs=daemons.has_negotiator,
         state_source="the pool has a negotiator" if daemons.has_negotiator else "the collector lists no negotiator",
-        nodes={host: capacity(own, start.free_cpus(own)) for host, own in by_host(slots).items()},
-        job=job,
+        nodes={host: capacity(own, reference.accepting) for host, own in by_host(slots).items()},
+        job=for_anyone,
+        vo_jobs={vo: job for vo, job in jobs.items() if job != for_anyone},
         limits=Limits.of({"wall_time": _NO_TIME_LIMIT, "cpu_time": _NO_TIME_LIMIT, **dict(_size_limits(slots))}),
         caps=caps,
         doubts=doubts,
@@ -43,7 +43,7 @@ def _size_limits(all_slots: Sequence[CondorSlot]) -> Iterator[tuple[str, Sourced
     for limit, resource in (("job_slots", CPUS), ("memory", MEMORY)):
         attribute = ATTRIBUTES[resource]
         largest = max((slot.size[resource] for slot in slots), default=0)
-        sure = [slot.size[resource] for slot in slots if not depends_on(slot.start, {attribute.lower()})]
+        sure = [slot.size[resource] for slot in slots if attribute.lower() not in map(str.lower, slot.start.needs)]
         if not largest:
             yield limit, Sourced(UNKNOWN, "the queue has no slots")
         elif largest in sure:
@@ -53,24 +53,23 @@ def _size_limits(all_slots: Sequence[CondorSlot]) -> Iterator[tuple[str, Sourced
 
 
 def configuration_notices(
-    slots_by_queue: Mapping[str, Sequence[CondorSlot]],
-    overrides: Queues,
-    start: StartAnswers,
-    parameters: CondorParameters,
+    pool: CondorPool, overrides: Queues, candidates: Mapping[QueueAndVo, Candidate]
 ) -> Iterator[Notice]:
-    without_limit = [queue for queue in slots_by_queue if "wall_time" not in overrides.override(queue).limits]
+    without_limit = [queue for queue in pool.slots_by_queue if "wall_time" not in overrides.override(queue).limits]
     if without_limit:
-        yield _time_limit_notice(parameters, without_limit)
+        yield _time_limit_notice(pool.parameters, without_limit)
     unknown: set[str] = set()
-    for queue, slots in slots_by_queue.items():
+    for queue, slots in pool.slots_by_queue.items():
         if not slots:
             yield Notice(
                 "queue-without-slots",
                 f"no slot matches batch.htcondor.queues.{queue}.slots",
                 "check the expression with `condor_status -constraint`; a misspelt attribute matches nothing",
             )
-        for expression in {slot.start for slot in slots if not slot.obstacle}:
-            unknown.update(unknown_attributes(expression, start.ads[queue]))
+        needs = {name for slot in slots.values() if not slot.obstacle for name in slot.start.job_attributes}
+        of_vos = [each.ad for key, each in candidates.items() if key.queue == queue and key.vo != ANYONE and each.ad]
+        for ad in of_vos or [candidates[QueueAndVo(queue, ANYONE)].ad]:
+            unknown.update(name for name in needs if name.lower() not in ad and name.lower() not in PERSONAL)
     if unknown:
         yield Notice(
             "job-attribute-unknown",

@@ -1,95 +1,75 @@
 """HTCondor's answers, put together."""
 
-from typing import NamedTuple
-
 from glue_provider.backends.base import Request
 from glue_provider.backends.htcondor import doubts, nodes, queues
 from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.health import completeness
 from glue_provider.backends.htcondor.jobs.listing import CondorJobReader
-from glue_provider.backends.htcondor.jobs.obstacles import CondorObstacles
-from glue_provider.backends.htcondor.limits import caps, members
+from glue_provider.backends.htcondor.jobs.running import QueueAndVo
+from glue_provider.backends.htcondor.limits import caps
 from glue_provider.backends.htcondor.limits.accounting import CondorAccounting, accounting_from
-from glue_provider.backends.htcondor.reference_job.by_user import ANYONE, reference_jobs
-from glue_provider.backends.htcondor.reference_job.size import job_size
-from glue_provider.backends.htcondor.reference_job.start import ask_about_start
+from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
+from glue_provider.backends.htcondor.limits.quotas import GroupQuotas
+from glue_provider.backends.htcondor.pool import CondorPool
+from glue_provider.backends.htcondor.reference_job.builder import SharedLimits, reference_jobs
+from glue_provider.backends.htcondor.reference_job.candidates import candidates
+from glue_provider.backends.htcondor.reference_job.usual import UsualJobLearner
 from glue_provider.backends.htcondor.rivals.builder import rivals
-from glue_provider.backends.htcondor.settings.daemons import Daemons, read_daemons
+from glue_provider.backends.htcondor.settings.daemons import read_daemons
 from glue_provider.backends.htcondor.settings.options import CondorOptions
-from glue_provider.backends.htcondor.settings.parameters import (
-    WANTED_NAMES,
-    CondorParameters,
-    read_parameters,
-    update_seconds,
-)
+from glue_provider.backends.htcondor.settings.parameters import WANTED_NAMES, read_parameters, update_seconds
+from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.notices import Notices
-from glue_provider.model import Overtaking, Snapshot
+from glue_provider.model import Amounts, Overtaking, Owner, Snapshot
 from glue_provider.runner import Runner
 
 
-class _CondorPool(NamedTuple):
-    daemons: Daemons
-    parameters: CondorParameters
-    accounting: CondorAccounting
-    slots: list[nodes.CondorSlot]
-    summary: completeness.PoolSummary
-
-
 def read(runner: Runner, request: Request) -> Snapshot:
-    options, notices = CondorOptions.from_mapping(request.batch.htcondor), Notices()
-    daemons, parameters, accounting, slots, summary = _read_pool(runner, request, options, notices)
-    slots_by_queue = {queue.name: [slot for slot in slots if queue.name in slot.queues] for queue in options.queues}
-    sizes = {name: job_size(request.job_in(name), parameters) for name in slots_by_queue}
+    notices, chooser, concurrency = Notices(), JobChooser(request, runner.now), ConcurrencyLimits()
+    pool, summary = _read_pool(runner, request, notices)
 
     # Not earlier: the negotiator can keep us waiting, and a schedd gives up on a condor_q whose output nobody reads.
-    obstacles = CondorObstacles(slots, sizes, set(accounting.at_limit()))
-    jobs = CondorJobReader(
-        runner, options, {schedd.name for schedd in daemons.schedds}, slots, accounting, obstacles
-    ).read(notices)
+    listing = CondorJobReader(runner, pool, request.vo_of)
+    listing.read(notices)
+    usual_ads = UsualJobLearner(pool, chooser).learn(listing.running.samples(), runner, notices)
+    chosen = candidates(pool, request, chooser, usual_ads, listing.listed, runner.people)
 
-    start = ask_about_start(options, sizes, slots, jobs.submitted_by_user, parameters, runner, notices)
-    job_by_queue_and_user = {
-        name: reference_jobs(name, own, sizes[name], request.queues.override(name), start, parameters, daemons)
-        for name, own in slots_by_queue.items()
-    }
+    def reference_request(queue: str, owner: Owner) -> Amounts:
+        return chosen[QueueAndVo(queue, request.vo_of(owner))].size.asks
 
-    all_rivals = rivals(jobs, slots, sizes, accounting, parameters, daemons, runner.now)
+    jobs = listing.jobs(reference_request, concurrency, notices)
+    all_rivals, by_rivals = rivals(jobs, pool, reference_request, runner.now)
+    quotas = GroupQuotas(pool.accounting, jobs, pool.slots, by_rivals.cpus_by_group)
+    limits = SharedLimits(quotas, concurrency, by_rivals)
+    reference = reference_jobs(chosen, pool, limits, request.queues, runner, notices)
+
     pool_caps = (
-        *caps.running_caps(daemons, jobs, slots, all_rivals),
-        *caps.submission_caps(parameters, jobs, slots),
-        *caps.quota_caps(accounting, jobs, runner.people),
+        *caps.running_caps(pool.daemons, jobs, pool.slots, all_rivals),
+        *caps.submission_caps(pool.parameters, jobs, pool.slots),
     )
-    ceilings = caps.ceiling_caps(accounting, jobs)
-    pool_doubts = tuple(doubts.pool_doubts(parameters, accounting, slots))
-    group_doubts = doubts.group_doubts(parameters, accounting)
-
-    all_queues = []
-    for name, own in slots_by_queue.items():
-        job = job_by_queue_and_user[name][ANYONE]
-        all_queues.append(
-            queues.make_queue(name, own, job, pool_caps, pool_doubts + sizes[name].doubts, start, daemons)
-        )
-    notices.extend(queues.configuration_notices(slots_by_queue, request.queues, start, parameters))
+    pool_doubts = tuple(doubts.pool_doubts(pool.parameters, pool.accounting, pool.slots))
+    notices.extend(queues.configuration_notices(pool, request.queues, chosen))
     return Snapshot(
         product="htcondor",
-        version=daemons.gateway_schedds[0].version,
+        version=pool.daemons.gateway_schedds[0].version,
         taken_at=runner.now,
-        queues=tuple(all_queues),
-        nodes=tuple(nodes.node(host, own, start.free_cpus(own)) for host, own in nodes.by_host(slots).items()),
+        queues=tuple(queues.make_queue(name, pool, reference, pool_caps, pool_doubts) for name in pool.slots_by_queue),
+        nodes=tuple(nodes.node(host, own, reference.accepting) for host, own in nodes.by_host(pool.slots).items()),
         jobs=jobs.tallies,
         rivals=all_rivals,
-        members=members.members(job_by_queue_and_user, ceilings, group_doubts, jobs, runner.people),
-        other_people=members.other_people(slots_by_queue, ceilings, group_doubts),
+        other_people=caps.users_with_ceilings(pool.accounting, jobs),
         queues_yield=True,  # the queues share one negotiator
         overtaking=Overtaking.ALWAYS,
         reservations=(),
         notices=tuple(notices),
-        memo={**summary.as_memo(), **accounting.as_memo()},
+        memo={**summary.as_memo(), **pool.accounting.as_memo()},
+        usual_jobs=chooser.to_remember(),
     )
 
 
-def _read_pool(runner: Runner, request: Request, options: CondorOptions, notices: Notices) -> _CondorPool:
+def _read_pool(runner: Runner, request: Request, notices: Notices) -> tuple[CondorPool, completeness.PoolSummary]:
     """All but the jobs. Raises SchedulerError if a part of the pool is missing."""
+    options = CondorOptions.from_mapping(request.batch.htcondor)
     daemon_output = runner.start(*queries.daemons(options).argv)
     slot_output = runner.start(*queries.slots(options).argv)
     account_output = runner.start(*queries.ACCOUNTS.argv, optional=True)
@@ -108,4 +88,4 @@ def _read_pool(runner: Runner, request: Request, options: CondorOptions, notices
     completeness.check_collector(daemons, slots, summary, earlier, update_seconds(parameters))
     completeness.check_schedds(summary, earlier, options, notices)
     slots = nodes.with_silent_down(slots, completeness.collector_time(daemons, slots), update_seconds(parameters))
-    return _CondorPool(daemons, parameters, accounting, slots, summary)
+    return CondorPool(options, daemons, parameters, accounting, slots), summary

@@ -1,6 +1,5 @@
 """What a recording stores of HTCondor's answers. We name their columns, but a few of those hold free text."""
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Optional
 
@@ -8,17 +7,17 @@ from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.commands.expressions import STRING, is_unevaluated, quoted
 from glue_provider.backends.htcondor.commands.rows import text
 from glue_provider.backends.htcondor.limits import accounting
-from glue_provider.backends.htcondor.reference_job import start
 from glue_provider.backends.htcondor.settings import parameters
 from glue_provider.common.free_text import LEFT_OUT
 from glue_provider.runner import Output
-from glue_provider.runner.people import People
 from glue_provider.runner.record import UnknownCommand
+
+# We wrote these, from numbers and from names that the listing or the configuration has.
+_DERIVED = (queries.VERDICTS, queries.USUAL_JOBS, queries.REFERENCE_MATCHES)
 
 
 class CondorKeeper:
-    def __init__(self, people: People) -> None:
-        self._people = people
+    def __init__(self) -> None:
         self._accounting = accounting.CondorAccounting()
         self._schedds: set[str] = set()
 
@@ -27,7 +26,7 @@ class CondorKeeper:
             return (f"{name} = {value}\n" for name, value in parameters.read_parameters(output).items())
         if output.argv == queries.ACCOUNTS.argv:
             return self._accounts(output)
-        if output.argv == (queries.VERDICTS,):  # we wrote it, from numbers and from what the listing has
+        if output.argv[0] in _DERIVED:
             return output.blocks()
         if queries.COLUMNS_OPTION not in output.argv:
             raise UnknownCommand
@@ -52,9 +51,5 @@ class CondorKeeper:
         if column == queries.SCHEDD_COLUMN:
             return lambda name: name if name in self._schedds else "undefined"
         if is_unevaluated(column):
-            return lambda expression: STRING.sub(self._users_only, expression)
+            return lambda expression: STRING.sub(quoted(LEFT_OUT), expression)
         return None
-
-    def _users_only(self, string: re.Match[str]) -> str:
-        """Of the strings in a slot's expressions, we read only the names of users."""
-        return quoted(",".join(start.users_in(string[1], self._people)) or LEFT_OUT)

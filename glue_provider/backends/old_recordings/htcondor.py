@@ -13,12 +13,16 @@ _NEW_COLUMNS = {
     "-stream-results": queries.IDLE_JOB_COLUMNS,
     "-factory": queries.REFILL_COLUMNS,
 }
+_EMPTY = Answer(lambda: iter(()), stderr="", status=0)
 
 
 def convert(replay: Replay) -> None:
+    # They have no ads. So there is no usual job, and no free slots where START depends on the job.
+    for name in (queries.USUAL_JOBS, queries.REFERENCE_MATCHES):
+        replay.answers.setdefault((name,), _EMPTY)
     if replay.format == 1:
         # Some lack the number of jobs on each schedd. No published figure comes from it, so the answer is left empty.
-        replay.answers.setdefault(queries.JOB_COUNTS.argv, Answer(lambda: iter(()), stderr="", status=0))
+        replay.answers.setdefault(queries.JOB_COUNTS.argv, _EMPTY)
     for argv in list(replay.answers):
         for option, columns in _NEW_COLUMNS.items():
             if option in argv:

@@ -7,8 +7,9 @@ these pairs from its input, and prints a row for each.
 
 import math
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Generic, NamedTuple, Optional, TypeVar
 
@@ -56,6 +57,7 @@ _MIX_SCOPES = frozenset({"countmatches", "evalineachcontext"})
 # HTCondor reads about 30 million characters in a second.
 _CHARACTERS_AT_ONCE = 20_000_000
 _MOST_CHARACTERS = 150_000_000
+_MOST_CHARACTERS_OF_A_VO = 60_000_000
 
 
 class JobAsks(NamedTuple):
@@ -82,9 +84,10 @@ class _MatchSide(NamedTuple):
     is_assumed: bool  # to accept everything
 
 
-class _JobOnSlots(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _JobOnSlots:
     job: _MatchSide
-    owner: str
+    owner: str  # a VO or a user, whose other jobs may fail together with this one
     slots: Mapping[_MatchSide, Sequence[int]]  # those that are alike to this job are evaluated once
 
     @property
@@ -95,9 +98,11 @@ class _JobOnSlots(NamedTuple):
 class Matcher(Generic[JobKey]):
     """Its work is bounded over all calls, whatever the ads are."""
 
-    def __init__(self, run: RunPrivately) -> None:
+    def __init__(self, run: RunPrivately, vo_of: Optional[Callable[[JobKey], str]] = None) -> None:
+        """With `vo_of`, each VO has a bound of its own, which no other VO's jobs can use up."""
         self._run = run
-        self._characters_left = _MOST_CHARACTERS
+        self._vo_of = vo_of
+        self._spent: Counter[str] = Counter()  # characters, by VO
 
     def match(
         self,
@@ -106,6 +111,8 @@ class Matcher(Generic[JobKey]):
         only_on: Optional[Mapping[JobKey, frozenset[int]]] = None,
     ) -> dict[JobKey, Matches]:
         """`only_on` can name the slots to try for a job. A job that HTCondor could not evaluate in time is left out."""
+        if not jobs:
+            return {}
         slot_attributes = frozenset().union(*slots.values())
         used_by_slots = frozenset().union(*(names_in(slot).all for slot in slots.values()))
 
@@ -120,35 +127,38 @@ class Matcher(Generic[JobKey]):
                 alike[slot_side(number, names)].append(number)
             return alike
 
-        tasks: dict[_MatchSide, _JobOnSlots] = {}
-        sides: dict[JobKey, _MatchSide] = {}
+        tasks: dict[JobKey, _JobOnSlots] = {}
+        shared: dict[Hashable, _JobOnSlots] = {}
         for key, whole in jobs.items():
             job = only((*JOB_ATTRIBUTES, *used_by_slots), whole)
-            side = sides[key] = _side(job)
-            alike = slots_alike_in(names_in(job).all & slot_attributes, only_on.get(key) if only_on else None)
-            tasks[side] = _JobOnSlots(side, whole.get("owner", ""), alike)
-        found: dict[_MatchSide, Matches] = {}
-        for batch in self._batches(tasks.values()):
+            side, numbers = _side(job), only_on.get(key) if only_on else None
+            alike = slots_alike_in(names_in(job).all & slot_attributes, numbers)
+            vo = self._vo_of(key) if self._vo_of else ""
+            owner = vo if self._vo_of else whole.get("owner", "")
+            tasks[key] = shared.setdefault((side, numbers, vo), _JobOnSlots(side, owner, alike))
+        found: dict[_JobOnSlots, Matches] = {}
+        for batch in self._batches(shared.values()):
             found.update(self._evaluate_apart(batch))
-        return {key: found[side] for key, side in sides.items() if side in found}
+        return {key: found[task] for key, task in tasks.items() if task in found}
 
     def _batches(self, tasks: Iterable[_JobOnSlots]) -> Iterator[list[_JobOnSlots]]:
         """The smallest come first, so that one large job does not crowd out the others."""
         batch: list[_JobOnSlots] = []
         size = 0
         for characters, task in sorted(((task.characters, task) for task in tasks), key=lambda each: each[0]):
-            if characters > self._characters_left:
-                break
+            vo, most = (task.owner, _MOST_CHARACTERS_OF_A_VO) if self._vo_of else ("", _MOST_CHARACTERS)
+            if self._spent[vo] + characters > most:
+                continue
             if batch and size + characters > _CHARACTERS_AT_ONCE:
                 yield batch
                 batch, size = [], 0
             batch.append(task)
             size += characters
-            self._characters_left -= characters
+            self._spent[vo] += characters
         if batch:
             yield batch
 
-    def _evaluate_apart(self, batch: Sequence[_JobOnSlots]) -> dict[_MatchSide, Matches]:
+    def _evaluate_apart(self, batch: Sequence[_JobOnSlots]) -> dict[_JobOnSlots, Matches]:
         """An expression that never ends, or that crashes the tool, costs only the verdicts on its owner's jobs."""
         try:
             return self._evaluate(batch)
@@ -160,9 +170,9 @@ class Matcher(Generic[JobKey]):
             return {}
         return {job: matches for own in by_owner.values() for job, matches in self._evaluate_apart(own).items()}
 
-    def _evaluate(self, batch: Sequence[_JobOnSlots]) -> dict[_MatchSide, Matches]:
+    def _evaluate(self, batch: Sequence[_JobOnSlots]) -> dict[_JobOnSlots, Matches]:
         pairs = [(task, slot) for task in batch for slot in task.slots]
-        found: dict[_MatchSide, dict[JobAsks, list[int]]] = {task.job: {} for task in batch}
+        found: dict[_JobOnSlots, dict[JobAsks, list[int]]] = {task: {} for task in batch}
         if not pairs:
             return dict(found)
         ads = (_pair(number, task.job, slot) for number, (task, slot) in enumerate(pairs))
@@ -173,7 +183,7 @@ class Matcher(Generic[JobKey]):
                 raise ValueError("a row is for no pair")
             task, slot = unanswered.pop(row["pair"])
             if row["job accepts"] == row["slot accepts"] == "true":
-                found[task.job].setdefault(
+                found[task].setdefault(
                     _asks(row)._replace(is_assumed=task.job.is_assumed or slot.is_assumed), []
                 ).extend(task.slots[slot])
         if unanswered:  # condor_status stops at an ad that it cannot read, and does not say so

@@ -9,8 +9,10 @@ from glue_provider.backends.htcondor.settings.options import CondorOptions
 COLUMNS_OPTION = "-af:t"  # the expressions follow, and their values are printed with tabs between them
 SUBMITTER_COLUMN = safe_text("AccountingGroup ?: AcctGroup")
 SCHEDD_COLUMN = safe_text('ifThenElse(JobStatus =?= 1, split(GlobalJobId, "#")[0], undefined)')
-# What a recording calls the matcher's verdicts on the idle jobs. It is no command of HTCondor's.
-VERDICTS = "matching"
+# What a recording calls the answers that we derive from ads. They are no commands of HTCondor's.
+VERDICTS = "matching"  # on the idle jobs
+USUAL_JOBS = "usual-jobs"
+REFERENCE_MATCHES = "reference-jobs"
 
 # A partitionable slot shows its size and what is left, so its dynamic slots add nothing. A backfill slot offers
 # another slot's CPUs a second time. The collector lists absent slots only if the constraint names Absent.
@@ -90,7 +92,7 @@ def slots(options: CondorOptions) -> AdQuery:
         "Requirements": is_true("Requirements"),
         "Start": is_true("Start"),
         "START text": unevaluated("Start"),
-        "START needs": needs_of("Start"),
+        "START needs": "unresolved(Start)",  # the attributes that it uses and the slot does not have
         "SlotWeight": unevaluated("SlotWeight"),
         **{name: unevaluated(name) for name in ("ConsumptionCpus", "ConsumptionMemory", "ConsumptionDisk")},
         **{in_queue(queue.name): is_true(queue.slots) for queue in options.queues if queue.slots},
@@ -103,15 +105,12 @@ def in_queue(queue: str) -> str:
     return f"queue {queue}"
 
 
-def needs_of(attribute: str) -> str:
-    """Prints the attributes that its expression uses and the slot does not have."""
-    return f"unresolved({attribute})"
-
-
-def start_answers(slot_attributes: Iterable[str], evaluations: Iterable[str]) -> AdQuery:
-    """For the slots whose START depends on the job."""
-    command = ("condor_status", "-constraint", f'{_PRIMARY_SLOTS} && unresolved(Start) != ""')
-    return AdQuery(command, _as_they_are("Name", *map(needs_of, slot_attributes), *evaluations))
+def queue_of(job: Mapping[str, str], options: CondorOptions) -> str:
+    """From the cells of a job's row."""
+    for queue in options.queues:
+        if queue.jobs and job[in_queue(queue.name)] == "true":
+            return queue.name
+    return options.queue_for_other_jobs
 
 
 IDLE_JOB_COLUMNS = {
@@ -141,11 +140,28 @@ def factories(options: CondorOptions) -> AdQuery:
 
 
 def job_ads(ids: Iterable[str], attributes: Iterable[str]) -> AdQuery:
-    """Of the idle jobs with these IDs, on any schedd. A schedd tests every job, so the IDs are not a plain list."""
-    table = "; ".join(f"job_{each.replace('.', '_')} = true" for each in sorted(set(ids)))
-    constraint = f'JobStatus =?= 1 && [{table}][strcat("job_", ClusterId, "_", ProcId)] =?= true'
+    """Of the idle jobs with these IDs, on any schedd."""
     columns = {"user": "Owner", "schedd": SCHEDD_COLUMN, "id": _JOB_ID, "ad": ad_with(attributes)}
-    return AdQuery((*_CONDOR_Q, "-constraint", constraint), columns)
+    return AdQuery((*_CONDOR_Q, "-constraint", f"JobStatus =?= 1 && {_has_one_of(ids)}"), columns)
+
+
+def running_job_ads(ids: Iterable[str], attributes: Iterable[str], options: CondorOptions) -> AdQuery:
+    columns = {
+        "user": "Owner",
+        "id": _JOB_ID,
+        "is parallel": "JobUniverse =?= 11",
+        "submitter": SUBMITTER_COLUMN,
+        **_queue_columns(options),
+        "ad": ad_with(attributes),
+    }
+    constraint = f"(JobStatus =?= 2 || JobStatus =?= 6) && {_has_one_of(ids)}"
+    return AdQuery((*_CONDOR_Q, "-stream-results", "-constraint", constraint), columns)
+
+
+def _has_one_of(ids: Iterable[str]) -> str:
+    """A schedd tests every job, so the IDs are not a plain list."""
+    table = "; ".join(f"job_{each.replace('.', '_')} = true" for each in sorted(set(ids)))
+    return f'[{table}][strcat("job_", ClusterId, "_", ProcId)] =?= true'
 
 
 def slot_ads(attributes: Iterable[str]) -> AdQuery:
@@ -164,6 +180,10 @@ def _job_columns(options: CondorOptions) -> dict[str, str]:
         "is deferred": is_true("DeferralTime > time()"),
         "has concurrency limit": "ConcurrencyLimits =!= undefined",
         "submitter": SUBMITTER_COLUMN,
-        **{in_queue(queue.name): is_true(queue.jobs) for queue in options.queues if queue.jobs},
+        **_queue_columns(options),
         "memory": "int(RequestMemory)",
     }
+
+
+def _queue_columns(options: CondorOptions) -> dict[str, str]:
+    return {in_queue(queue.name): is_true(queue.jobs) for queue in options.queues if queue.jobs}

@@ -4,24 +4,24 @@ A user can set almost every attribute of a job. A value that makes no sense gets
 """
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.commands.rows import Cells, amount, cells_of, text
 from glue_provider.backends.htcondor.jobs.idle import CondorJob, IdleGroup, IdleJobs, JobSample
 from glue_provider.backends.htcondor.jobs.obstacles import TOO_LARGE, CondorObstacles
+from glue_provider.backends.htcondor.jobs.running import RunningJobs
 from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, ask_for_verdicts
-from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
-from glue_provider.backends.htcondor.nodes import CondorSlot
-from glue_provider.backends.htcondor.settings.options import CondorOptions
+from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
+from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.tally import Tallies, TallyBuilder
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
-from glue_provider.model import CPUS, GPUS, Counted, JobKind, JobState, JobTally, Obstacle, Owner
+from glue_provider.model import CPUS, GPUS, Amounts, Counted, JobKind, JobState, JobTally, Obstacle, Owner
 from glue_provider.runner import Output, Runner
 
 _STATES = {
@@ -41,6 +41,12 @@ _CLOCK_MARGIN_SECONDS = 300
 _NO_JOBS = "All queues are empty"
 
 
+class OwnerInGroup(NamedTuple):
+    owner: Owner
+    group: str  # the accounting group, if the negotiator knows it
+    has_started: bool
+
+
 class CondorJobs(NamedTuple):
     """The tallies, and what limits need that the tallies do not show."""
 
@@ -48,56 +54,56 @@ class CondorJobs(NamedTuple):
     submitted_by_user: Mapping[str, int]  # all that a schedd has, also those that have ended or use no slot
     idle_by_user_and_schedd: Mapping[tuple[str, str], int]  # the schedd is empty if it is not known
     # By accounting group. The tallies have that only if the configuration trusts it.
-    users_by_group: Mapping[str, Set[str]]
     started_cpus_by_group: Mapping[str, int]
+    oversized_cpus_by_group: Mapping[str, int]  # of the idle jobs that are larger than any slot
     idle: Sequence[IdleGroup]  # the tallies have these jobs too
     verdicts: Mapping[Optional[JobSample], MatchVerdict]
 
 
 class CondorJobReader:
-    def __init__(
-        self,
-        runner: Runner,
-        options: CondorOptions,
-        schedds: Collection[str],
-        slots: Sequence[CondorSlot],
-        accounting: CondorAccounting,
-        obstacles: CondorObstacles,
-    ) -> None:
+    """`read` comes first. The reference jobs follow from what it finds, and `jobs` needs those."""
+
+    def __init__(self, runner: Runner, pool: CondorPool, vo_of: Callable[[Owner], str]) -> None:
+        self.running = RunningJobs(vo_of)
+        self.listed: Counter[OwnerInGroup] = Counter()
         self._runner = runner
-        self._options = options
-        self._schedds = schedds
-        self._slots = slots
-        self._accounting = accounting
-        self._obstacles = obstacles
-        self._most_cpus = max(slot.size[CPUS] for slot in slots)
-        self._most_gpus = max(slot.size[GPUS] for slot in slots)
-        self._queues_by_column = {queries.in_queue(queue.name): queue.name for queue in options.queues if queue.jobs}
-        self._queue_for_other_jobs = options.queue_for_other_jobs
+        self._options = pool.options
+        self._schedds = {schedd.name for schedd in pool.daemons.schedds}
+        self._slots = pool.slots
+        self._accounting = pool.accounting
+        self._obstacles = CondorObstacles(pool.slots, set(pool.accounting.at_limit()))
+        self._most_cpus = max(slot.size[CPUS] for slot in pool.slots)
+        self._most_gpus = max(slot.size[GPUS] for slot in pool.slots)
         self._tallies = Tallies(runner.now)
         self._idle = IdleJobs()
         self._submitted_by_user: Counter[str] = Counter()
         self._idle_by_user_and_schedd: Counter[tuple[str, str]] = Counter()
-        self._users_by_group: dict[str, set[str]] = defaultdict(set)
+        self._oversized_cpus_by_group: Counter[str] = Counter()
         self._started_cpus_by_group: Counter[str] = Counter()
 
-    def read(self, notices: Notices) -> CondorJobs:
+    def read(self, notices: Notices) -> None:
         job_output = self._runner.start(*queries.jobs(self._options).argv)
         factory_output = self._runner.start(*queries.factories(self._options).argv)
         job_output.parse(self._read_jobs, notices)
         factory_output.parse(self._read_factories, notices)
+
+    def jobs(
+        self, reference_job: Callable[[str, Owner], Amounts], limits: ConcurrencyLimits, notices: Notices
+    ) -> CondorJobs:
+        """`reference_job` gives what that of an owner asks for in a queue."""
         idle = self._idle.groups()
         samples = {group.sample: group.job for group in idle if group.sample}
-        verdicts = ask_for_verdicts(samples, self._slots, self._runner, notices)
+        verdicts = ask_for_verdicts(samples, self._slots, limits, self._runner, notices)
         for group in idle:
-            reason, obstacle = self._obstacles.of(group.job, verdicts.get(group.sample))
+            asks = reference_job(group.job.queue, group.tally.kind.owner)
+            reason, obstacle = self._obstacles.of(group.job, verdicts.get(group.sample), asks)
             self._tallies[group.tally.kind._replace(reason=reason, obstacle=obstacle)].absorb(group.tally)
         return CondorJobs(
             self._tallies.results(),
             self._submitted_by_user,
             self._idle_by_user_and_schedd,
-            dict(self._users_by_group),
             self._started_cpus_by_group,
+            self._oversized_cpus_by_group,
             idle,
             verdicts,
         )
@@ -113,6 +119,8 @@ class CondorJobReader:
                 tally = self._tally_for_idle(job, row)
             else:
                 tally = self._tallies[JobKind((job.queue,), self._owner(job), state)]
+            if state is JobState.RUNNING:
+                self.running.add(job.queue, tally.kind.owner, row["id"])
             self._add(tally, job, 1)
             self._add_times(tally, amount(row["submitted"]) or 0, amount(row["started"]) or 0)
 
@@ -122,6 +130,7 @@ class CondorJobReader:
         reason, obstacle = self._obstacles.of(job)
         kind = JobKind((job.queue,), self._owner(job), JobState.WAITING, reason=reason, obstacle=obstacle)
         if (reason, obstacle) == TOO_LARGE:
+            self._oversized_cpus_by_group[job.group] += job.cpus
             return self._tallies[kind]
         sample = JobSample(job.user, schedd, row["id"]) if schedd else None
         group = self._idle.group_of(job, kind, sample, amount(row["autocluster"]))
@@ -146,9 +155,8 @@ class CondorJobReader:
                 self._idle.add_successors(job, unmade)
 
     def _job(self, row: Cells) -> CondorJob:
-        fitting = (queue for column, queue in self._queues_by_column.items() if row[column] == "true")
         return CondorJob(
-            queue=next(fitting, self._queue_for_other_jobs),
+            queue=queries.queue_of(row, self._options),
             user=row["user"],
             group=self._accounting.group_of(text(row["submitter"])),
             is_own_submitter=not text(row["submitter"]),
@@ -171,10 +179,9 @@ class CondorJobReader:
         cpus = min(job.cpus, self._most_cpus if has_started else _LARGEST_REQUEST)
         gpus = min(job.gpus, self._most_gpus if has_started else _LARGEST_REQUEST)
         tally.add(jobs, cpus, gpus)
-        if job.group:
-            self._users_by_group[job.group].add(job.user)
-            if has_started:
-                self._started_cpus_by_group[job.group] += jobs * cpus
+        self.listed[OwnerInGroup(tally.kind.owner, job.group, has_started)] += jobs
+        if has_started:
+            self._started_cpus_by_group[job.group] += jobs * cpus
 
     def _add_times(self, tally: TallyBuilder, submitted: int, started: int) -> None:
         """0 is no time."""

@@ -1,12 +1,12 @@
 """Why a job waits. HTCondor does not say, so we tell from its request and from the slots that it matches."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import Optional
 
 from glue_provider.backends.htcondor.jobs.idle import CondorJob
 from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, Outlook
 from glue_provider.backends.htcondor.nodes import CondorSlot
-from glue_provider.backends.htcondor.reference_job.size import CondorJobSize
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Obstacle
 
 TOO_LARGE = ("larger than any slot", Obstacle.NOT_DUE)
@@ -29,24 +29,20 @@ class _SlotSizes:
 
 
 class CondorObstacles:
-    def __init__(
-        self, slots: Sequence[CondorSlot], reference_jobs: Mapping[str, CondorJobSize], at_limit: Collection[str]
-    ) -> None:
+    def __init__(self, slots: Sequence[CondorSlot], at_limit: Collection[str]) -> None:
         """`at_limit` has the accounting groups and the users that can start no more jobs."""
         idle = [slot for slot in slots if slot.idle_cpus]
         self._whole = _SlotSizes(slot.size for slot in slots)
         self._idle = _SlotSizes(slot.left for slot in idle)
         self._at_limit = at_limit
-        self._queues_with_room = {
-            queue
-            for queue, job in reference_jobs.items()
-            if _SlotSizes(slot.left for slot in idle if queue in slot.queues and not slot.start.needs).one_holds(
-                job.asks
-            )
-        }
+        self._open_to_all = cache(
+            lambda queue: _SlotSizes(slot.left for slot in idle if queue in slot.queues and not slot.start.needs)
+        )
 
-    def of(self, job: CondorJob, verdict: Optional[MatchVerdict] = None) -> tuple[str, Obstacle]:
-        """Without a verdict, the job is taken to match every slot that is large enough."""
+    def of(
+        self, job: CondorJob, verdict: Optional[MatchVerdict] = None, reference_job: Optional[Amounts] = None
+    ) -> tuple[str, Obstacle]:
+        """Without a verdict, the job is taken to match every slot that is large enough. `reference_job` is its VO's."""
         asks = {CPUS: job.cpus, GPUS: job.gpus, MEMORY: job.memory}
         if not self._whole.one_holds(asks):
             return TOO_LARGE
@@ -61,4 +57,5 @@ class CondorObstacles:
         if self._idle.one_holds(asks) and (verdict is None or verdict.outlook is not Outlook.LATER):
             return "not matched yet", Obstacle.RESOURCES
         # HTCondor keeps no room for a large job, so a smaller one that fits now passes it.
-        return "no slot has room", Obstacle.NOT_DUE if job.queue in self._queues_with_room else Obstacle.RESOURCES
+        is_passed = reference_job is not None and self._open_to_all(job.queue).one_holds(reference_job)
+        return "no slot has room", Obstacle.NOT_DUE if is_passed else Obstacle.RESOURCES

@@ -11,8 +11,8 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.commands.ads import ClassAd, names_in, only
 from glue_provider.backends.htcondor.commands.matcher import Matcher, Matches
-from glue_provider.backends.htcondor.commands.rows import amount, cells_of
-from glue_provider.backends.htcondor.jobs.ads import emptied, printed_job_ads, read_slot_ads, usable_ads, with_left
+from glue_provider.backends.htcondor.commands.rows import amount, cells_of, number, required_amount, text
+from glue_provider.backends.htcondor.jobs.ads import emptied, read_job_ads, read_slot_ads, with_few_names, with_left
 from glue_provider.backends.htcondor.jobs.idle import CondorJob, JobSample
 from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
 from glue_provider.backends.htcondor.nodes import DISK, CondorSlot
@@ -51,17 +51,21 @@ class RequestOnSlots(NamedTuple):
 class MatchVerdict(NamedTuple):
     outlook: Outlook
     requests: tuple[RequestOnSlots, ...] = ()  # where it matches now
-    limits: Optional[int] = None  # a number in place of the names of its concurrency limits
+    limits: tuple[tuple[int, float], ...] = ()  # the number of each concurrency limit, and how much one job uses of it
     most_jobs: Optional[int] = None  # that those let start
 
 
 def ask_for_verdicts(
-    samples: Mapping[JobSample, CondorJob], slots: Sequence[CondorSlot], runner: Runner, notices: Notices
+    samples: Mapping[JobSample, CondorJob],
+    slots: Sequence[CondorSlot],
+    limits: ConcurrencyLimits,
+    runner: Runner,
+    notices: Notices,
 ) -> dict[Optional[JobSample], MatchVerdict]:
     """A sample has none if the matcher failed, or if the job is no longer idle."""
     if not samples:
         return {}
-    output = runner.derive(queries.VERDICTS, partial(_rows, samples, slots))
+    output = runner.derive(queries.VERDICTS, partial(_rows, samples, slots, limits))
     return notices.attempt(output, f"idle jobs {_LOSS}", _read_verdicts, len(slots), notices) or {}
 
 
@@ -84,7 +88,7 @@ def _read_verdicts(output: Output, slots: int, notices: list[Notice]) -> dict[Op
         verdicts[sample] = MatchVerdict(
             Outlook.NOW if is_assumed else Outlook(row["outlook"]),
             requests,
-            amount(row["limits"]),
+            tuple(map(_limit_in, text(row["limits"]).split())),
             amount(row["most jobs"]),
         )
     if has_failures:
@@ -92,10 +96,19 @@ def _read_verdicts(output: Output, slots: int, notices: list[Notice]) -> dict[Op
     return verdicts
 
 
-def _rows(samples: Mapping[JobSample, CondorJob], slots: Sequence[CondorSlot], run: RunPrivately) -> Iterator[str]:
-    printed = printed_job_ads(samples, slots, run)
-    jobs, names = usable_ads(printed)
+def _limit_in(word: str) -> tuple[int, float]:
+    which, _, each = word.partition(":")
+    return required_amount(which), number(each) or 1
+
+
+def _rows(
+    samples: Mapping[JobSample, CondorJob], slots: Sequence[CondorSlot], limits: ConcurrencyLimits, run: RunPrivately
+) -> Iterator[str]:
+    ads = read_job_ads(samples, slots, run)
+    jobs, names = with_few_names(ads)
     slot_ads = read_slot_ads(slots, names, run)
+    if any(slot.idle_cpus and number not in slot_ads for number, slot in enumerate(slots)):
+        raise ValueError("a slot with room has just left the pool")
 
     matcher: Matcher[JobSample] = Matcher(run)
     with_room = {
@@ -105,10 +118,9 @@ def _rows(samples: Mapping[JobSample, CondorJob], slots: Sequence[CondorSlot], r
     unmatched = {sample: jobs[sample] for sample, found in matches.items() if not found}
     hopeless = _hopeless(unmatched, {number: emptied(slots[number], ad) for number, ad in slot_ads.items()}, matcher)
 
-    limits = ConcurrencyLimits(run)
-    for sample in printed:
+    for sample in ads:
         if matches.get(sample):
-            yield from _rows_of_matches(sample, matches[sample], limits)
+            yield from _rows_of_matches(sample, matches[sample], limits, run)
         elif sample not in jobs:
             yield _row(*sample, Outlook.UNREADABLE.value, *[None] * 6, "")
         else:
@@ -135,10 +147,13 @@ def _slots_to_try(
     return {sample: large_enough(samples[sample].cpus, samples[sample].memory) for sample in fixed}
 
 
-def _rows_of_matches(sample: JobSample, matches: Matches, limits: ConcurrencyLimits) -> Iterator[str]:
-    allowed = [limits.most_jobs(asks.concurrency_limits) for asks in matches]
+def _rows_of_matches(
+    sample: JobSample, matches: Matches, limits: ConcurrencyLimits, run: RunPrivately
+) -> Iterator[str]:
+    on_slots = [limits.on_job([asks.concurrency_limits], run) or [] for asks in matches]
+    allowed = [min((each.jobs_in(each.size - each.used) for each in own), default=None) for own in on_slots]
     most_jobs = None if None in allowed else sum(filter(None, allowed))
-    which = limits.number_for(frozenset(asks.concurrency_limits for asks in matches))
+    which = " ".join(sorted({f"{each.number}:{each.each:f}" for own in on_slots for each in own}))
     for asks, numbers in matches.items():
         request = (asks.cpus, asks.memory, asks.gpus, asks.disk)
         outlook = _ASSUMED if asks.is_assumed else Outlook.NOW.value

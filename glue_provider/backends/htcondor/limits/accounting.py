@@ -23,6 +23,7 @@ class CondorAccount(NamedTuple):
     limit: Optional[int]  # in CPUs; None if it can take what others leave
     used: int  # without that of its subgroups
     most: Optional[int] = None  # that limit or quota rounded up, not down; None if it is not known
+    quota: int = 0  # of a group, even if it can take more
 
 
 @dataclass(frozen=True)
@@ -77,14 +78,10 @@ class CondorAccounting:
     def user_of(self, ceiling: CondorAccount) -> str:
         return self.group_and_user_of(ceiling)[1]
 
-    def used_by_subtree(self, group: CondorAccount, listed_cpus: Mapping[str, int]) -> int:
-        """The negotiator learns of some jobs only in its next cycle, so the listing can show more."""
-        return sum(max(each.used, listed_cpus.get(each.name, 0)) for each in self.subtree(group))
-
     def at_limit(self) -> Iterator[str]:
         """The groups and the users that can start no more jobs."""
         for group in self.groups:
-            if group.limit is not None and self.used_by_subtree(group, {}) >= group.limit:
+            if group.limit is not None and sum(each.used for each in self.subtree(group)) >= group.limit:
                 yield from (each.name for each in self.subtree(group))
         for ceiling in self.ceilings:
             if ceiling.limit is not None and ceiling.used >= ceiling.limit:
@@ -138,4 +135,4 @@ def _account(row: Cells) -> CondorAccount:
         limit = amount(row["SubtreeQuota"]) or 0
     used = max(round(number(row["WeightedResourcesUsed"]) or 0), 0)
     most = math.ceil(number(row["SubtreeQuota"]) or 0) if is_group else limit
-    return CondorAccount(row["Name"], is_group, limit, used, most)
+    return CondorAccount(row["Name"], is_group, limit, used, most, amount(row["SubtreeQuota"]) or 0)

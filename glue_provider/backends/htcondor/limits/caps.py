@@ -1,17 +1,16 @@
-"""The limits of schedds, groups and users, as caps."""
+"""The limits of schedds and users, as caps."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from glue_provider.backends.htcondor.jobs.listing import CondorJobs
-from glue_provider.backends.htcondor.limits.accounting import CondorAccount, CondorAccounting
+from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
 from glue_provider.backends.htcondor.nodes import CondorSlot
 from glue_provider.backends.htcondor.settings.daemons import Daemons
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters, submission_limits
 from glue_provider.backends.shared.cap_use import use_by_share, with_use
-from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Names, Rival, Scope
-from glue_provider.runner.people import People
+from glue_provider.model import CPUS, JOBS, Cap, Counted, Measure, Member, Names, Owner, Rival, Scope
 
 _STARTED_CPUS = Measure(Counted.STARTED, CPUS)
 _ALL_JOBS = Measure(Counted.TOTAL, JOBS)
@@ -69,17 +68,8 @@ def submission_caps(parameters: CondorParameters, jobs: CondorJobs, slots: Seque
         yield Cap(Scope.USER, _ALL_JOBS, for_each, "the schedd's", "MAX_JOBS_PER_OWNER", used_by=by_user)
 
 
-def quota_caps(accounting: CondorAccounting, jobs: CondorJobs, people: People) -> Iterator[Cap]:
-    for group in accounting.groups:
-        if group.limit is not None:
-            owners = _likely_members(accounting.subtree(group), jobs, people)
-            used = accounting.used_by_subtree(group, jobs.started_cpus_by_group)
-            holder = f"accounting group {group.name}"
-            yield Cap(Scope.ACCOUNT, _STARTED_CPUS, group.limit, holder, "GROUP_QUOTA", owners=owners, used=used)
-
-
-def ceiling_caps(accounting: CondorAccounting, jobs: CondorJobs) -> dict[str, list[Cap]]:
-    """By user, who can have one in each accounting group."""
+def users_with_ceilings(accounting: CondorAccounting, jobs: CondorJobs) -> tuple[Member, ...]:
+    """A user can have one in each accounting group. It outlives the user, so it does not show that they exist."""
     listed = use_by_share(_CEILING, jobs.tallies)
     caps: dict[str, list[Cap]] = {}
     for ceiling in accounting.ceilings:
@@ -87,13 +77,4 @@ def ceiling_caps(accounting: CondorAccounting, jobs: CondorJobs) -> dict[str, li
             cap = replace(_CEILING, limit=ceiling.limit or 0, holder=ceiling.name)
             # The negotiator learns of some jobs only in its next cycle.
             caps.setdefault(user, []).append(with_use(cap, {user: max(ceiling.used, listed[user])}))
-    return caps
-
-
-def _likely_members(groups: Sequence[CondorAccount], jobs: CondorJobs, people: People) -> Names:
-    """An accounting group has no list of members. We go by its name, and by the Unix groups of its jobs."""
-    names = frozenset(group.name for group in groups)
-    users = frozenset(user for name in names for user in jobs.users_by_group.get(name, ()))
-    unix_groups = {people.primary_group(user) for user in users}
-    unix_groups.update(name.lower().removeprefix("group_") for name in names)
-    return Names(users, frozenset(unix_groups - {""}), names)
+    return tuple(Member(Owner(user), caps=tuple(own)) for user, own in caps.items())

@@ -9,7 +9,7 @@ from glue_provider.backends.htcondor.commands.rows import amount
 from glue_provider.backends.htcondor.doubts import doubt_about_parameter
 from glue_provider.backends.htcondor.nodes import DISK
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters
-from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Doubt, JobRequest
+from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Doubt, JobChoice
 
 ATTRIBUTES = {CPUS: "RequestCpus", MEMORY: "RequestMemory", GPUS: "RequestGPUs", DISK: "RequestDisk"}
 _UNITS = {CPUS: 1, MEMORY: 1, GPUS: 1, DISK: 1024}  # HTCondor counts disk in kB
@@ -31,12 +31,12 @@ _DISK_REFINEMENTS = re.compile(r"target\.diskquantum\?:|-\(.*\)(?=,\{)")
 
 class CondorJobSize(NamedTuple):
     asks: Amounts
-    rounded: Amounts  # by MODIFY_REQUEST_EXPR_...
     origin: str
     doubts: tuple[Doubt, ...]
 
 
-def job_size(request: JobRequest, parameters: CondorParameters) -> CondorJobSize:
+def job_size(choice: JobChoice, parameters: CondorParameters) -> CondorJobSize:
+    request = choice.request
     configured = {CPUS: request.cpus, MEMORY: request.memory, GPUS: request.gpus}
     asks, doubts = {}, []
     for resource, attribute in ATTRIBUTES.items():
@@ -47,7 +47,7 @@ def job_size(request: JobRequest, parameters: CondorParameters) -> CondorJobSize
         if wanted is None and default_name in parameters:
             wanted = _default(parameters[default_name], resource)
             if wanted is None:
-                doubts.append(doubt_about_parameter(default_name, parameters))
+                doubts.append(doubt_about_parameter(default_name, parameters, at_submission=True))
         asks[resource] = _WITHOUT_SETTING[resource] if wanted is None else wanted
         if resource == CPUS:  # HTCondor gives every job at least one
             asks[resource] = max(asks[resource], 1)
@@ -55,8 +55,8 @@ def job_size(request: JobRequest, parameters: CondorParameters) -> CondorJobSize
             doubts.append(doubt_about_parameter(rounding_name, parameters))
     is_configured = any(each is not None for each in configured.values())
     source = "the configured request" if is_configured else "HTCondor's default request"
-    origin = f"{source}, as the slots round it up"
-    return CondorJobSize(asks, rounded_up(asks, parameters), origin, tuple(doubts))
+    origin = f"{'the usual request' if choice.usual else source}, as the slots round it up"
+    return CondorJobSize(asks, origin, tuple(doubts))
 
 
 def rounded_up(asks: Amounts, parameters: CondorParameters) -> dict[str, int]:

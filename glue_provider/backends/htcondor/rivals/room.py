@@ -23,6 +23,8 @@ class RivalRoom:
         self.places = places
         self.fewest_cpus = min((place.takes[CPUS] for place in places), default=1)
         self.most_on_one_slot = max(map(pieces_that_fit, places), default=0)
+        self.most_jobs = sum(pieces_that_fit(place) * len(place.nodes) for place in places)
+        self.most_cpus = max((place.takes[CPUS] for place in places), default=1)
 
 
 class _AlikeSlots(NamedTuple):

@@ -13,10 +13,12 @@ from glue_provider.runner import Output
 CondorParameters = Mapping[str, str]  # by name in capitals; none is empty
 
 # Each of these can hold back any job, by an expression that we do not evaluate.
-RESTRICTIONS = (
-    "APPEND_REQUIREMENTS", "APPEND_REQ_VANILLA", "START_VANILLA_UNIVERSE", "NEGOTIATOR_JOB_CONSTRAINT",
-    "NEGOTIATOR_SLOT_CONSTRAINT", "NEGOTIATOR_SUBMITTER_CONSTRAINT",
+APPENDED_REQUIREMENTS = ("APPEND_REQUIREMENTS", "APPEND_REQ_VANILLA")
+MATCH_RESTRICTIONS = (
+    "START_VANILLA_UNIVERSE", "NEGOTIATOR_JOB_CONSTRAINT", "NEGOTIATOR_SLOT_CONSTRAINT",
+    "NEGOTIATOR_SUBMITTER_CONSTRAINT",
 )  # fmt: skip
+_RESTRICTIONS = (*APPENDED_REQUIREMENTS, *MATCH_RESTRICTIONS)
 # A setting in one of these families that is not named below is new to us.
 _LIMITING_FAMILIES = ("MAX_JOBS_", "JOB_DEFAULT_REQUEST", "MODIFY_REQUEST_EXPR_")
 _UNDERSTOOD = {
@@ -32,10 +34,10 @@ _OTHERS = (
     "UPDATE_INTERVAL", "UID_DOMAIN", "ARCH$", "OPSYS$",
 )  # fmt: skip
 _READ = {
-    *RESTRICTIONS, *_UNDERSTOOD, *(f"{family}_NAMES" for family in _FAMILIES_OF_RULES), "UPDATE_INTERVAL",
+    *_RESTRICTIONS, *_UNDERSTOOD, *(f"{family}_NAMES" for family in _FAMILIES_OF_RULES), "UPDATE_INTERVAL",
     "UID_DOMAIN", "ARCH", "OPSYS",
 }  # fmt: skip
-WANTED_NAMES = rf"\b({'|'.join((*RESTRICTIONS, *_LIMITING_FAMILIES, *_OTHERS))})"
+WANTED_NAMES = rf"\b({'|'.join((*_RESTRICTIONS, *_LIMITING_FAMILIES, *_OTHERS))})"
 _DAEMON_PREFIX = re.compile(r"(SCHEDD|NEGOTIATOR|STARTD|SUBMIT)\.")  # SCHEDD.MAX_JOBS_PER_OWNER
 
 # MAX_JOBS_PER_OWNER = 100000, or JOB_TRANSFORM_groups @=end, which the value's lines and `@end` follow.

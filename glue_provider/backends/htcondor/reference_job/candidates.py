@@ -1,0 +1,90 @@
+"""Which ad stands for each VO in each queue."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from glue_provider.backends.base import Request
+from glue_provider.backends.htcondor.commands.ads import ClassAd, as_text
+from glue_provider.backends.htcondor.jobs.listing import OwnerInGroup
+from glue_provider.backends.htcondor.jobs.running import QueueAndVo
+from glue_provider.backends.htcondor.pool import CondorPool
+from glue_provider.backends.htcondor.reference_job.ads import PERSONAL, configured_ad, with_owner, written_ad
+from glue_provider.backends.htcondor.reference_job.size import CondorJobSize, job_size
+from glue_provider.backends.htcondor.reference_job.usual import UsualAd
+from glue_provider.backends.shared.job_choice import JobChooser
+from glue_provider.common.text import checksum
+from glue_provider.model import JobChoice, Owner
+from glue_provider.runner.people import People
+
+ANYONE = ""  # in place of a VO
+
+
+class Candidate(NamedTuple):
+    """A job that HTCondor has not matched yet."""
+
+    choice: JobChoice
+    size: CondorJobSize  # without a slot
+    ad: ClassAd  # empty if we have none that can be matched
+    name: str  # of the ad, in a recording
+
+
+def candidates(
+    pool: CondorPool,
+    request: Request,
+    chooser: JobChooser,
+    usual_ads: Mapping[QueueAndVo, UsualAd],
+    listed: Mapping[OwnerInGroup, int],
+    people: People,
+) -> dict[QueueAndVo, Candidate]:
+    """`listed` has the number of jobs of each owner."""
+    users, groups = _users(pool, request, listed, people), _groups(pool, request, listed)
+    domain = pool.parameters.get("UID_DOMAIN", "")
+    found = {}
+    for queue in pool.options.queues:
+        attributes = configured_ad(queue.job_attributes)
+        for_anyone, own_choices = chooser.for_anyone(queue.name), chooser.for_vos(queue.name)
+        for vo in (ANYONE, *(each.name for each in request.vos)):
+            key, user = QueueAndVo(queue.name, vo), users.get(vo, "")
+            choice = own_choices[vo] if vo in own_choices and own_choices[vo].setting else for_anyone
+            if key in usual_ads and not choice.setting:
+                choice, ad = usual_ads[key]
+                ad = ad and with_owner({**attributes, **ad}, user, domain)
+                found[key] = Candidate(choice, job_size(choice, pool.parameters), ad, f"{vo} in {queue.name}")
+                continue
+            size = job_size(choice, pool.parameters)
+            ad = {**written_ad(size.asks, groups.get(vo, "")), **attributes}
+            if pool.needs & PERSONAL:  # otherwise many VOs can share one ad
+                ad = dict(with_owner(ad, user, domain))
+            # A replay can have another configuration. It then finds no matches under this name.
+            found[key] = Candidate(choice, size, ad, checksum(as_text(ad)))
+    return found
+
+
+def _users(pool: CondorPool, request: Request, listed: Mapping[OwnerInGroup, int], people: People) -> dict[str, str]:
+    """By VO, the user who owns its reference job: the one with the most started jobs, or else any that we can find."""
+    users: dict[str, str] = {}
+    for each in sorted(listed, key=lambda each: (not each.has_started, -listed[each], each)):
+        users.setdefault(request.vo_of(each.owner), each.owner.user)
+    if pool.needs & PERSONAL and any(vo.name not in users for vo in request.vos):
+        named = (user for vo in request.vos for user in vo.users)
+        for user in sorted({*people.everyone(), *named}):
+            if group := people.primary_group(user):
+                users.setdefault(request.vo_of(Owner(user, group)), user)
+    users.pop(ANYONE, None)
+    return users
+
+
+def _groups(pool: CondorPool, request: Request, listed: Mapping[OwnerInGroup, int]) -> dict[str, str]:
+    """By VO, the accounting group that most of its jobs name, or else one that the configuration gives it."""
+    jobs: Counter[tuple[bool, str, str]] = Counter()
+    for (owner, group, has_started), number in listed.items():
+        if group:
+            jobs[has_started, request.vo_of(owner), group] += number
+    groups: dict[str, str] = {}
+    for _, vo, group in sorted(jobs, key=lambda each: (not each[0], -jobs[each], each)):
+        groups.setdefault(vo, group)
+    for account in pool.accounting.groups:
+        groups.setdefault(request.vo_of(Owner(account=account.name)), account.name)
+    groups.pop(ANYONE, None)
+    return groups
