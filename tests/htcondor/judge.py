@@ -9,27 +9,31 @@ their cycle first. With `--same-cycle` they compete with the new jobs, of which 
 import argparse
 import contextlib
 import random
+import shutil
 import tempfile
 from pathlib import Path
 
 from tests.htcondor.sites import Jobs, busy_site, idle_site, request_lines
 from tests.support.command import run
-from tests.support.htcondor import DOMAIN, USERS, Pool
+from tests.support.htcondor import DOMAIN, USERS, VOS, Pool
 from tests.support.judging import Verdict, score
 from tests.support.services import wait_for
 
-_MORE_THAN_FIT = 50
+_MORE_THAN_FIT = 100
 
 
 def judge(site, folder, same_cycle=False):
     """It leaves the configuration and a recording in `folder`."""
     with Pool(site.startds, site.schedds, site.settings) as pool:
-        _run_earlier_jobs(pool, site)
+        config = _config(pool, site, folder)
+        _run_earlier_jobs(pool, site, config)
         slots = site.queues.get(site.queue, {}).get("slots", "true")
         new_jobs = Jobs(site.vo, (*request_lines(site.reference_job), f"requirements = {slots}"), _MORE_THAN_FIT)
+        if site.usual:
+            new_jobs = site.usual[-1]._replace(count=_MORE_THAN_FIT)
         with pool.between_cycles() if site.keeps_backlog else contextlib.nullcontext():
             _change_since_last_cycle(pool, site)
-            view = _published(pool, site, Path(folder))
+            view = _published(site, config)
             cluster = _submit(pool, site, new_jobs) if same_cycle else None
         if cluster is None:
             if site.keeps_backlog:
@@ -42,11 +46,17 @@ def judge(site, folder, same_cycle=False):
         return Verdict(site.vo, published, pool.running(cluster), view["EstimatedResponseTime"])
 
 
-def _run_earlier_jobs(pool, site):
+def _run_earlier_jobs(pool, site, config):
     for vo, cpus in site.ceilings.items():
         pool("condor_userprio", "-setceiling", f"{USERS[vo]}@{DOMAIN}", cpus)
     if site.shut_out:
         pool.restart_negotiator(f'NEGOTIATOR_JOB_CONSTRAINT = Owner != "{USERS[site.shut_out]}"')
+    if site.usual:
+        clusters = [_submit(pool, site, jobs) for jobs in site.usual]
+        wait_for(lambda: sum(map(pool.running, clusters)) == sum(jobs.count for jobs in site.usual), "the usual jobs")
+        assert run("ldif", "-c", config).status == 0  # the state remembers them, since some or all will end
+        if site.is_remembered:
+            pool("condor_rm", *clusters)
     for jobs in site.earlier:
         _submit(pool, site, jobs)
     pool.wait_until_quiet()
@@ -76,16 +86,27 @@ def _submit(pool, site, jobs):
     return pool.submit(jobs.vo, *jobs.lines, *group, count=jobs.count, schedd=jobs.schedd)
 
 
-def _published(pool, site, folder):
-    config = pool.config(
+def _config(pool, site, folder):
+    """Without a usual job, the configuration says what the VO sends, and in which accounting group."""
+    own = {} if site.usual else {"job": site.reference_job}
+    if site.vo in site.groups and not site.usual:
+        own["accounts"] = [site.groups[site.vo]]
+    return pool.config(
         folder,
         ce={"host": f"ce1.{DOMAIN}"},
         batch={"htcondor": {"queues": site.queues} if site.queues else {}},
-        queues={"overrides": {"*": {"max_wall_minutes": 60, "job": site.reference_job}}},
+        queues={"overrides": {"*": {"max_wall_minutes": 60}}},
+        vos={**VOS, site.vo: {**VOS[site.vo], **own}},
     )
-    recorded = run("record", "-c", config, folder / "recording")
+
+
+def _published(site, config):
+    """From a recording, which must do without the state."""
+    recording = config.parent / "recording"
+    recorded = run("record", "-c", config, recording)
     assert recorded.status == 0, recorded.stderr
-    return run("ldif", "-c", config, "--replay", folder / "recording").entries.views(site.queue)[site.vo]
+    shutil.rmtree(config.parent / "state", ignore_errors=True)
+    return run("ldif", "-c", config, "--replay", recording).entries.views(site.queue)[site.vo]
 
 
 def main():

@@ -1,6 +1,7 @@
 """Drawn HTCondor pools, for the judge."""
 
 import random
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -27,6 +28,42 @@ _RULES = [
 _REFERENCE_JOBS = [{}, {}, {"cpus": 2}, {"memory_mb": 2000}, {"cpus": 3, "memory_mb": 700}, {"gpus": 1}]
 # A draining node lets its jobs finish. A real node has HasJobDeferral from its starter.
 _BUSY_SETTINGS = "MAXJOBRETIREMENTTIME = 86400\nHasJobDeferral = true\nSTARTD_ATTRS = HasJobDeferral\n"
+_USUAL_REQUIREMENTS = [
+    [],
+    ['+Flavour = "long"'],
+    ["requirements = TARGET.HasEL9"],
+    ['+Avoid = "wn1.example.org"', "requirements = Machine != Avoid", '+Flavour = "short"'],
+]
+_PICKY_STARTS = [
+    'TARGET.Flavour =?= "long"',
+    'Flavour =!= "short" && NumJobStarts == 0',
+    "PartitionableSlot =!= true || NumDynamicSlots < 3",
+    'regexp("^group_own", TARGET.AccountingGroup ?: "")',
+]
+_TRANSFORM_RULES = [
+    'SET Requirements ($(MY.Requirements)) && TARGET.Machine != "wn0.example.org"',
+    "SET RequestDisk 2000000",
+    'SET Flavour "long"',
+    "SET RequestMemory ($(MY.RequestMemory)) + 100",
+]
+_TRANSFORM = """
+JOB_TRANSFORM_NAMES = pilots
+JOB_TRANSFORM_pilots @=end
+REQUIREMENTS Owner == "{user}"
+{rules}
+@end
+SUBMIT_REQUIREMENT_NAMES = small
+SUBMIT_REQUIREMENT_small = (RequestGPUs ?: 0) < 5
+"""
+_GROUPS = """
+GROUP_NAMES = group_own, group_own.prod, group_other
+GROUP_QUOTA_group_own = {quota}
+GROUP_QUOTA_group_own.prod = 2
+GROUP_QUOTA_group_other = 2
+GROUP_ACCEPT_SURPLUS = true
+GROUP_ACCEPT_SURPLUS_group_own = {surplus}
+CLAIM_PARTITIONABLE_LEFTOVERS = {leftovers}
+"""
 _QUEUES = {"condor": {}, "el9": {"slots": "HasEL9 =?= true", "jobs": "WantEL9 =?= true"}}
 
 
@@ -56,6 +93,8 @@ class Site:
     fresh: list[Jobs] = field(default_factory=list)
     drained: str = ""
     by_defrag: bool = False
+    usual: list[Jobs] = field(default_factory=list)  # the judged VO's, which start first; new jobs are like the last
+    is_remembered: bool = False  # none of those runs any more
 
 
 def idle_site(seed):
@@ -65,7 +104,7 @@ def idle_site(seed):
     rules = "\n".join(chance.sample(_RULES, chance.randint(0, 2))).format(most_running=chance.randint(2, 5))
     job, vo = chance.choice(_REFERENCE_JOBS), chance.choice(["atlas", "cms"])
     earlier = Jobs("ops", (f"request_memory = {chance.choice([128, 1024, 2048])}",), chance.randint(1, 3))
-    return Site(startds, rules, job, vo, [earlier])
+    return _with_usual_job(Site(startds, rules, job, vo, [earlier]), seed)
 
 
 def _small_startd(chance):
@@ -109,7 +148,62 @@ def busy_site(seed):
     if chance.random() < 0.08:
         site.shut_out = site.vo
         site.earlier.append(Jobs(site.vo, request_lines(site.reference_job), 1))
+    return _with_usual_job(site, seed)
+
+
+def _with_usual_job(site, seed):
+    """Three sites in four get one, and a node on which all those jobs can run."""
+    chance = random.Random(f"usual {seed}")
+    if site.shut_out or chance.random() < 0.25:
+        return site
+    cpus, memory, count = chance.choice([1, 1, 2, 4]), chance.choice([900, 2000, 3000]), chance.randint(10, 12)
+    gpus = int(chance.random() < 0.15)
+    lines, rules = [f"request_cpus = {cpus}", *["request_gpus = 1"] * gpus], []
+    if site.queue == "el9":
+        lines += ["+WantEL9 = true", "requirements = HasEL9"]
+    elif not site.queues:
+        lines += chance.choice(_USUAL_REQUIREMENTS)
+    running_cpus = count * (max(cpus, 2) if "quantize(RequestCpus" in site.settings else cpus)
+    spare = chance.choice([0, 3, 8, 12])
+    site.startds["big"] = partitionable(running_cpus + spare, count * 6144, gpus * (count + chance.randint(0, 4)))
+    site.startds["big"] += "HasEL9 = true\nSTARTD_ATTRS = $(STARTD_ATTRS) HasEL9\n"
+    if chance.random() < 0.4:
+        site.startds["picky"] = partitionable(8, 16384) + f"START = {chance.choice(_PICKY_STARTS)}"
+
+    if chance.random() < 0.3:
+        each = chance.choice([1, 1, 2])
+        site.settings += f"\nLICENCE_LIMIT = {count * each + chance.randint(0, 7)}\n"
+        if chance.random() < 0.5:
+            lines.append(f"concurrency_limits = licence:{each}")
+        else:
+            rules.append(f'SET ConcurrencyLimits "licence:{each}"')
+        others = Jobs("ops", ("concurrency_limits = licence",), chance.randint(1, 2))
+        (site.fresh if site.keeps_backlog and chance.random() < 0.5 else site.earlier).append(others)
+    if not site.groups and chance.random() < 0.35:
+        site.settings += _groups(chance, running_cpus)
+        site.groups = {"ops": "group_other"}
+        rules.append('EVALSET AccountingGroup strcat("group_own.prod.", Owner)')
+    elif site.vo in site.groups:
+        site.settings += f"GROUP_QUOTA_{site.groups[site.vo]} = {running_cpus + chance.randint(0, 8)}\n"
+    rules += chance.sample(_TRANSFORM_RULES, chance.randint(1, 2))
+    site.settings += _TRANSFORM.format(user=USERS[site.vo], rules="\n".join(rules))
+    site.settings = re.sub(r"(?<=MAX_JOBS_RUNNING = )\d+", lambda most: str(int(most[0]) + count), site.settings)
+    if site.vo in site.ceilings:
+        site.ceilings[site.vo] += running_cpus
+
+    sizes = [(memory + 1000, 1), (memory // 2, 3), (memory, count - 4)]  # nine in ten do not exceed the last
+    request = chance.choice(["{}", "ifThenElse(MemoryUsage =!= undefined, MemoryUsage, {})"])
+    site.usual = [Jobs(site.vo, (*lines, f"request_memory = {request.format(mb)}"), jobs) for mb, jobs in sizes]
+    site.earlier = [jobs._replace(count=min(jobs.count, 2)) if jobs.vo == site.vo else jobs for jobs in site.earlier]
+    site.is_remembered = chance.random() < 0.2
     return site
+
+
+def _groups(chance, running_cpus):
+    """The judged VO is in group_own.prod. Quotas that add up to more than the pool would be scaled down."""
+    accepts_surplus = chance.random() < 0.6
+    quota = running_cpus // 2 if accepts_surplus else running_cpus + chance.randint(0, 6)
+    return _GROUPS.format(quota=quota, surplus=accepts_surplus, leftovers=chance.random() < 0.5)
 
 
 def request_lines(job):

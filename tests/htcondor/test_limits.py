@@ -3,6 +3,7 @@
 import pytest
 
 from glue_provider.model import Owner
+from tests.htcondor.live import free_slots
 from tests.htcondor.recorded import ACCOUNTS, FACTORIES, JOBS, change_slots, configure, publish, read_pool
 
 CHOOSES_GROUPS = 'JOB_TRANSFORM_NAMES = a\nJOB_TRANSFORM_a = [ set_AcctGroup = userMap("groups", Owner) ]'
@@ -21,8 +22,12 @@ def quota(group, limit, used=0, surplus="no"):
     return f"{group}\ttrue\t{limit}\t{surplus}\tundefined\t{used}\n"
 
 
+def answering(pool, accounts, jobs):
+    return pool.answer(ACCOUNTS, accounts).answer(JOBS, jobs).answer(FACTORIES, "")
+
+
 def snapshot(pool, accounts="", jobs=""):
-    return read_pool(pool.answer(ACCOUNTS, accounts).answer(JOBS, jobs).answer(FACTORIES, ""))
+    return read_pool(answering(pool, accounts, jobs))
 
 
 def queue_caps(found, setting):
@@ -43,22 +48,34 @@ def test_a_ceiling_is_used_by_the_started_cpus_of_its_user(pool, by_negotiator, 
     assert [cap.used_by for cap in member.caps] == [{"cms001": used}]
 
 
-def test_a_quota_is_used_by_its_subgroups_and_binds_their_unix_groups(pool):
-    accounts = quota("group_a", 9, used=2) + quota("group_a.prod", 1, surplus="byquota")
-    jobs = job("cms001", cpus=3, group="group_a.prod.cms001") + job("ops001", WAITING, group="group_a.ops001")
-    [cap] = queue_caps(snapshot(pool, accounts, jobs + job("lhcb001")), "GROUP_QUOTA")
-    assert (cap.limit, cap.used, cap.owners.groups) == (9, 5, {"a", "a.prod", "cms", "ops"})
+def test_a_quota_is_used_by_its_subgroups_and_binds_the_vos_whose_jobs_name_it(pool):
+    accounts = quota("group_a", 6, used=2) + quota("group_a.prod", 1, surplus="byquota") + quota("group_lhcb", 1)
+    jobs = job("cms001", cpus=3, group="group_a.prod.cms001") + job("ops001", HELD, group="group_a.ops001")
+    assert free_slots(publish(answering(pool, accounts, jobs))) == {"atlas": 4, "cms": 1, "lhcb": 4, "ops": 1}
 
 
 def test_only_a_job_in_a_group_settles_which_group_a_transform_chooses(pool):
     jobs = job("cms001", group="group_a.cms001") + job("ops001")
-    found = snapshot(configure(pool, CHOOSES_GROUPS), quota("group_a", 9) + ceiling("lhcb001", 3), jobs)
+    result = publish(answering(configure(pool, CHOOSES_GROUPS), quota("group_a", 9), jobs))
+    assert free_slots(result) == {"atlas": None, "cms": 4, "lhcb": None, "ops": None}
+    assert "'JOB_TRANSFORM_A'" in result.stderr
 
-    def doubts(user):
-        return [doubt.setting for terms in found.member(Owner(user)).terms for doubt in terms.doubts]
 
-    assert doubts("cms001") == []
-    assert doubts("ops001") == doubts("lhcb001") == doubts("stranger") == ["JOB_TRANSFORM_A"]
+@pytest.mark.parametrize(
+    ("own_quota", "other", "waiting", "free"),
+    [
+        (0, quota("group_b", 1, surplus="byquota"), 0, 4),
+        (0, quota("group_b", 1, surplus="byquota"), 1, 0),
+        (13, quota("group_b", 1, surplus="byquota"), 1, 3),
+        (0, quota("group_b", 1), 1, 4),
+    ],
+    ids=["unclaimed", "claimed", "its own quota stays", "a hard quota bounds the claim"],
+)
+def test_surplus_that_another_groups_waiting_jobs_claim_is_not_free(pool, own_quota, other, waiting, free):
+    accounts = quota("group_a", own_quota, used=10, surplus="byquota") + other
+    jobs = job("cms001", group="group_a.cms001") + job("ops001", WAITING, 64, "group_b.ops001") * waiting
+    view = cms_view(pool, accounts, jobs)
+    assert (view["FreeJobSlots"], view["MaxSlotsPerJob"]) == (free, 8)
 
 
 @pytest.mark.parametrize(("listed", "used"), [(0, [4, 2]), (9, [7, 5]), (1000, [22, 22])])
@@ -94,8 +111,7 @@ def test_jobs_that_a_schedds_ad_does_not_show_yet_count_towards_its_limit(pool):
 
 def cms_view(pool, accounts="", jobs="", **sections):
     """The VO has the users cms001 and cms002, and the nodes have room for 4 jobs."""
-    pool.answer(ACCOUNTS, accounts).answer(JOBS, jobs).answer(FACTORIES, "")
-    return publish(pool, **sections).entries.views("condor")["cms"]
+    return publish(answering(pool, accounts, jobs), **sections).entries.views("condor")["cms"]
 
 
 def test_max_jobs_submitted_bounds_free_slots_only(pool):
@@ -115,9 +131,3 @@ def test_a_user_whose_ceiling_is_zero_adds_no_free_slots(pool):
 def test_a_quota_binds_a_vo_that_is_configured_by_its_accounting_group(pool):
     vos = {"cms": {"groups": ["pool"], "accounts": ["group_a"]}}
     assert cms_view(pool, quota("group_a", 3, used=1), vos=vos)["FreeJobSlots"] == 3 - 1
-
-
-def test_a_quota_does_not_bind_everyone_whose_unix_group_is_unknown(pool):
-    found = snapshot(pool, quota("group_a", 9), job("stranger1", group="group_a.stranger1"))
-    [cap] = queue_caps(found, "GROUP_QUOTA")
-    assert (cap.binds(Owner("stranger1")), cap.binds(Owner("stranger2"))) == (True, False)

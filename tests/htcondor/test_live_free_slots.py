@@ -32,22 +32,20 @@ def test_start_is_evaluated_for_each_vo(tmp_path):
         assert pool.count_starts("cms", count=4, at_least=3) == 3
 
 
-def test_a_start_that_we_cannot_evaluate_gives_no_slots(tmp_path):
+def test_start_on_the_jobs_own_attributes_and_on_what_the_slot_has_left(tmp_path):
     startds = {
-        "plain": partitionable(1, 1024),
         "custom": partitionable(2, 1024) + 'START = TARGET.Flavour =?= "short"',
         "indirect": partitionable(4, 1024) + 'STARTD_ATTRS = Ok\nOk = TARGET.Owner =!= "games"\nSTART = Ok',
-        "changing": partitionable(8, 1024) + "START = NumDynamicSlots < 1",
+        "changing": partitionable(8, 1024) + "START = PartitionableSlot =!= true || NumDynamicSlots < 3",
     }
     with Pool(startds) as pool:
         result = publish(pool, tmp_path)
-        assert free_slots(result)["atlas"] == 1
+        assert free_slots(result) == {"atlas": 3, "cms": 4 + 3, "lhcb": 4 + 3, "ops": 4 + 3}
         assert "depends on the job's Flavour" in result.stderr
-        assert "through another attribute of the slot" in result.stderr
-        assert "what the slot has left" in result.stderr
-        for flavour, slots in (("short", 3), ("long", 1), ("undefined", 1)):
+        for flavour, slots in (("short", 2 + 3), ("long", 3), ("undefined", 3)):
             told = publish(pool, tmp_path, htcondor={"job_attributes": {"flavour": flavour}})
             assert (free_slots(told)["atlas"], "Flavour" in told.stderr) == (slots, False)
+        assert pool.count_starts("atlas", '+Flavour = "short"', count=8, at_least=5) == 5
 
 
 def test_the_last_of_a_node_goes_to_a_job_that_fits_only_without_rounding(tmp_path):

@@ -11,7 +11,7 @@ from tests.support import htcondor_package
 from tests.support.services import missing
 
 
-def match(jobs, slots, seconds=60):
+def match(jobs, slots, seconds=60, vos=None):
     """Both are lists of ads without their brackets. Gives the matches of each job, and how often HTCondor was run."""
     if not htcondor_package.can_unpack():
         missing("apt to fetch HTCondor")
@@ -20,7 +20,7 @@ def match(jobs, slots, seconds=60):
 
     def work(run):
         job_ads, slot_ads = ({n: read_ad(f"[ {ad} ]") for n, ad in enumerate(ads)} for ads in (jobs, slots))
-        found.update(Matcher(run).match(job_ads, slot_ads))
+        found.update(Matcher(run, vos and vos.__getitem__).match(job_ads, slot_ads))
         return []
 
     with LiveRunner({"PATH": str(htcondor_package.BIN), "CONDOR_CONFIG": "/dev/null"}, Deadline(seconds)) as runner:
@@ -98,6 +98,13 @@ def test_the_work_is_bounded_and_small_jobs_come_first(monkeypatch):
     monkeypatch.setattr(matcher, "_MOST_CHARACTERS", 1000)
     slots = [f'Requirements = true; Name = "{number}"' for number in range(100)]
     assert slots_of(['Requirements = Name == "1"', "Requirements = false"], slots) == [None, []]
+
+
+def test_the_many_small_ads_of_one_vo_leave_another_vo_its_bound(monkeypatch):
+    monkeypatch.setattr(matcher, "_MOST_CHARACTERS_OF_A_VO", 200)
+    jobs = [*(f"Requirements = {number} > 0" for number in range(1, 50)), "Requirements = TARGET.Cpus > 0 && true"]
+    found = slots_of(jobs, ["Requirements = true; Cpus = 1"], vos=["atlas"] * 49 + ["cms"])
+    assert (None in found, found[-1]) == (True, [0])
 
 
 def test_an_ad_is_cut_only_between_its_own_attributes():

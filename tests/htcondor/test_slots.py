@@ -121,12 +121,12 @@ def test_an_odd_slot_costs_only_itself(pool):
     assert "cannot read 1 line of `condor_status" in result.stderr
 
 
-def test_start_that_names_a_user_and_limits_of_groups_and_users(cluster):
+def test_an_old_recording_promises_nothing_where_start_names_a_user(cluster):
     """After the recording, 8 jobs of cms001 started, then 4 of ops001, then 2 of atlas001 in its group."""
     pool = cluster("htcondor-policy")
     vos = {"atlas": {}, "cms": {}, "ops": {}, "lhcb": {"users": ["lhcb001"]}}
     views = publish(pool, vos=vos).entries.views("condor")
-    assert {vo: view["FreeJobSlots"] for vo, view in views.items()} == {"atlas": 2, "cms": 8, "lhcb": 0, "ops": 4}
+    assert {vo: view["FreeJobSlots"] for vo, view in views.items()} == {"atlas": 2, "cms": 4, "lhcb": None, "ops": 4}
     assert (views["ops"]["EstimatedResponseTime"], views["lhcb"]["EstimatedResponseTime"] > 0) == (0, True)
 
 
@@ -141,10 +141,8 @@ def test_quotas_on_another_weight_are_in_doubt(cluster):
     assert (result.entries.ces["condor"]["FreeJobSlots"], "'SLOT_WEIGHT'" in result.stderr) == (None, True)
 
 
-def test_another_job_than_the_recorded_one_is_unknown_where_start_decides(cluster):
-    result = publish(cluster("htcondor-policy"), job={"cpus": 2})
-    assert result.entries.views("condor")["cms"]["FreeJobSlots"] == 2
-    assert "free slots are unknown where START depends on the job" in result.stderr
+def test_an_old_recording_promises_nothing_where_start_depends_on_what_is_left(pool):
+    assert ce(change_slots(pool, "wn1", **{"START text": "NumDynamicSlots < 3"}))["FreeJobSlots"] == 4 - 2
 
 
 @pytest.mark.parametrize("submitter", ["ops001", "group_atlas.ops001", "GROUP_ATLAS.ops001"])

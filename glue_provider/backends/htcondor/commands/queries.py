@@ -1,6 +1,6 @@
 """Each command that we run. All but condor_config_val print one row for each ad, with the columns that we name."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from glue_provider.backends.htcondor.commands.expressions import ad_with, is_true, safe_text, unevaluated
@@ -105,12 +105,11 @@ def in_queue(queue: str) -> str:
     return f"queue {queue}"
 
 
-def queue_of(job: Mapping[str, str], options: CondorOptions) -> str:
-    """From the cells of a job's row."""
-    for queue in options.queues:
-        if queue.jobs and job[in_queue(queue.name)] == "true":
-            return queue.name
-    return options.queue_for_other_jobs
+def queue_finder(options: CondorOptions) -> Callable[[Mapping[str, str]], str]:
+    """It gives a job's queue from the cells of its row."""
+    queues = {in_queue(queue.name): queue.name for queue in options.queues if queue.jobs}
+    for_other_jobs = options.queue_for_other_jobs
+    return lambda job: next((queue for column, queue in queues.items() if job[column] == "true"), for_other_jobs)
 
 
 IDLE_JOB_COLUMNS = {

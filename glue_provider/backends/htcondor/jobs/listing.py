@@ -41,10 +41,7 @@ _CLOCK_MARGIN_SECONDS = 300
 _NO_JOBS = "All queues are empty"
 
 
-class OwnerInGroup(NamedTuple):
-    owner: Owner
-    group: str  # the accounting group, if the negotiator knows it
-    has_started: bool
+OwnerInGroup = tuple[Owner, str, bool]  # with the accounting group if the negotiator knows it, and whether jobs started
 
 
 class CondorJobs(NamedTuple):
@@ -74,6 +71,7 @@ class CondorJobReader:
         self._obstacles = CondorObstacles(pool.slots, set(pool.accounting.at_limit()))
         self._most_cpus = max(slot.size[CPUS] for slot in pool.slots)
         self._most_gpus = max(slot.size[GPUS] for slot in pool.slots)
+        self._queue_of = queries.queue_finder(pool.options)
         self._tallies = Tallies(runner.now)
         self._idle = IdleJobs()
         self._submitted_by_user: Counter[str] = Counter()
@@ -156,7 +154,7 @@ class CondorJobReader:
 
     def _job(self, row: Cells) -> CondorJob:
         return CondorJob(
-            queue=queries.queue_of(row, self._options),
+            queue=self._queue_of(row),
             user=row["user"],
             group=self._accounting.group_of(text(row["submitter"])),
             is_own_submitter=not text(row["submitter"]),
@@ -179,7 +177,7 @@ class CondorJobReader:
         cpus = min(job.cpus, self._most_cpus if has_started else _LARGEST_REQUEST)
         gpus = min(job.gpus, self._most_gpus if has_started else _LARGEST_REQUEST)
         tally.add(jobs, cpus, gpus)
-        self.listed[OwnerInGroup(tally.kind.owner, job.group, has_started)] += jobs
+        self.listed[tally.kind.owner, job.group, has_started] += jobs
         if has_started:
             self._started_cpus_by_group[job.group] += jobs * cpus
 

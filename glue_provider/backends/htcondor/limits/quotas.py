@@ -29,10 +29,10 @@ class GroupQuotas:
         self._children: dict[str, list[CondorAccount]] = defaultdict(list)
         for name, parent in self._parents.items():
             self._children[parent].append(self._groups[name])
-        self._size = sum(slot.size[CPUS] for slot in slots if slot.state not in (NodeState.DOWN, NodeState.ASLEEP))
+        alive = [slot for slot in slots if slot.state not in (NodeState.DOWN, NodeState.ASLEEP)]
+        self._size = sum(slot.size[CPUS] for slot in alive)
         self._idle_cpus = sum(slot.idle_cpus for slot in slots)
-        # The negotiator learns of some jobs only in its next cycle, so the listing can show more.
-        self._used = Counter(jobs.started_cpus_by_group) | Counter({each.name: each.used for each in accounting.groups})
+        self._used = _use_by_group(accounting, jobs.started_cpus_by_group, alive)
         self._waiting: Counter[str] = Counter()
         for idle in jobs.idle:
             self._waiting[idle.job.group] += idle.slots_wanted * idle.job.cpus
@@ -85,3 +85,17 @@ class GroupQuotas:
 
     def _wanted_below(self, name: str) -> int:
         return self._used[name] + self._waiting[name] + sum(self._claim(each.name) for each in self._children[name])
+
+
+def _use_by_group(
+    accounting: CondorAccounting, listed: Mapping[str, int], slots: Sequence[CondorSlot]
+) -> dict[str, int]:
+    """The negotiator's figure is a cycle old. It counts only as far as the slots have jobs that the listing lacks."""
+    busy = sum(slot.size[CPUS] - slot.left[CPUS] for slot in slots)
+    unlisted = max(busy - sum(listed.values()), 0)
+    used = {}
+    for group in accounting.groups:
+        own = listed.get(group.name, 0)
+        used[group.name] = max(own, min(group.used, own + unlisted))
+    # Users can make a job look as if it ran, so the slots say what the jobs without a group use.
+    return {**used, _ROOT: max(busy - sum(used.values()), 0)}

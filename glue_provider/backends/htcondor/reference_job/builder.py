@@ -60,22 +60,25 @@ class _JobMaker:
         self._pool = pool
         self._limits = limits
         self._overrides = overrides
-        rooms = SlotRooms(pool.parameters)
-        self._places = cache(lambda queue, job: rooms.places(pool.slots_by_queue[queue], job))  # VOs can share them
+        self._rooms = SlotRooms(pool.parameters)
+        self._places = cache(self._find_places)  # VOs can share them
+        self._surplus_cap = cache(limits.quotas.surplus_cap)
         curbed = [schedd.name for schedd in pool.daemons.gateway_schedds if schedd.is_curbed]
         self._blocker = f"CURB_MATCHMAKING is true on the schedd {curbed[0]}" if curbed else ""
 
     def job(self, queue: str, candidate: Candidate, matches: Optional[AdMatches]) -> ReferenceJob:
         choice, size, ad, _ = candidate
-        asks = JobAsks(size.asks[CPUS], size.asks[MEMORY], size.asks[GPUS], size.asks[DISK], "")
-        unknown = self._pool.needs.difference(ad)
-        places = self._places(queue, JobOnSlots(asks, matches and matches.slots, unknown, not is_written(ad)))
-        is_refused = matches is not None and not matches.may_match_later and matches_nowhere(places)
         group = self._pool.accounting.group_of(submitter_in(ad))
+        asks = JobAsks(size.asks[CPUS], size.asks[MEMORY], size.asks[GPUS], size.asks[DISK], "")
+        if matches and matches.slots:  # this has the disk of a real job too
+            asks = matches.slots[0][0].asks
+        on_slots = JobOnSlots(asks, matches and matches.slots, self._pool.needs.difference(ad), not is_written(ad))
+        places = self._places(queue, on_slots, self._surplus_cap(group))
+        is_refused = matches is not None and not matches.may_match_later and matches_nowhere(places)
         limits = (matches and matches.limits) or ()
         wants = [f"accounting group {group}"] if group else []
         return ReferenceJob(
-            _under(self._limits.quotas.surplus_cap(group), places),
+            places,
             wall_time=_wall_time(choice, self._overrides.override(queue)),
             origin=size.origin,
             refusal="it matches no slot, because of START or its own Requirements" if is_refused else "",
@@ -89,6 +92,11 @@ class _JobMaker:
             doubts=(*size.doubts, *self._doubts(candidate, matches, group)),
         )
 
+    def _find_places(self, queue: str, job: JobOnSlots, surplus: Optional[Cap]) -> list[Place]:
+        """The surplus changes from minute to minute. As a cap of the job, it would become a published limit."""
+        places = self._rooms.places(self._pool.slots_by_queue[queue], job)
+        return [place._replace(pools=(surplus,)) for place in places] if surplus else places
+
     def _doubts(self, candidate: Candidate, matches: Optional[AdMatches], group: str) -> Iterator[Doubt]:
         ad = candidate.ad
         if matches is None and (not ad or not is_written(ad) or "concurrencylimits" in ad):
@@ -97,11 +105,6 @@ class _JobMaker:
             yield _LIMITS_UNKNOWN
         if not group:
             yield from doubts.group_doubts(self._pool.parameters, self._pool.accounting)
-
-
-def _under(surplus: Optional[Cap], places: list[Place]) -> list[Place]:
-    """The surplus changes from minute to minute. As a cap of the job, it would become a published limit."""
-    return [place._replace(pools=(surplus,)) for place in places] if surplus else places
 
 
 def _wall_time(choice: JobChoice, override: QueueOverride) -> Limit:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.htcondor.commands.ads import ClassAd, as_text
@@ -64,8 +64,8 @@ def candidates(
 def _users(pool: CondorPool, request: Request, listed: Mapping[OwnerInGroup, int], people: People) -> dict[str, str]:
     """By VO, the user who owns its reference job: the one with the most started jobs, or else any that we can find."""
     users: dict[str, str] = {}
-    for each in sorted(listed, key=lambda each: (not each.has_started, -listed[each], each)):
-        users.setdefault(request.vo_of(each.owner), each.owner.user)
+    for (owner, _, _), _ in sorted(listed.items(), key=_started_and_most_first):
+        users.setdefault(request.vo_of(owner), owner.user)
     if pool.needs & PERSONAL and any(vo.name not in users for vo in request.vos):
         named = (user for vo in request.vos for user in vo.users)
         for user in sorted({*people.everyone(), *named}):
@@ -77,14 +77,19 @@ def _users(pool: CondorPool, request: Request, listed: Mapping[OwnerInGroup, int
 
 def _groups(pool: CondorPool, request: Request, listed: Mapping[OwnerInGroup, int]) -> dict[str, str]:
     """By VO, the accounting group that most of its jobs name, or else one that the configuration gives it."""
-    jobs: Counter[tuple[bool, str, str]] = Counter()
+    jobs: Counter[tuple[str, str, bool]] = Counter()
     for (owner, group, has_started), number in listed.items():
         if group:
-            jobs[has_started, request.vo_of(owner), group] += number
+            jobs[request.vo_of(owner), group, has_started] += number
     groups: dict[str, str] = {}
-    for _, vo, group in sorted(jobs, key=lambda each: (not each[0], -jobs[each], each)):
+    for (vo, group, _), _ in sorted(jobs.items(), key=_started_and_most_first):
         groups.setdefault(vo, group)
     for account in pool.accounting.groups:
         groups.setdefault(request.vo_of(Owner(account=account.name)), account.name)
     groups.pop(ANYONE, None)
     return groups
+
+
+def _started_and_most_first(counted: tuple[tuple[Any, str, bool], int]) -> tuple[Any, ...]:
+    (whose, group, has_started), jobs = counted
+    return not has_started, -jobs, whose, group

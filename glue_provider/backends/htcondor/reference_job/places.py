@@ -114,5 +114,6 @@ def _unknown_on(slot: CondorSlot, job: JobOnSlots) -> list[str]:
 
 def matches_nowhere(places: list[Place]) -> bool:
     """Whether it matches none of the slots that are large enough."""
-    large_enough = [place for place in places if times_that_fit(place.size, place.takes)]
-    return bool(large_enough) and all(place.obstacle == _NO_MATCH for place in large_enough)
+    others = (place for place in places if place.obstacle != _NO_MATCH)
+    is_open = any(times_that_fit(place.size, place.takes) for place in others)
+    return not is_open and any(place.obstacle == _NO_MATCH for place in places)

@@ -116,17 +116,14 @@ class UsualJobLearner:
         self, samples: Sequence[RunningSample], run: RunPrivately
     ) -> Iterator[tuple[RunningSample, ClassAd]]:
         """A job that has just ended has none."""
-        pool = self._pool
+        pool, queue_of = self._pool, queries.queue_finder(self._pool.options)
         wanted = {(sample.owner.user, sample.id, sample.queue): sample for sample in samples}
         for start in range(0, len(samples), _IDS_AT_ONCE):
             ids = (sample.id for sample in samples[start : start + _IDS_AT_ONCE])
             query = queries.running_job_ads(ids, (*READ_ATTRIBUTES, *pool.needs), pool.options)
             for line in run(*query.argv).lines():
                 row = dict(zip(query.columns, line.split("\t")))
-                sample = (
-                    wanted.get((row["user"], row["id"], queries.queue_of(row, pool.options))) if "ad" in row else None
-                )
-                if not sample:
+                if "ad" not in row or not (sample := wanted.get((row["user"], row["id"], queue_of(row)))):
                     continue
                 ad = {} if row["is parallel"] == "true" else job_ad_in(row["ad"])
                 yield sample, as_submitted(ad, pool.needs, pool.accounting.group_of(row["submitter"]))
