@@ -14,6 +14,7 @@ from glue_provider.runner import RunPrivately
 _LONGEST_AD = 30_000  # characters
 _MOST_NAME_CHARACTERS = 40_000  # they become one argument of a command
 _SIZE_PREFIX = "totalslot"
+_WITHOUT_JOBS = {"numdynamicslots": "0", "memoryusage": "undefined"}
 
 
 def read_job_ads(
@@ -70,7 +71,8 @@ def read_slot_ads(slots: Sequence[CondorSlot], names: frozenset[str], run: RunPr
 def emptied(slot: CondorSlot, ad: ClassAd) -> ClassAd:
     """As it would be with no job. A resource such as Cpus, or one of the site's own, has its size in TotalSlotCpus."""
     sizes = {name: ad[_SIZE_PREFIX + name] for name in ad if _SIZE_PREFIX + name in ad}
-    return with_left(slot.rough_size, {**ad, **sizes, **({"numdynamicslots": "0"} if "numdynamicslots" in ad else {})})
+    of_its_jobs = {name: value for name, value in _WITHOUT_JOBS.items() if name in ad}
+    return with_left(slot.rough_size, {**ad, **sizes, **of_its_jobs})
 
 
 def with_left(left: Amounts, ad: ClassAd) -> ClassAd:

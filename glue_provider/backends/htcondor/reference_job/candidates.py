@@ -9,7 +9,13 @@ from glue_provider.backends.htcondor.commands.ads import ClassAd, as_text
 from glue_provider.backends.htcondor.jobs.listing import OwnerInGroup
 from glue_provider.backends.htcondor.jobs.running import QueueAndVo
 from glue_provider.backends.htcondor.pool import CondorPool
-from glue_provider.backends.htcondor.reference_job.ads import PERSONAL, configured_ad, with_owner, written_ad
+from glue_provider.backends.htcondor.reference_job.ads import (
+    PERSONAL,
+    configured_ad,
+    submitter_in,
+    with_owner,
+    written_ad,
+)
 from glue_provider.backends.htcondor.reference_job.size import CondorJobSize, job_size
 from glue_provider.backends.htcondor.reference_job.usual import UsualAd
 from glue_provider.backends.shared.job_choice import JobChooser
@@ -43,17 +49,18 @@ def candidates(
     found = {}
     for queue in pool.options.queues:
         attributes = configured_ad(queue.job_attributes)
+        for_slots = {name: value for name, value in attributes.items() if name in pool.needs}
         for_anyone, own_choices = chooser.for_anyone(queue.name), chooser.for_vos(queue.name)
         for vo in (ANYONE, *(each.name for each in request.vos)):
             key, user = QueueAndVo(queue.name, vo), users.get(vo, "")
             choice = own_choices[vo] if vo in own_choices and own_choices[vo].setting else for_anyone
             if key in usual_ads and not choice.setting:
                 choice, ad = usual_ads[key]
-                ad = ad and with_owner({**attributes, **ad}, user, domain)
+                ad = ad and with_owner({**for_slots, **ad}, user, domain)
                 found[key] = Candidate(choice, job_size(choice, pool.parameters), ad, f"{vo} in {queue.name}")
                 continue
             size = job_size(choice, pool.parameters)
-            ad = {**written_ad(size.asks, groups.get(vo, "")), **attributes}
+            ad = {**written_ad(size.asks, submitter_in(attributes) or groups.get(vo, "")), **attributes}
             if pool.needs & PERSONAL:  # otherwise many VOs can share one ad
                 ad = dict(with_owner(ad, user, domain))
             # A replay can have another configuration. It then finds no matches under this name.

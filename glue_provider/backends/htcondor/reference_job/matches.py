@@ -71,7 +71,7 @@ def _read(output: Output, slots: int, notices: list[Notice]) -> dict[str, AdMatc
     if failed:
         whose = ", ".join(vo or "other users" for vo in sorted(failed))
         problem = f"HTCondor could not match the reference job of {whose}, so some free slots are unknown"
-        notices.append(Notice("jobs-not-matched", problem))
+        notices.append(Notice("jobs-not-matched", problem, "if this goes on for a usual job, set vos.NAME.job"))
     return found
 
 

@@ -102,14 +102,14 @@ class UsualJobLearner:
     def _sampled_jobs(
         self, samples: Mapping[QueueAndVo, Sequence[RunningSample]], run: RunPrivately
     ) -> dict[QueueAndVo, list[_SampledJob]]:
-        """Without the VOs whose requests HTCondor could not evaluate."""
+        """Without the VOs whose ads HTCondor did not give, or could not evaluate."""
         ads = dict(self._submitted_ads([sample for own in samples.values() for sample in own], run))
         requests = {sample: {**ad, "requirements": "true"} for sample, ad in ads.items()}
         matches = Matcher[RunningSample](run, vo_of=lambda sample: sample.vo).match(requests, _BLANK_SLOT)
         return {
             key: [_SampledJob(each, ads[each], asks) for each in own for asks in matches.get(each, ())]
             for key, own in samples.items()
-            if all(each in matches for each in own if each in ads)
+            if 2 * sum(each in matches for each in own) > len(own)  # a few can have ended since the listing
         }
 
     def _submitted_ads(
