@@ -7,6 +7,7 @@ from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.reader import read
 from glue_provider.backends.htcondor.settings.options import CondorOptions
 from glue_provider.backends.old_recordings import open_recording
+from tests.support.command import run
 
 _SLOT_QUERY = queries.slots(CondorOptions.from_mapping({}))
 
@@ -21,6 +22,10 @@ ACCOUNTS = "condor_userprio"
 def publish(pool, job=None, harmless=(), **sections):
     override = {"max_wall_minutes": 60, "job": job or {}, "harmless_settings": list(harmless)}
     return pool.run("ldif", queues={"overrides": {"condor": override}}, **sections)
+
+
+def publish_case(pool, *command):
+    return run(*command or ["ldif"], "--replay", pool.recording, "-c", pool.recording / "config.yaml")
 
 
 def read_pool(pool):

@@ -11,7 +11,7 @@ from tests.support.services import wait_for
 EXACT_QUOTAS = "CLAIM_PARTITIONABLE_LEFTOVERS = false\n"
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [2, 3])  # the second has a usual job
 def test_drawn_idle_pools(tmp_path, seed):
     site = idle_site(seed)
     assert judge(site, tmp_path).exact, site

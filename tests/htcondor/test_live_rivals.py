@@ -9,7 +9,7 @@ from tests.support.command import run
 from tests.support.htcondor import Pool, partitionable
 
 
-@pytest.mark.parametrize("seed", [36, 47])
+@pytest.mark.parametrize("seed", [2, 36])  # the second has a usual job
 def test_drawn_busy_pools(tmp_path, seed):
     site = busy_site(seed)
     verdict = judge(site, tmp_path)

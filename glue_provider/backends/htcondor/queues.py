@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from glue_provider.backends.htcondor.jobs.running import QueueAndVo
 from glue_provider.backends.htcondor.nodes import CondorSlot, by_host, capacity
-from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.htcondor.reference_job.ads import PERSONAL
-from glue_provider.backends.htcondor.reference_job.builder import ReferenceJobs
-from glue_provider.backends.htcondor.reference_job.candidates import ANYONE, Candidate
+from glue_provider.backends.htcondor.reference_job.builder import MatchedJobs
+from glue_provider.backends.htcondor.reference_job.candidates import ANYONE, AdToMatch
 from glue_provider.backends.htcondor.reference_job.size import ATTRIBUTES
 from glue_provider.backends.htcondor.settings.parameters import CondorParameters, rules_in_use
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.common.notices import Notice
 from glue_provider.config.settings import Queues
 from glue_provider.model import CPUS, MEMORY, UNKNOWN, Cap, Doubt, Limits, Queue, Sourced
@@ -18,7 +18,7 @@ _NO_TIME_LIMIT = Sourced(UNKNOWN, "HTCondor has no setting for it, and the confi
 
 
 def make_queue(
-    name: str, pool: CondorPool, reference: ReferenceJobs, caps: tuple[Cap, ...], doubts: tuple[Doubt, ...]
+    name: str, pool: CondorPool, reference: MatchedJobs, caps: tuple[Cap, ...], doubts: tuple[Doubt, ...]
 ) -> Queue:
     slots, daemons = list(pool.slots_by_queue[name].values()), pool.daemons
     jobs = {vo: job for (queue, vo), job in reference.jobs.items() if queue == name}
@@ -53,7 +53,7 @@ def _size_limits(all_slots: Sequence[CondorSlot]) -> Iterator[tuple[str, Sourced
 
 
 def configuration_notices(
-    pool: CondorPool, overrides: Queues, candidates: Mapping[QueueAndVo, Candidate]
+    pool: CondorPool, overrides: Queues, candidates: Mapping[QueueAndVo, AdToMatch]
 ) -> Iterator[Notice]:
     without_limit = [queue for queue in pool.slots_by_queue if "wall_time" not in overrides.override(queue).limits]
     if without_limit:

@@ -10,7 +10,6 @@ from glue_provider.backends.htcondor.limits import caps
 from glue_provider.backends.htcondor.limits.accounting import CondorAccounting, accounting_from
 from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
 from glue_provider.backends.htcondor.limits.quotas import GroupQuotas
-from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.htcondor.reference_job.builder import SharedLimits, reference_jobs
 from glue_provider.backends.htcondor.reference_job.candidates import candidates
 from glue_provider.backends.htcondor.reference_job.usual import UsualJobLearner
@@ -18,6 +17,7 @@ from glue_provider.backends.htcondor.rivals.builder import rivals
 from glue_provider.backends.htcondor.settings.daemons import read_daemons
 from glue_provider.backends.htcondor.settings.options import CondorOptions
 from glue_provider.backends.htcondor.settings.parameters import WANTED_NAMES, read_parameters, update_seconds
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import Amounts, Overtaking, Owner, Snapshot

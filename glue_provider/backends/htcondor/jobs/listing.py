@@ -15,7 +15,7 @@ from glue_provider.backends.htcondor.jobs.obstacles import TOO_LARGE, CondorObst
 from glue_provider.backends.htcondor.jobs.running import RunningJobs
 from glue_provider.backends.htcondor.jobs.verdicts import MatchVerdict, ask_for_verdicts
 from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
-from glue_provider.backends.htcondor.pool import CondorPool
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.backends.shared.odd_rows import OddRows
 from glue_provider.backends.shared.tally import Tallies, TallyBuilder

@@ -30,6 +30,8 @@ _LOSS = "are taken to match every slot that has room for them"
 
 _FIRST_SLOTS = 20
 
+LimitsInUse = tuple[tuple[int, float], ...]  # the number of each concurrency limit, and how much one job uses of it
+
 
 class Outlook(str, Enum):
     NOW = "now"  # it matches a slot that has room
@@ -51,7 +53,7 @@ class RequestOnSlots(NamedTuple):
 class MatchVerdict(NamedTuple):
     outlook: Outlook
     requests: tuple[RequestOnSlots, ...] = ()  # where it matches now
-    limits: tuple[tuple[int, float], ...] = ()  # the number of each concurrency limit, and how much one job uses of it
+    limits: LimitsInUse = ()
     most_jobs: Optional[int] = None  # that those let start
 
 

@@ -61,7 +61,7 @@ class GroupQuotas:
         if share - self._taken(name) >= min(bounds):
             return None
         holder = f"accounting group {name or '<none>'}"
-        setting = "its quota and the unclaimed surplus"
+        setting = "quota+unclaimed surplus"
         return Cap(Scope.ACCOUNT, _STARTED_CPUS, share, holder, setting, used=self._taken(name))
 
     def _taken(self, name: str) -> int:

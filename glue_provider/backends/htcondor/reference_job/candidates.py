@@ -8,7 +8,6 @@ from glue_provider.backends.base import Request
 from glue_provider.backends.htcondor.commands.ads import ClassAd, as_text
 from glue_provider.backends.htcondor.jobs.listing import OwnerInGroup
 from glue_provider.backends.htcondor.jobs.running import QueueAndVo
-from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.htcondor.reference_job.ads import (
     PERSONAL,
     configured_ad,
@@ -18,6 +17,7 @@ from glue_provider.backends.htcondor.reference_job.ads import (
 )
 from glue_provider.backends.htcondor.reference_job.size import CondorJobSize, job_size
 from glue_provider.backends.htcondor.reference_job.usual import UsualAd
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.common.text import checksum
 from glue_provider.model import JobChoice, Owner
@@ -26,7 +26,7 @@ from glue_provider.runner.people import People
 ANYONE = ""  # in place of a VO
 
 
-class Candidate(NamedTuple):
+class AdToMatch(NamedTuple):
     """A job that HTCondor has not matched yet."""
 
     choice: JobChoice
@@ -42,7 +42,7 @@ def candidates(
     usual_ads: Mapping[QueueAndVo, UsualAd],
     listed: Mapping[OwnerInGroup, int],
     people: People,
-) -> dict[QueueAndVo, Candidate]:
+) -> dict[QueueAndVo, AdToMatch]:
     """`listed` has the number of jobs of each owner."""
     users, groups = _users(pool, request, listed, people), _groups(pool, request, listed)
     domain = pool.parameters.get("UID_DOMAIN", "")
@@ -57,14 +57,14 @@ def candidates(
             if key in usual_ads and not choice.setting:
                 choice, ad = usual_ads[key]
                 ad = ad and with_owner({**for_slots, **ad}, user, domain)
-                found[key] = Candidate(choice, job_size(choice, pool.parameters), ad, f"{vo} in {queue.name}")
+                found[key] = AdToMatch(choice, job_size(choice, pool.parameters), ad, f"{vo} in {queue.name}")
                 continue
             size = job_size(choice, pool.parameters)
             ad = {**written_ad(size.asks, submitter_in(attributes) or groups.get(vo, "")), **attributes}
             if pool.needs & PERSONAL:  # otherwise many VOs can share one ad
                 ad = dict(with_owner(ad, user, domain))
             # A replay can have another configuration. It then finds no matches under this name.
-            found[key] = Candidate(choice, size, ad, checksum(as_text(ad)))
+            found[key] = AdToMatch(choice, size, ad, checksum(as_text(ad)))
     return found
 
 

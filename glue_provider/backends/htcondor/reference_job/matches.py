@@ -12,11 +12,11 @@ from glue_provider.backends.htcondor.commands.rows import amount, required_amoun
 from glue_provider.backends.htcondor.jobs.ads import read_slot_ads, with_few_names
 from glue_provider.backends.htcondor.jobs.running import QueueAndVo
 from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits, LimitOnJob
-from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.htcondor.reference_job.ads import UNDEFINED
-from glue_provider.backends.htcondor.reference_job.candidates import Candidate
+from glue_provider.backends.htcondor.reference_job.candidates import AdToMatch
 from glue_provider.backends.htcondor.reference_job.copies import Acceptance, accepted_copies
 from glue_provider.backends.htcondor.reference_job.places import SlotRooms
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.notices import Notice
 from glue_provider.runner import Output, Runner, RunPrivately
@@ -36,7 +36,7 @@ class AdMatches(NamedTuple):
 
 
 def ask_for_matches(
-    candidates: Mapping[QueueAndVo, Candidate],
+    candidates: Mapping[QueueAndVo, AdToMatch],
     pool: CondorPool,
     limits: ConcurrencyLimits,
     runner: Runner,
@@ -81,7 +81,7 @@ def _positive(cell: str) -> float:
 
 
 def _rows(
-    candidates: Mapping[QueueAndVo, Candidate], pool: CondorPool, limits: ConcurrencyLimits, run: RunPrivately
+    candidates: Mapping[QueueAndVo, AdToMatch], pool: CondorPool, limits: ConcurrencyLimits, run: RunPrivately
 ) -> Iterator[str]:
     vo_by_name = {each.name: key.vo for key, each in reversed(list(candidates.items()))}
     jobs, names = with_few_names({each.name: _for_matching(each.ad) for each in candidates.values() if each.ad})

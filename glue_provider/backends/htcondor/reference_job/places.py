@@ -22,7 +22,7 @@ _NOT_MATCHED = Doubt("HTCondor did not say for which jobs START is true")
 _CHANGING = re.compile(r"\b(cpus|memory|disk|gpus|numdynamicslots|totalslots|child\w+|available\w+)\b", re.IGNORECASE)
 
 
-class JobOnSlots(NamedTuple):
+class JobToPlace(NamedTuple):
     asks: JobAsks  # on the slots that it does not match
     accepted: Optional[tuple[tuple[Acceptance, tuple[int, ...]], ...]]  # None if HTCondor has not matched it
     unknown: frozenset[str]  # the attributes that some slot needs, and that the job may or may not have
@@ -40,7 +40,7 @@ class SlotRooms:
         self._parameters = parameters
         self._rounded = cache(lambda asks: rounded_up(dict(asks), parameters))
 
-    def places(self, slots: Mapping[int, CondorSlot], job: JobOnSlots) -> list[Place]:
+    def places(self, slots: Mapping[int, CondorSlot], job: JobToPlace) -> list[Place]:
         """A host is named once for each slot that it has."""
         accepted = {number: acceptance for acceptance, numbers in job.accepted or () for number in numbers}
         found = (place for number, slot in slots.items() for place in self._places_on(slot, job, accepted.get(number)))
@@ -51,7 +51,7 @@ class SlotRooms:
         portions = list(self._portions(slot, asks))
         return sum(times_that_fit(each.left, each.takes) for each in portions), portions[0].takes
 
-    def _places_on(self, slot: CondorSlot, job: JobOnSlots, acceptance: Optional[Acceptance]) -> Iterator[Place]:
+    def _places_on(self, slot: CondorSlot, job: JobToPlace, acceptance: Optional[Acceptance]) -> Iterator[Place]:
         doubts = tuple(self._doubts(slot, job, acceptance))
         asks, most = acceptance or Acceptance(job.asks)
         portions = list(self._portions(slot, asks))
@@ -72,7 +72,7 @@ class SlotRooms:
                 [slot.host], left, takes, slot.size, obstacle, is_asleep, doubts=doubts + more_doubts, part=slot.part
             )
 
-    def _doubts(self, slot: CondorSlot, job: JobOnSlots, acceptance: Optional[Acceptance]) -> Iterator[Doubt]:
+    def _doubts(self, slot: CondorSlot, job: JobToPlace, acceptance: Optional[Acceptance]) -> Iterator[Doubt]:
         if unknown := _unknown_on(slot, job):
             yield Doubt(f"START on some nodes depends on the job attribute {', '.join(unknown)}")
         elif acceptance and acceptance.asks.is_assumed:
@@ -108,7 +108,7 @@ class SlotRooms:
                 yield _Portion(rest, asks)
 
 
-def _unknown_on(slot: CondorSlot, job: JobOnSlots) -> list[str]:
+def _unknown_on(slot: CondorSlot, job: JobToPlace) -> list[str]:
     return sorted(name for name in slot.start.job_attributes if name.lower() in job.unknown) if job.unknown else []
 
 

@@ -15,9 +15,9 @@ from glue_provider.backends.htcondor.commands.matcher import JobAsks, Matcher
 from glue_provider.backends.htcondor.commands.rows import amount, cells_of, required_amount
 from glue_provider.backends.htcondor.jobs.ads import job_ad_in
 from glue_provider.backends.htcondor.jobs.running import QueueAndVo, RunningSample
-from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.htcondor.reference_job.ads import GROUP, UNDEFINED, submitter_in
 from glue_provider.backends.htcondor.reference_job.submitted import READ_ATTRIBUTES, as_submitted
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.errors import SchedulerError
@@ -77,10 +77,7 @@ class UsualJobLearner:
         return found
 
     def _rows(self, samples: Mapping[QueueAndVo, Sequence[RunningSample]], run: RunPrivately) -> Iterator[str]:
-        try:
-            sampled = self._sampled_jobs(samples, run)
-        except SchedulerError:
-            sampled = {}
+        sampled = self._sampled_jobs(samples, run)
         for key, jobs in sampled.items():
             for kind in _kinds(jobs):
                 self._chooser.add_running(key.queue, kind[0].sample.owner, _request_of(kind), len(kind))
@@ -103,7 +100,7 @@ class UsualJobLearner:
         self, samples: Mapping[QueueAndVo, Sequence[RunningSample]], run: RunPrivately
     ) -> dict[QueueAndVo, list[_SampledJob]]:
         """Without the VOs whose ads HTCondor did not give, or could not evaluate."""
-        ads = dict(self._submitted_ads([sample for own in samples.values() for sample in own], run))
+        ads = self._ads_of([sample for own in samples.values() for sample in own], run)
         requests = {sample: {**ad, "requirements": "true"} for sample, ad in ads.items()}
         matches = Matcher[RunningSample](run, vo_of=lambda sample: sample.vo).match(requests, _BLANK_SLOT)
         return {
@@ -111,6 +108,18 @@ class UsualJobLearner:
             for key, own in samples.items()
             if 2 * sum(each in matches for each in own) > len(own)  # a few can have ended since the listing
         }
+
+    def _ads_of(self, samples: Sequence[RunningSample], run: RunPrivately) -> dict[RunningSample, ClassAd]:
+        """Ads that are too large to fetch in time cost only their own VO's."""
+        try:
+            return dict(self._submitted_ads(samples, run))
+        except SchedulerError:
+            by_vo = defaultdict(list)
+            for sample in samples:
+                by_vo[sample.vo].append(sample)
+        if len(by_vo) == 1:
+            return {}
+        return {sample: ad for own in by_vo.values() for sample, ad in self._ads_of(own, run).items()}
 
     def _submitted_ads(
         self, samples: Sequence[RunningSample], run: RunPrivately

@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.htcondor.jobs.idle import IdleGroup
+from glue_provider.backends.htcondor.jobs.idle import CondorJob, IdleGroup
 from glue_provider.backends.htcondor.jobs.listing import CondorJobs
+from glue_provider.backends.htcondor.jobs.verdicts import LimitsInUse, MatchVerdict
 from glue_provider.backends.htcondor.limits.headroom import Headroom
-from glue_provider.backends.htcondor.pool import CondorPool
 from glue_provider.backends.htcondor.rivals.room import RivalRoom, RivalRooms
+from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.rivals import WaitingKinds
 from glue_provider.model import CPUS, GPUS, MEMORY, Amounts, Owner, Plan, Rival
 
@@ -33,7 +34,7 @@ class _RivalBounds(NamedTuple):
 
     accounting_group: str
     cpus: Optional[int]  # under quotas and ceilings
-    concurrency_limits: Optional[tuple[tuple[int, float], ...]]  # as in MatchVerdict; None if it could name any
+    concurrency_limits: Optional[LimitsInUse]  # None if it could name any
     jobs: Optional[int]  # under those
 
 
@@ -62,8 +63,9 @@ def rivals(
     for group in jobs.idle:
         job, verdict = group.job, jobs.verdicts.get(group.sample)
         kind = _CondorRivalKind(job.queue, group.tally.kind.owner, rooms.of(group, verdict))
-        limits = verdict.limits if verdict and verdict.requests else None if job.has_concurrency_limit else ()
-        bounds = _RivalBounds(job.group, headroom.cpus(job), limits, verdict.most_jobs if verdict else None)
+        bounds = _RivalBounds(
+            job.group, headroom.cpus(job), _limits_of(job, verdict), verdict.most_jobs if verdict else None
+        )
         wanted[kind, bounds] += group.slots_wanted
         is_at_the_gateway = group.sample is None or group.sample.schedd in gateway_schedds
         if group.idle_since < overdue_before and is_at_the_gateway and _most_starts(1, kind.room, bounds):
@@ -96,6 +98,12 @@ def rivals(
     everywhere = Plan({slot.host for slot in slots}, now)
     found += (Rival(queue, queues, plans=[everywhere]) for queue in sorted(kinds.crowded))
     return tuple(found), RivalUse(cpus_by_group, by_limit)
+
+
+def _limits_of(job: CondorJob, verdict: Optional[MatchVerdict]) -> Optional[LimitsInUse]:
+    if verdict and verdict.requests:
+        return verdict.limits
+    return None if job.has_concurrency_limit else ()
 
 
 def _most_starts(jobs: int, room: RivalRoom, bounds: _RivalBounds) -> int:
