@@ -159,9 +159,10 @@ def test_an_outage_publishes_nothing_that_an_edit_has_excluded(site, slapd, edit
     slapd.ldapadd(during.stdout)
 
 
-def test_an_outage_closes_only_what_an_edit_would_change(site):
+@pytest.mark.parametrize("edit", [{"groups": ["other"]}, {"job": {"cpus": 8}}], ids=str)
+def test_an_outage_closes_only_what_an_edit_would_change(site, edit):
     site.up(vos={"atlas": {}, "cms": {}})
-    vos = {"atlas": {"groups": ["other"]}, "cms": {}, "new": {}}
+    vos = {"atlas": edit, "cms": {}, "new": {}}
     entries = site.down(vos=vos, queues={"overrides": {"gpu": {"max_wall_minutes": 5}}}).entries
     assert (entries.ces["gpu"]["Status"], entries.ces["grid"]["Status"]) == ("Closed", "Production")
     assert {vo: view["Status"] for vo, view in entries.views("grid").items()} == {
@@ -205,7 +206,7 @@ def test_a_damaged_state_counts_as_none(site, damage):
     assert site.down().stdout != ""
 
 
-@pytest.fixture(params=["format-1", "format-2"])
+@pytest.fixture(params=["format-1", "format-2", "format-3"])
 def upgraded(request, tmp_path, monkeypatch):
     """A site with the files that a release left, run by root with the default state_dir. Gives its arguments."""
     if os.geteuid():

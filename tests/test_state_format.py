@@ -8,7 +8,7 @@ from typing import NamedTuple, get_args, get_type_hints
 
 import pytest
 
-from glue_provider.model import UNKNOWN, UNLIMITED, Hardware, Limits, Load
+from glue_provider.model import UNKNOWN, UNLIMITED, Hardware, JobRequest, Limits, Load
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, Witnesses
 from glue_provider.site.health import Health
 from glue_provider.site.view import HostView, JobCounts, Maintenance, Status
@@ -132,7 +132,7 @@ def contains(opened, stored):
     return opened == stored
 
 
-@pytest.mark.parametrize("format_number", [1, 2])
+@pytest.mark.parametrize("format_number", [1, 2, 3])
 def test_a_sample_opens_whole(sample, format_number):
     stored = json.loads(sample_path(format_number).read_bytes().splitlines()[1])
     assert contains(json.loads(codec.encode(sample(format_number))), stored)
@@ -178,6 +178,13 @@ def test_the_values_of_format_2(sample):
     assert (grid.free_slots, grid.estimated_wait, grid.worst_wait) == (24, 132, 7232)
     assert (gpu.total_cpus, gpu.free_cpus, gpu.slots, gpu.priority, gpu.free_gpus, gpu.job_gpus) == (16, 8, 12, 5, 4, 2)
     assert (state.settings["ce"], state.publisher) == ({"host": "ce.example.org"}, "93ac58d9b3")
+
+
+def test_only_format_3_has_usual_jobs(sample):
+    usual = sample(3).usual_jobs["grid"]["cms"]
+    options = (("account", "cms"), ("qos", "normal"), ("nodes", "1"), ("features", "el9"))
+    assert (usual.request, usual.jobs) == (JobRequest(cpus=2, memory=1000, gpus=0, wall_time=3600, options=options), 11)
+    assert (sample(1).usual_jobs, sample(2).usual_jobs) == ({}, {})
 
 
 def test_the_recorded_waits_of_format_2(sample):
