@@ -10,6 +10,7 @@ from tests.support.command import run
 from tests.support.recordings import write_config
 from tests.test_secrets import COMMANDS, markers_in
 
+_ATTRIBUTES = ("project", "exec_host", "Account_Name")
 LONG_AGO = "Fri Dec 25 12:00:00 2026"
 DEFINITIONS = {"matlab": "long", "scratch": "size\n    flag = nh", "os": "string\n    flag = h", "note": "string"}
 
@@ -29,10 +30,10 @@ def torque_site(idle):
 
 
 def runs(site, *requests, owner="cms001", queue="paused", first=100):
-    """Each request is a job's Resource_List, and can have its `project` and `exec_host`."""
+    """Each request is a job's Resource_List, and can have the _ATTRIBUTES."""
     numbers, records = range(first, first + len(requests)), []
     for number, asked in zip(numbers, requests):
-        keys = {name: name if name in ("project", "exec_host") else f"Resource_List.{name}" for name in asked}
+        keys = {name: name if name in _ATTRIBUTES else f"Resource_List.{name}" for name in asked}
         records.append(job(number, "R", owner, queue, "".join(f"    {keys[name]} = {asked[name]}\n" for name in asked)))
     slots = ",".join(f"{slot}/{n}.s" if site.is_torque else f"{n}.s/{slot}" for slot, n in enumerate(numbers))
     node = f"full{first}\n     state = job-busy\n     np = 99\n     jobs = {slots}\n\n"
@@ -104,6 +105,13 @@ def test_so_on_torque(torque_site, asked, slots):
 def test_nine_jobs_are_not_enough_and_waiting_ones_do_not_count(site):
     runs(site, *[{"select": "1:ncpus=4"}] * 9).add_jobs(waiting("", state="H", owner="cms001", select="1:ncpus=4"))
     assert site.slots("paused") == 16
+
+
+def test_a_stranger_who_names_the_vos_account_does_not_choose_its_job(site):
+    usually(site, select="1:ncpus=2")
+    runs(site, *[{"select": "1:ncpus=8", "Account_Name": "cms"}] * 20, owner="local001", first=200)
+    vos = {"cms": {"users": ["cms*"], "accounts": ["cms"]}}
+    assert site.entries(vos=vos).views("paused")["cms"]["FreeJobSlots"] == 8
 
 
 def test_sizes_times_and_notes_make_no_kind_and_one_job_in_ten_may_be_larger(site):

@@ -39,7 +39,7 @@ def complete_job(*arguments, cpus=1, memory=None, submitted=NOW, **columns):
     in_all = memory or 2000 * cpus
     usual = dict.fromkeys(("SchedNodes", "Feature", "Licenses", "Reservation"), "(null)")
     usual.update(
-        NodeList="", ReqNodes="", MinCpus=1, Threads="*", MaxNodes=1, NumTasks=1, Exclusive="NO", EligibleTime=submitted
+        NodeList="", ReqNodes="", MinCpus=1, SCT="*:*:*", MaxNodes=1, NumTasks=1, Exclusive="NO", EligibleTime=submitted
     )
     usual.update(ExcNodes="", MinTmpDisk=0, cpus_per_task=1)
     usual.update(MinMemory=f"{memory or 2000}M", tres_alloc=f"cpu={cpus},mem={in_all}M,node=1,billing={cpus}")

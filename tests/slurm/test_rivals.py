@@ -194,7 +194,7 @@ def test_the_shown_plan_is_a_partitions_own_if_no_other_could_have_it(busy, othe
 def test_a_new_job_that_uses_one_thread_of_each_core_takes_whole_cores(busy):
     for name in ("wn001", "wn002"):
         busy.node(name, ThreadsPerCore=2, CoresPerSocket=4)
-    assert [free(busy, new(Threads=threads)) for threads in ("*", 1)] == [4, 3]
+    assert [free(busy, new(SCT=shape)) for shape in ("*:*:*", "*:*:1")] == [4, 3]
 
 
 def test_a_new_job_can_take_a_whole_node(busy):

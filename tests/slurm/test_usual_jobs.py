@@ -60,6 +60,20 @@ def test_memory_for_each_cpu_grows_with_a_whole_core(site):
     assert slots(site, *running(cpus=1, memory=5000)) == 6 + 12
 
 
+def test_memory_for_each_used_thread_grows_with_a_whole_node(site):
+    """Each has 8,000 MB for the 4 threads that it uses of a node with 8."""
+    site.node("wn001", GresUsed="gpu:0").node("wn002", RealMemory=30000)
+    columns = {"Exclusive": "NODE", "SCT": "*:*:1", "MinMemory": "2000M", "MinCpus": 1, "cpus_per_task": 1}
+    assert slots(site, *running(cpus=8, memory=8000, **columns)) == 1
+
+
+def test_a_stranger_who_names_the_vos_account_does_not_choose_its_job(site):
+    site.setting(AccountingStorageEnforce="none")
+    claimed = [line.replace("|", "00|", 1) for line in running(20, cpus=16, user="local001", account="ops")]
+    vos = {"ops": {}}
+    assert (slots(site, *running(cpus=4), *claimed, vos=vos), slots(site, *claimed, vos=vos)) == (8, 2)
+
+
 def test_cpus_that_no_column_asks_for_are_taken_from_the_grant(site):
     assert slots(site, *running(cpus=4, MinCpus=1, cpus_per_task=1)) == 8
 
@@ -70,7 +84,9 @@ def test_cpus_that_no_column_asks_for_are_taken_from_the_grant(site):
         ({"memory": 30000}, 4),
         ({"MinMemory": "0"}, 2),
         ({"Exclusive": "NODE"}, 1),  # a GPU of wn001 is in use
-        ({"Threads": 1}, 4 + 8),
+        ({"SCT": "*:*:1"}, 4 + 8),
+        ({"SCT": "*:*:2"}, 8),
+        ({"NTPerCore": 1, "NumTasks": 2, "cpus_per_task": 1}, 4 + 8),
         ({"Feature": "big"}, 8),
         ({"Feature": "el9&(big|fast)"}, 8),
         ({"Feature": "big|el9"}, 16),
@@ -101,6 +117,9 @@ def test_each_part_of_the_request_counts(site, columns, free):
         ({"Exclusive": "MCS"}, "--exclusive"),
         ({"NumNodes": 2, "NumTasks": 8, "MinCpus": 1, "cpus_per_task": 1, "cpus": 8}, "--nodes"),
         ({"Reservation": "r7200"}, "--reservation"),
+        ({"Reservation": "ended"}, "--reservation"),
+        ({"SCT": "*:8:*"}, "--sockets-per-node"),
+        ({"SCT": "1:*:*", "tres_per_socket": "gres/gpu:1"}, "--sockets-per-node"),
     ],
     ids=str,
 )

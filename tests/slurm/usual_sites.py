@@ -8,7 +8,7 @@ from tests.support.slurm import nodes
 
 _SIZES = [
     "", "", "-c1", "-c2", "-c3", "-c4", "-c8", "-N1 -n8", "-n8 --ntasks-per-node=8", "-N1 -n2 -c2",
-    "-N2 --ntasks-per-node=2", "-c2 --hint=nomultithread",
+    "-N2 --ntasks-per-node=2", "-c2 --hint=nomultithread", "-N1 -n4 --ntasks-per-core=1",
 ]  # fmt: skip
 _MEMORY = ["", "", "--mem=2000", "--mem=7000", "--mem-per-cpu=1000", "--mem-per-cpu=2500"]
 _TIMES = ["", "-t20", "-t60", "-t100"]

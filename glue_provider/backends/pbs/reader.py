@@ -53,7 +53,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
 
     access = PbsAccess(setup, request, runner.people)
     routes = PbsRoutes(setup, access.reader.is_the_server)
-    chooser = JobChooser(request, runner.now)
+    chooser = JobChooser(request, runner.now, checks_accounts=False)
     jobs.requests.teach(chooser)
     choices = PbsJobChoices(chooser, setup, routes, essentials, request)
 

@@ -21,10 +21,13 @@ LONGEST_OPTIONS = 1 << 15  # characters; a usual job with more is not remembered
 class JobChooser:
     """Add all the running jobs first, and then ask."""
 
-    def __init__(self, request: Request, now: float) -> None:
+    def __init__(self, request: Request, now: float, checks_accounts: bool = True) -> None:
+        """`checks_accounts` is false if the scheduler lets a job name any account."""
         self._request = request
+        self._checks_accounts = checks_accounts
         self._now = now
         self._running: dict[tuple[str, str], Counter[JobRequest]] = defaultdict(Counter)  # by queue and VO
+        self._by_account_alone: dict[tuple[str, str], Counter[JobRequest]] = defaultdict(Counter)
 
     def learns_from(self, owner: Owner) -> bool:
         """Whether it is worth working out what a job of this owner asked for."""
@@ -33,7 +36,8 @@ class JobChooser:
     def add_running(self, queue: str, owner: Owner, asked: JobRequest, jobs: int = 1) -> None:
         """Jobs are of one kind if they differ only in memory and wall time."""
         if vo := self._request.vo_of(owner):
-            self._running[queue, vo][asked] += jobs
+            is_member = self._checks_accounts or self._request.vo_of(Owner(owner.user, owner.group)) == vo
+            (self._running if is_member else self._by_account_alone)[queue, vo][asked] += jobs
 
     def for_anyone(self, queue: str) -> JobChoice:
         configured = self._request.queues.override(queue).job
@@ -68,6 +72,10 @@ class JobChooser:
             for vo, usual in by_vo.items():
                 if abs(self._now - usual.seen_at) <= REMEMBERED_SECONDS:
                     found[queue][vo] = usual
+        # Anyone can have sent these. They speak only for a VO that we know in no other way.
+        with_members = {vo for _, vo in self._running}
+        self._running.update({key: jobs for key, jobs in self._by_account_alone.items() if key[1] not in with_members})
+        self._by_account_alone.clear()
         while self._running:  # a large site needs the memory back
             (queue, vo), requests = self._running.popitem()
             if commonest := _commonest(requests, self._now):

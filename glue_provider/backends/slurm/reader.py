@@ -12,7 +12,7 @@ from glue_provider.backends.slurm.commands import argv, squeue, tres
 from glue_provider.backends.slurm.doubts import cluster_doubts
 from glue_provider.backends.slurm.jobs.listing import SlurmJobs
 from glue_provider.backends.slurm.jobs.priorities import with_priorities
-from glue_provider.backends.slurm.jobs.running import RunningRequests
+from glue_provider.backends.slurm.jobs.running import SlurmRunningRequests
 from glue_provider.backends.slurm.limits.accounting import AccountingQuery
 from glue_provider.backends.slurm.limits.accounts import AccountTree
 from glue_provider.backends.slurm.limits.caps import CapMaker
@@ -65,7 +65,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
 
     waiting = SlurmWaitingJobs(conf, _nodes_of_working_partitions(answers), runner.now)
     gpu_partitions = [name for node in answers.nodes if node.resources.gpus for name in node.partitions]
-    chooser = JobChooser(request, runner.now)
+    chooser = JobChooser(request, runner.now, conf.enforces_associations)
     jobs = SlurmJobs(runner, gpu_partitions, waiting, _running_requests(runner, request, answers, chooser, notices))
     job_output.parse(jobs.read, notices)
     tallies = jobs.tallies.results()
@@ -126,14 +126,14 @@ def _ask(
 
 def _running_requests(
     runner: Runner, request: Request, answers: _SlurmAnswers, chooser: JobChooser, notices: Notices
-) -> RunningRequests:
+) -> SlurmRunningRequests:
     conf = answers.conf
     exclusions: Optional[dict[str, str]] = {}
     could_learn = any(vo.job is None for vo in request.vos) and any(each.node.used_cpus for each in answers.nodes)
     if could_learn and conf.release < squeue.FIRST_WITH_EXCLUDED_NODES:
         output = runner.start(*squeue.command_for_exclusions(runner.secret), optional=True)
         exclusions = notices.attempt(output, "no usual job is learned now", squeue.exclusions, runner.secret)
-    return RunningRequests(chooser, conf, answers.partitions, answers.nodes, exclusions)
+    return SlurmRunningRequests(chooser, conf, answers.partitions, answers.nodes, exclusions)
 
 
 def _cluster_limits(

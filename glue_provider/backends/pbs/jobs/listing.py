@@ -7,7 +7,7 @@ from glue_provider.backends.pbs.jobs.essentials import EssentialResources
 from glue_provider.backends.pbs.jobs.forgeries import PbsForgeryCheck
 from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
 from glue_provider.backends.pbs.jobs.projects import JobsByProject
-from glue_provider.backends.pbs.jobs.running import RunningRequests
+from glue_provider.backends.pbs.jobs.running import PbsRunningRequests
 from glue_provider.backends.pbs.jobs.tallies import PbsJobAdder, PbsJobs
 from glue_provider.backends.pbs.jobs.waiting import PbsWaitingJobs
 from glue_provider.backends.pbs.limits.rules import PbsLimits
@@ -31,7 +31,7 @@ def read_jobs(
     notices: list[Notice],
 ) -> PbsJobs:
     waiting = PbsWaitingJobs(setup.started_queues - reservations.queues, limits)
-    requests, by_project = RunningRequests(setup, essentials, request.vo_of), JobsByProject(limits, runner.now)
+    requests, by_project = PbsRunningRequests(setup, essentials, request.vo_of), JobsByProject(limits, runner.now)
     jobs = PbsJobs(ClosedTimes(), waiting, JobsOnVnodes(setup, reservations), requests, by_project)
     adder, odd_rows = PbsJobAdder(jobs, setup, limits, runner, bool(request.details)), OddRows(output, "job")
     if setup.product.escapes_newlines:

@@ -26,11 +26,12 @@ from glue_provider.model import CPUS, GPUS, MEMORY, JobRequest, Owner
 class _Kind(NamedTuple):
     queue: str
     vo: str
+    is_by_account_alone: bool  # anyone can name the VO's account
     project: str
     parts: tuple[tuple[int, Pairs], ...]
 
 
-class RunningRequests:
+class PbsRunningRequests:
     """Its size follows the number of jobs that the nodes list."""
 
     def __init__(self, setup: PbsSetup, essentials: EssentialResources, vo_of: Callable[[Owner], str]) -> None:
@@ -38,7 +39,7 @@ class RunningRequests:
         self._essentials = essentials
         self._vo_of = vo_of
         self._sizes: dict[_Kind, dict[str, tuple[Pairs, ...]]] = defaultdict(dict)  # by job
-        self._members: dict[str, Owner] = {}  # one of each VO
+        self._owners: dict[_Kind, Owner] = {}  # one of each kind
         self._unseen = set(setup.slots_by_job)
         self._seen_twice: set[str] = set()  # one of the two records is an imitation
 
@@ -54,17 +55,19 @@ class RunningRequests:
             return
         asked = job.resource_list()
         if self._is_whole(job, asked):
-            kind, sizes = self._essentials.of(queue, asked)
-            self._sizes[_Kind(queue, vo, project, kind)][name] = sizes
-            self._members[vo] = owner
+            parts, sizes = self._essentials.of(queue, asked)
+            kind = _Kind(queue, vo, self._vo_of(Owner(owner.user, owner.group)) != vo, project, parts)
+            self._sizes[kind][name] = sizes
+            self._owners[kind] = owner
 
     def teach(self, chooser: JobChooser) -> None:
         for kind, by_job in self._sizes.items():
             sizes = [own for job, own in by_job.items() if job not in self._seen_twice]
             if len(sizes) >= FEWEST_JOBS:
                 asked = JobKindAndSizes(kind.parts, tuple(map(_nine_in_ten, zip(*sizes)))).resource_list()
-                chooser.add_running(kind.queue, self._members[kind.vo], self._request(kind, asked), len(sizes))
+                chooser.add_running(kind.queue, self._owners[kind], self._request(kind, asked), len(sizes))
         self._sizes.clear()
+        self._owners.clear()
 
     def _is_whole(self, job: PbsJobRecord, asked: ResourceList) -> bool:
         """Whether we see all that it asked for. With Torque's `-L`, a job has more than its Resource_List says."""

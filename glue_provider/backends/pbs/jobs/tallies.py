@@ -14,7 +14,7 @@ from glue_provider.backends.pbs.commands.records import first_name, number, shor
 from glue_provider.backends.pbs.jobs.comments import ARRAY_LIMIT, ClosedTimes, PbsComment, read_comment
 from glue_provider.backends.pbs.jobs.on_vnodes import JobsOnVnodes
 from glue_provider.backends.pbs.jobs.projects import JobsByProject, project_of
-from glue_provider.backends.pbs.jobs.running import RunningRequests
+from glue_provider.backends.pbs.jobs.running import PbsRunningRequests
 from glue_provider.backends.pbs.jobs.sizes import size_of
 from glue_provider.backends.pbs.jobs.waiting import PbsWaitingJobs
 from glue_provider.backends.pbs.limits.rules import PbsLimits
@@ -44,7 +44,7 @@ class PbsJobs:
     closed_times: ClosedTimes
     waiting: PbsWaitingJobs
     on_vnodes: JobsOnVnodes
-    requests: RunningRequests
+    requests: PbsRunningRequests
     by_project: JobsByProject  # only if a limit needs them
     tallies: tuple[JobTally, ...] = ()
     counted_by_server: Counter[str] = field(default_factory=Counter)  # by queue

@@ -32,7 +32,8 @@ class SqueueRow(NamedTuple):
     QOS: str
     NumCPUs: str
     MinCpus: str  # on each node
-    Threads: str  # that it uses of each core
+    SCT: str  # sockets on each node, cores on each socket, and threads that it uses of each core, as in *:*:1
+    NTPerCore: str  # tasks on each core
     NumNodes: str
     MaxNodes: str  # NumNodes, if the job sets none
     NumTasks: str
@@ -50,6 +51,7 @@ class SqueueRow(NamedTuple):
     tres_alloc: str
     tres_per_job: str
     tres_per_node: str
+    tres_per_socket: str
     tres_per_task: str
     MinMemory: str
     MinTmpDisk: str

@@ -4,18 +4,26 @@ import math
 import re
 from collections import Counter
 from functools import lru_cache
-from typing import Optional
+from typing import NamedTuple, Optional
 
 from glue_provider.backends.slurm.commands import gres, scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 
-_NAME = r"[\w.:=-]+"
+_NAME = r"[\w.:=+/@-]+"
 _ANY_OF = rf"{_NAME}(?:\|{_NAME})*"  # intel|amd
 _CHOICE = rf"(?:{_NAME}|\({_ANY_OF}\))"
 _FEATURES = re.compile(rf"{_ANY_OF}|{_CHOICE}(?:[&,]{_CHOICE})*")  # el9&(intel|amd)
 _LICENCE = re.compile(r"([\w.@-]+)(?:[:*=](\d{1,9}))?")
 
 Features = tuple[frozenset[str], ...]  # a node must have one of each set
+
+
+class NodeShape(NamedTuple):
+    """What a job's nodes must have at least. 0 where the job does not say."""
+
+    sockets: int = 0
+    cores: int = 0  # on each socket
+    threads: int = 0  # on each core
 
 
 def text_in(cell: str) -> str:
@@ -39,6 +47,7 @@ def gpus_asked(row: SqueueRow) -> int:
     return (
         gres.gpus_of_job(row.tres_per_job)
         or gres.gpus_of_job(row.tres_per_node) * leading_number(row.NumNodes)
+        or gres.gpus_of_job(row.tres_per_socket) * leading_number(row.NumNodes) * (shape_of(row).sockets or 1)
         or gres.gpus_of_job(row.tres_per_task) * leading_number(row.NumTasks)
     )
 
@@ -87,6 +96,22 @@ def seconds_of(text: str) -> Optional[float]:
     return limit if isinstance(limit, int) else math.inf
 
 
+def shape_of(row: SqueueRow) -> NodeShape:
+    return _shape_in(row.SCT)
+
+
+@lru_cache(maxsize=256)
+def _shape_in(text: str) -> NodeShape:
+    return NodeShape(*(int(part) if part.isdecimal() else 0 for part in text.split(":")[:3]))
+
+
+def is_placed_by_socket(row: SqueueRow) -> bool:
+    """No command shows which sockets of a node are free."""
+    shape = shape_of(row)
+    return shape.sockets > 1 or shape.cores > 1 or bool(text_in(row.tres_per_socket))
+
+
 def threads_of(row: SqueueRow) -> int:
     """That it uses of each core; 0 for all."""
-    return int(row.Threads) if row.Threads.isdecimal() else 0
+    by_tasks = int(row.NTPerCore) if row.NTPerCore.isdecimal() and row.cpus_per_task == "1" else 0
+    return min(filter(None, (shape_of(row).threads, by_tasks)), default=0)

@@ -11,7 +11,7 @@ from glue_provider.backends.slurm.commands import scontrol, squeue
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.arrays import Throttles, number_of_jobs
 from glue_provider.backends.slurm.jobs.cells import gpus_of, threads_of
-from glue_provider.backends.slurm.jobs.running import RunningRequests
+from glue_provider.backends.slurm.jobs.running import SlurmRunningRequests
 from glue_provider.backends.slurm.jobs.states import STATES, status_of
 from glue_provider.backends.slurm.reference_job.occupancy import Allocation
 from glue_provider.backends.slurm.rivals.waiting import SlurmWaitingJobs
@@ -24,7 +24,7 @@ from glue_provider.runner.people import People
 
 class SlurmJobs:
     def __init__(
-        self, runner: Runner, gpu_partitions: Collection[str], waiting: SlurmWaitingJobs, running: RunningRequests
+        self, runner: Runner, gpu_partitions: Collection[str], waiting: SlurmWaitingJobs, running: SlurmRunningRequests
     ) -> None:
         self.tallies = Tallies(runner.now)
         self.allocations: Counter[Allocation] = Counter()

@@ -12,8 +12,10 @@ from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.cells import (
     gpus_asked,
     gres_on_each_node,
+    is_placed_by_socket,
     leading_number,
     seconds_of,
+    shape_of,
     text_in,
     threads_of,
 )
@@ -40,10 +42,11 @@ class _Layout(NamedTuple):
     nodes: int
     cpus: int  # on each of them
     gpus: int
+    takes_nodes: bool
     options: tuple[tuple[str, str], ...]
 
 
-class RunningRequests:
+class SlurmRunningRequests:
     """Tells the chooser of each job."""
 
     def __init__(
@@ -77,10 +80,11 @@ class RunningRequests:
         least_memory, in_all = tres.amount(tres.MEM, row.MinMemory), tres.memory_in(row.tres_alloc)
         # Only the total shows whether MinMemory is for each CPU. For a job that has one CPU, it may be.
         follows_cpus = bool(least_memory) and math.isclose(in_all, least_memory * int(row.NumCPUs), rel_tol=0.01)
+        if layout.takes_nodes and least_memory:  # the total can leave out threads that the job does not use
+            follows_cpus |= in_all >= 2 * least_memory * layout.nodes
         memory = least_memory * layout.cpus if follows_cpus else max(math.ceil(in_all / layout.nodes), least_memory)
-        takes_all_memory = not least_memory and not (
-            layout.gpus and in_all
-        )  # that for each GPU shows only in the total
+        # Memory for each GPU shows only in the total.
+        takes_all_memory = not least_memory and not (layout.gpus and in_all)
         seconds = seconds_of(row.TimeLimit)
         return JobRequest(
             cpus=layout.cpus * layout.nodes,
@@ -93,13 +97,11 @@ class RunningRequests:
 
     def _work_out_layout(self, row: SqueueRow, cpus_per_core: int, excluded: str) -> _Layout:
         nodes, exclusive = max(int(row.NumNodes), 1), squeue.exclusive_of(row, self._release)
-        threads = 1 if self._has_task_per_core and row.cpus_per_task == "1" else threads_of(row)
+        threads = threads_of(row) or int(self._has_task_per_core and row.cpus_per_task == "1")
         of_tasks = leading_number(row.NumTasks) * leading_number(row.cpus_per_task) / nodes
         cpus = max(math.ceil(of_tasks), int(row.MinCpus), 1)
-        if exclusive not in ("NODE", "TOPO") and self._units[row.Partition] in (
-            AllocationUnit.CPU,
-            AllocationUnit.CORE,
-        ):
+        takes_nodes = exclusive in ("NODE", "TOPO") or self._units[row.Partition] is AllocationUnit.NODE
+        if not takes_nodes and self._units[row.Partition] is not AllocationUnit.SOCKET:
             used_of_core = min(threads or cpus_per_core, cpus_per_core)
             granted = math.ceil(int(row.NumCPUs) / nodes / cpus_per_core) * used_of_core
             if granted > round_up(cpus, used_of_core):  # it has asked for them in another way, such as --cpus-per-gpu
@@ -108,6 +110,8 @@ class RunningRequests:
             nodes=str(nodes),
             is_uneven=YES if nodes > 1 and int(row.MinCpus) < of_tasks else "",
             threads_per_core=str(threads or ""),
+            needs_threads=YES if shape_of(row).threads > 1 else "",
+            is_placed_by_socket=YES if is_placed_by_socket(row) else "",
             exclusive=exclusive if exclusive in EXCLUSIVE else "",
             features=text_in(row.Feature),
             gres=",".join(f"{name}={amount}" for name, amount in gres_on_each_node(row)),
@@ -118,7 +122,7 @@ class RunningRequests:
             # A magnetic reservation takes jobs that did not ask for it.
             reservation="" if row.Reservation in self._magnetic else text_in(row.Reservation),
         )
-        return _Layout(nodes, cpus, gpus_asked(row), options.as_pairs())
+        return _Layout(nodes, cpus, gpus_asked(row), takes_nodes, options.as_pairs())
 
     def _excluded(self, row: SqueueRow) -> str:
         if self._release >= squeue.FIRST_WITH_EXCLUDED_NODES:

@@ -74,12 +74,11 @@ def wants_of(options: JobOptions, nodes: Sequence[SlurmNode], limits: ClusterLim
 
 
 def doubts_of(options: JobOptions, places: PartitionPlaces, limits: ClusterLimits) -> Iterator[Doubt]:
-    holds = (hold for node in places.nodes for hold in node.resources.holds)
     licences, further = licences_in(options.licences), tres.amounts(options.gres)
     has_whole_nodes = places.partition.sharing.unit is AllocationUnit.NODE
     uncounted: Mapping[tuple[str, str], object] = {
-        ("an expression of features with counts or brackets", "--constraint"): features_in(options.features) is None,
-        ("a reservation", "--reservation"): any(hold.name == options.reservation for hold in holds),
+        ("a complex expression of features", "--constraint"): features_in(options.features) is None,
+        ("a reservation", "--reservation"): options.reservation,
         ("a part of a GPU, or several models", "--gres"): (
             any(map(gres.is_part_of_gpu, further)) or sum(map(gres.is_gpu_model, further)) > 1
         ),
@@ -89,6 +88,7 @@ def doubts_of(options: JobOptions, places: PartitionPlaces, limits: ClusterLimit
         ("several nodes, without the number of tasks on each", "--nodes"): options.is_uneven and not has_whole_nodes,
         ("several nodes, and names some", "--nodelist"): options.required and options.number_of_nodes > 1,
         ("all the nodes of a switch, or of an MCS label", "--exclusive"): options.exclusive in ("TOPO", "MCS"),
+        ("cores or GPUs on each socket", "--sockets-per-node"): options.is_placed_by_socket,
         ("several components", "hetjob"): options.is_heterogeneous,
     }
     for (what, setting), is_asked in uncounted.items():

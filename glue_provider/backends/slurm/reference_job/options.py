@@ -23,6 +23,8 @@ class JobOptions(NamedTuple):
     nodes: str = ""  # their number
     is_uneven: str = ""  # Slurm decides how many of its CPUs are on each of its nodes
     threads_per_core: str = ""
+    needs_threads: str = ""  # nodes with fewer on each core will not do
+    is_placed_by_socket: str = ""
     exclusive: str = ""  # one of EXCLUSIVE
     all_memory: str = ""
     features: str = ""
@@ -48,15 +50,17 @@ class JobOptions(NamedTuple):
 
     def suitable(self, nodes: Sequence[SlurmNode]) -> Sequence[SlurmNode]:
         """Those on which the job could ever run, if they are large enough."""
-        if not (self.features or self.gres or self.disk or self.required or self.excluded):
+        if not (self.features or self.gres or self.disk or self.required or self.excluded or self.needs_threads):
             return nodes
         features, further = features_in(self.features) or (), tres.amounts(self.gres).items()
         required, excluded, disk = set(nodes_in(self.required)), set(nodes_in(self.excluded)), int(self.disk or 0)
+        threads = int(self.threads_per_core) if self.needs_threads else 1
         return [
             node
             for node in nodes
             if has_all(node, features, further)
             and node.resources.disk >= disk
+            and node.resources.cpus_per_core >= threads
             and node.node.name not in excluded
             and (node.node.name in required or not self.required)
         ]

@@ -10,6 +10,7 @@ from glue_provider.backends.slurm.jobs.cells import (
     features_in,
     gpus_of,
     gres_on_each_node,
+    is_placed_by_socket,
     leading_number,
     seconds_of,
     text_in,
@@ -88,7 +89,7 @@ def _request(row: SqueueRow, release: tuple[int, ...]) -> SlurmRequest:
         is_on_several=nodes > 1,
         can_wait_on_idle_nodes=bool(text_in(row.Licenses)) or "+" in row.JobArrayID,  # 9+1 is a part of job 9
     )
-    asks_for_more = needs.further or needs.reservation or needs.can_wait_on_idle_nodes
+    asks_for_more = needs.further or needs.reservation or needs.can_wait_on_idle_nodes or is_placed_by_socket(row)
     return SlurmRequest(
         needs=needs,
         nodes=nodes,
