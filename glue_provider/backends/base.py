@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from glue_provider.backends.shared.installation import Installation
 from glue_provider.config.settings import Batch, Queues, Vo
-from glue_provider.model import Detail, JobRequest, Owner, Snapshot, UsualJobs
+from glue_provider.model import Detail, Owner, Snapshot, UsualJobs
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
 
@@ -21,9 +21,6 @@ class Request(NamedTuple):
     usual_jobs: UsualJobs = MappingProxyType({})  # likewise
     vos: Sequence[Vo] = ()
     vo_of: Callable[[Owner], str] = lambda owner: ""
-
-    def job_in(self, queue: str) -> JobRequest:
-        return self.queues.override(queue).job or JobRequest()
 
 
 class Read(Protocol):

@@ -7,7 +7,7 @@ from glue_provider.backends.htcondor.commands.queries import REFERENCE_MATCHES, 
 from glue_provider.backends.htcondor.jobs.running import QueueAndVo, RunningSample
 from glue_provider.backends.htcondor.limits.accounting import CondorAccounting
 from glue_provider.backends.htcondor.reader import read
-from glue_provider.backends.htcondor.reference_job.usual import UsualJobLearner
+from glue_provider.backends.htcondor.reference_job.usual import CondorJobLearner
 from glue_provider.backends.htcondor.settings.options import CondorOptions
 from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.old_recordings import open_recording
@@ -88,6 +88,6 @@ def test_ads_that_cannot_be_fetched_cost_only_their_own_vo(tmp_path):
     empty = CondorPool(CondorOptions.from_mapping({}), None, {}, CondorAccounting(), [])
     environment = {"PATH": f"{tmp_path}:{htcondor_package.BIN}", "CONDOR_CONFIG": "/dev/null"}
     with LiveRunner(environment, Deadline(120)) as runner:
-        found = UsualJobLearner(empty, JobChooser(request, runner.now)).learn(samples, runner, Notices())
+        found = CondorJobLearner(empty, JobChooser(request, runner.now)).learn(samples, runner, Notices())
     assert found["condor", "atlas"].ad == {"requirements": "true", "requestmemory": "2000"}
     assert found["condor", "cms"] == (JobChoice(), {})

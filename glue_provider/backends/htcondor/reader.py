@@ -12,7 +12,7 @@ from glue_provider.backends.htcondor.limits.concurrency import ConcurrencyLimits
 from glue_provider.backends.htcondor.limits.quotas import GroupQuotas
 from glue_provider.backends.htcondor.reference_job.builder import SharedLimits, reference_jobs
 from glue_provider.backends.htcondor.reference_job.candidates import candidates
-from glue_provider.backends.htcondor.reference_job.usual import UsualJobLearner
+from glue_provider.backends.htcondor.reference_job.usual import CondorJobLearner
 from glue_provider.backends.htcondor.rivals.builder import rivals
 from glue_provider.backends.htcondor.settings.daemons import read_daemons
 from glue_provider.backends.htcondor.settings.options import CondorOptions
@@ -31,7 +31,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     # Not earlier: the negotiator can keep us waiting, and a schedd gives up on a condor_q whose output nobody reads.
     listing = CondorJobReader(runner, pool, request.vo_of)
     listing.read(notices)
-    usual_ads = UsualJobLearner(pool, chooser).learn(listing.running.samples(), runner, notices)
+    usual_ads = CondorJobLearner(pool, chooser).learn(listing.running.samples(), runner, notices)
     chosen = candidates(pool, request, chooser, usual_ads, listing.listed, runner.people)
 
     def reference_request(queue: str, owner: Owner) -> Amounts:

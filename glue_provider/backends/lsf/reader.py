@@ -24,7 +24,7 @@ from glue_provider.backends.lsf.queues.definitions import read_queues
 from glue_provider.backends.lsf.queues.res_req import read_requirements, size_unit, unit_of_jobs
 from glue_provider.backends.lsf.reference_job.learning import (
     LsfJobChoices,
-    UsualJobLearner,
+    LsfJobLearner,
     could_have_usual_job,
     has_learned_lately,
 )
@@ -41,7 +41,7 @@ def read(runner: Runner, request: Request) -> Snapshot:
     cluster, reads_requests = _ask_for_cluster(commands, runner, request)
     choices = LsfJobChoices(JobChooser(request, runner.now))
     if reads_requests and not cluster.jobs.are_hidden:
-        cluster, choices = _read_requests(commands, cluster, UsualJobLearner(cluster, request))
+        cluster, choices = _read_requests(commands, cluster, LsfJobLearner(cluster, request))
 
     nodes = {name: hosts.node_of(host, cluster.reservations.idle_slots[name]) for name, host in cluster.hosts.items()}
     builder = LsfQueueBuilder(cluster, nodes, request, runner.people, choices)
@@ -136,7 +136,7 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
 
 
 def _read_requests(
-    commands: LsfCommands, cluster: LsfCluster, learner: UsualJobLearner
+    commands: LsfCommands, cluster: LsfCluster, learner: LsfJobLearner
 ) -> tuple[LsfCluster, LsfJobChoices]:
     """One pass over the long listing gives the waiting jobs, the usual ones, and what projects use."""
     project_use = ProjectUse(cluster.queues, cluster.lsb_resources.projects)

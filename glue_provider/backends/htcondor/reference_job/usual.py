@@ -43,7 +43,7 @@ class _SampledJob(NamedTuple):
     asks: JobAsks  # without a slot
 
 
-class UsualJobLearner:
+class CondorJobLearner:
     def __init__(self, pool: CondorPool, chooser: JobChooser) -> None:
         self._pool = pool
         self._chooser = chooser

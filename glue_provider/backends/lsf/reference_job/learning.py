@@ -56,7 +56,7 @@ def has_learned_lately(request: Request, now: float) -> bool:
     return any(0 <= now - usual.seen_at < _FRESH_SECONDS for usual in remembered)
 
 
-class UsualJobLearner:
+class LsfJobLearner:
     def __init__(self, cluster: LsfCluster, request: Request) -> None:
         self._cluster, self._request = cluster, request
         self._listed_slots = could_have_usual_job(cluster.jobs, request)
