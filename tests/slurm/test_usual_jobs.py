@@ -74,6 +74,12 @@ def test_a_stranger_who_names_the_vos_account_does_not_choose_its_job(site):
     assert (slots(site, *running(cpus=4), *claimed, vos=vos), slots(site, *claimed, vos=vos)) == (8, 2)
 
 
+def test_cpus_for_each_gpu_are_not_taken_for_the_rounding_to_a_core(site):
+    site.node("wn002", Gres="gpu:16", GresUsed="gpu:0")
+    columns = {"NodeList": "wn001", "MinCpus": 1, "cpus_per_task": 1, "tres_per_job": "gres/gpu:1"}
+    assert slots(site, *running(cpus_per_tres="gres/gpu:2", **columns)) == 4 + 8
+
+
 def test_cpus_that_no_column_asks_for_are_taken_from_the_grant(site):
     assert slots(site, *running(cpus=4, MinCpus=1, cpus_per_task=1)) == 8
 
@@ -100,7 +106,7 @@ def test_cpus_that_no_column_asks_for_are_taken_from_the_grant(site):
         ({"tres_per_node": "gres:scratch:300"}, 3),
         ({"tres_per_node": "gres/fast:1"}, 8),
         ({"TimeLimit": "UNLIMITED"}, 0),
-        ({"NumNodes": 2, "NumTasks": 2, "MinCpus": 8, "cpus_per_task": 8, "cpus": 16}, 1),
+        ({"NumNodes": 2, "NumTasks": 2, "MinCpus": 8, "cpus_per_task": 8, "cpus": 16}, 2),
     ],
     ids=str,
 )

@@ -38,6 +38,7 @@ class SqueueRow(NamedTuple):
     MaxNodes: str  # NumNodes, if the job sets none
     NumTasks: str
     cpus_per_task: str
+    cpus_per_tres: str  # such as gres/gpu:4, also from DefCpuPerGPU
     SubmitTime: str
     EligibleTime: str
     StartTime: str

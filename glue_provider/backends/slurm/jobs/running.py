@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.shared.job_choice import JobChooser
-from glue_provider.backends.slurm.commands import squeue, tres
+from glue_provider.backends.slurm.commands import gres, squeue, tres
 from glue_provider.backends.slurm.commands.squeue import SqueueRow
 from glue_provider.backends.slurm.jobs.cells import (
     gpus_asked,
@@ -99,12 +99,13 @@ class SlurmRunningRequests:
         nodes, exclusive = max(int(row.NumNodes), 1), squeue.exclusive_of(row, self._release)
         threads = threads_of(row) or int(self._has_task_per_core and row.cpus_per_task == "1")
         of_tasks = leading_number(row.NumTasks) * leading_number(row.cpus_per_task) / nodes
-        cpus = max(math.ceil(of_tasks), int(row.MinCpus), 1)
+        of_gpus = min(gres.gpus_of_job(row.cpus_per_tres) * gpus_asked(row), int(row.NumCPUs)) / nodes
+        cpus = max(math.ceil(of_tasks), math.ceil(of_gpus), int(row.MinCpus), 1)
         takes_nodes = exclusive in ("NODE", "TOPO") or self._units[row.Partition] is AllocationUnit.NODE
         if not takes_nodes and self._units[row.Partition] is not AllocationUnit.SOCKET:
             used_of_core = min(threads or cpus_per_core, cpus_per_core)
             granted = math.ceil(int(row.NumCPUs) / nodes / cpus_per_core) * used_of_core
-            if granted > round_up(cpus, used_of_core):  # it has asked for them in another way, such as --cpus-per-gpu
+            if granted > round_up(cpus, used_of_core):  # it has asked for them in another way, such as --ntasks-per-gpu
                 cpus = granted
         options = JobOptions(
             nodes=str(nodes),
