@@ -77,7 +77,12 @@ def test_a_stranger_who_names_the_vos_account_does_not_choose_its_job(site):
 def test_cpus_for_each_gpu_are_not_taken_for_the_rounding_to_a_core(site):
     site.node("wn002", Gres="gpu:16", GresUsed="gpu:0")
     columns = {"NodeList": "wn001", "MinCpus": 1, "cpus_per_task": 1, "tres_per_job": "gres/gpu:1"}
-    assert slots(site, *running(cpus_per_tres="gres/gpu:2", **columns)) == 4 + 8
+    assert slots(site, *running(cpus_per_tres="gres/gpu:2", **columns)) == 8
+
+
+def test_gpus_that_only_the_jobs_show_are_in_use(site):
+    site.node("wn002", Gres="gpu:a100:6,gpu:t4:6", GresUsed="gpu:a100:0,gpu:t4:0")
+    assert slots(site, *running(tres_per_job="gres/gpu:1")) == 4 + 2
 
 
 def test_cpus_that_no_column_asks_for_are_taken_from_the_grant(site):

@@ -79,6 +79,21 @@ def read_nodes(output: Output, holds: Mapping[str, tuple[ReservedPart, ...]], no
     return list({each.node.name: each for each in nodes if each}.values())
 
 
+def with_gpus_of_jobs(listed: SlurmNode, gpus: int) -> SlurmNode:
+    """GresUsed can miss the GPUs of jobs that named no model. Those could be of any model."""
+    resources = listed.resources
+    missed = min(gpus, resources.gpus) - resources.used_gpus
+    if missed <= 0:
+        return listed
+    used = resources.used_gpus + missed
+    further = tuple(
+        each._replace(used=each.used + missed) if each.used is not None and gres.is_gpu_model(each.name) else each
+        for each in resources.further
+    )
+    node = listed.node._replace(used_gpus=used)
+    return listed._replace(node=node, resources=resources._replace(used_gpus=used, further=further))
+
+
 def split_reason(record: str) -> tuple[str, str]:
     """The record up to its free text, and the admin's reason for taking the node out of service."""
     free_text = _FREE_TEXT.search(record)

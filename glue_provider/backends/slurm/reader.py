@@ -24,7 +24,7 @@ from glue_provider.backends.slurm.limits.records import Associations, SlurmAccou
 from glue_provider.backends.slurm.limits.relative import in_absolute_figures
 from glue_provider.backends.slurm.limits.terms import PartitionTerms
 from glue_provider.backends.slurm.limits.usage import Usage, read_usage
-from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes
+from glue_provider.backends.slurm.nodes import SlurmNode, read_nodes, with_gpus_of_jobs
 from glue_provider.backends.slurm.queues.access import SlurmAccess
 from glue_provider.backends.slurm.queues.builder import SlurmQueueBuilder
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition, read_partitions
@@ -61,13 +61,16 @@ def read(runner: Runner, request: Request) -> Snapshot:
     # squeue takes longest, so the rest is done meanwhile.
     job_output = runner.start(*squeue.command(runner.secret, conf.release))
     answers = _ask(runner, request, conf, reservation_output, notices)
-    nodes = tuple(each.node for each in answers.nodes)
 
     waiting = SlurmWaitingJobs(conf, _nodes_of_working_partitions(answers), runner.now)
     gpu_partitions = [name for node in answers.nodes if node.resources.gpus for name in node.partitions]
     chooser = JobChooser(request, runner.now, conf.enforces_associations)
     jobs = SlurmJobs(runner, gpu_partitions, waiting, _running_requests(runner, request, answers, chooser, notices))
     job_output.parse(jobs.read, notices)
+    answers = answers._replace(
+        nodes=[with_gpus_of_jobs(each, jobs.gpus_by_node[each.node.name]) for each in answers.nodes]
+    )
+    nodes = tuple(each.node for each in answers.nodes)
     tallies = jobs.tallies.results()
     jobs.tallies.clear()  # a large site needs the memory back
     jobs_hidden = answers.privacy.hides_jobs(tallies, nodes)

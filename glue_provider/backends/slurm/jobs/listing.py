@@ -28,6 +28,7 @@ class SlurmJobs:
     ) -> None:
         self.tallies = Tallies(runner.now)
         self.allocations: Counter[Allocation] = Counter()
+        self.gpus_by_node: Counter[str] = Counter()  # of the running jobs that have one node
         self.throttles = Throttles()
         self._waiting = waiting
         self._running = running
@@ -62,10 +63,13 @@ class SlurmJobs:
         is_running = status.state is JobState.RUNNING
 
         tally = self.tallies[JobKind(queues, owner, status.state, row.QOS, status.reason, status.obstacle)]
-        tally.add(jobs, cpus, 0 if self._gpu_partitions.isdisjoint(queues) else gpus_of(row))
+        gpus = 0 if self._gpu_partitions.isdisjoint(queues) else gpus_of(row)
+        tally.add(jobs, cpus, gpus)
         tally.add_times(submitted, scontrol.timestamp(row.StartTime) if is_running else None, jobs)
         tally.add_priority(priority)
         self.throttles.add(row.JobArrayID, owner.user, is_running)
+        if is_running and gpus and row.NumNodes == "1":
+            self.gpus_by_node[row.NodeList] += gpus
         if is_running or status.state is JobState.SUSPENDED:
             self.allocations[Allocation(tally.kind, row.NodeList, cpus, threads_of(row))] += jobs
             self._waiting.ends.add(row, cpus)
