@@ -79,7 +79,7 @@ class LsfPlaceBuilder:
         left, takes, size = {CPUS: room}, {CPUS: piece_slots}, {CPUS: host.slots}
         if self.queue.limits_each_host:
             own = names.slots_of_queue(self.queue.name)
-            left[own], takes[own], size[own] = slots.left, piece_slots, slots.slots
+            left[own], takes[own], size[own] = max(slots.left - self.size.spare_slots, 0), piece_slots, slots.slots
         if self.size.is_exclusive:
             left[names.IDLE_HOSTS], takes[names.IDLE_HOSTS] = int(not host.batch.taken), 1
             if self.cluster.product.is_ibm:  # its limits can count all the slots of the host
