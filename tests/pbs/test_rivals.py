@@ -173,6 +173,11 @@ def test_plans_that_are_not_shown_take_no_more_nodes_than_the_top_jobs_have_chun
     assert busy.slots("paused") == slots
 
 
+@pytest.mark.parametrize(("place", "slots"), [("free", 8), ("scatter", 0), ("group=os", 0)])
+def test_a_new_job_of_several_chunks_needs_no_plan_if_it_is_sure_to_start(busy, place, slots):
+    assert busy.add_jobs(waiting("", select="2:ncpus=2", place=place)).slots("paused") == slots
+
+
 def test_a_cycle_that_is_under_way_may_have_missed_a_change(busy):
     busy.node("wn03", f"last_used_time = {EARLIER}").add_jobs(top_job())
     assert busy.slots("paused") == 6

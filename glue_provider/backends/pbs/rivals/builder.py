@@ -125,7 +125,7 @@ class PbsRivals:
                 uncounted[kind] = self._kinds.usable_hosts(kind)
             elif kind.shape.is_rough or not is_countable(request, places):
                 uncounted[kind] = frozenset(host for of_chunk in places for place in of_chunk for host in place.nodes)
-            elif kind in could_use and request.parts[0].pieces == 1:  # for these we can tell whether they start
+            elif kind in could_use and self._has_loose_chunks(kind):  # for these we can tell whether they start
                 plan = Plan(could_use.pop(kind), start)
                 yield replace(self._that_starts(kind, places[0]), plans=[plan], most_nodes=self._most_hosts([kind]))
             else:
@@ -133,6 +133,14 @@ class PbsRivals:
         yield from self._booking_all(uncounted, self._now)
         for rival in self._booking_all(could_use, start):
             yield replace(rival, most_nodes=self._most_hosts([kind for kind in could_use if kind.queue == rival.queue]))
+
+    def _has_loose_chunks(self, kind: PbsWaitingKind) -> bool:
+        """Whether each of its chunks can go wherever it fits, whatever the others do."""
+        [part] = self._kinds.request(kind).parts
+        is_grouped = self._setup.server.is_true("node_group_enable") or "group=" in dict(kind.shape.resources).get(
+            "place", ""
+        )
+        return part.pieces == 1 or not (part.one_piece_per_host or is_grouped or self._setup.product.is_torque)
 
     def _usual_rank(self, kind: PbsWaitingKind) -> tuple[bool, int]:
         return not kind.shape.suspended_on, -priority_of(self._setup.queues[kind.queue])
