@@ -37,7 +37,8 @@ def judge(slurm, site, folder):
         starts_now(slurm, user, *options)  # a job that the site's limits refuse is simply not there
     usual = {vo: job for vo, job in site.usual_jobs.items() if _start_usual_jobs(slurm, vo, job)}
     for change in site.changes:
-        slurm("scontrol", *change.split())
+        with contextlib.suppress(AssertionError):  # a reservation of cores that are busy is simply not there
+            slurm("scontrol", *change.split())
     is_magnetic = any("MAGNETIC" in change for change in site.changes)
     verdicts = []
     for vo in usual if site.usual_jobs else site.judged:
