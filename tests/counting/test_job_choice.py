@@ -108,8 +108,3 @@ def test_the_job_of_a_vo_goes_before_its_usual_job():
 def test_the_job_of_a_queue_goes_before_both(job, asked):
     found = chooser((10, WIDE, "atlas1", "grid"), cms={"job": {"cpus": 2}}, queue={"job": job})
     assert (found.for_vos("grid"), found.for_anyone("grid")) == ({}, JobChoice(asked, "queues.overrides.grid.job"))
-
-
-def test_a_routing_queue_has_the_commonest_job_of_its_destinations():
-    found = chooser((10, SMALL, "cms1", "short"), (20, WIDE, "cms1", "long"))
-    assert found.for_vos("route", runs_in=["short", "long"])["cms"].request == WIDE

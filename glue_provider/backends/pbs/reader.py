@@ -54,8 +54,8 @@ def read(runner: Runner, request: Request) -> Snapshot:
     access = PbsAccess(setup, request, runner.people)
     routes = PbsRoutes(setup, access.reader.is_the_server)
     chooser = JobChooser(request, runner.now, checks_accounts=False)
-    jobs.requests.teach(chooser)
-    choices = PbsJobChoices(chooser, setup, routes, essentials, request)
+    jobs.requests.teach(chooser, routes)
+    choices = PbsJobChoices(chooser, setup, essentials, request)
 
     running = RunningJobsUse(jobs)
     places = VnodePlaces(setup, reservations, jobs)

@@ -6,7 +6,7 @@ that asks for nothing.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Optional
 
@@ -43,18 +43,15 @@ class JobChooser:
         configured = self._request.queues.override(queue).job
         return JobChoice() if configured is None else JobChoice(configured, f"queues.overrides.{queue}.job")
 
-    def for_vos(self, queue: str, runs_in: Iterable[str] = ()) -> dict[str, JobChoice]:
-        """Of the VOs that have a job of their own. `runs_in` has the destinations of a routing queue."""
+    def for_vos(self, queue: str) -> dict[str, JobChoice]:
+        """Of the VOs that have a job of their own."""
         if self.for_anyone(queue).setting:
             return {}
-        of_queues = [self._usual.get(name, {}) for name in (queue, *runs_in)]
         choices = {}
         for vo in self._request.vos:
-            found = [usual[vo.name] for usual in of_queues if vo.name in usual]
             if vo.job is not None:
                 choices[vo.name] = JobChoice(vo.job, f"vos.{vo.name}.job")
-            elif found:
-                usual = max(found, key=lambda each: (each.seen_at, each.jobs))
+            elif usual := self._usual.get(queue, {}).get(vo.name):
                 choices[vo.name] = JobChoice(usual.request, usual=usual)
         return choices
 

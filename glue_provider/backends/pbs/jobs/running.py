@@ -15,6 +15,7 @@ from glue_provider.backends.pbs.commands.records import short_id
 from glue_provider.backends.pbs.commands.resources import ResourceList
 from glue_provider.backends.pbs.jobs.essentials import EssentialResources, JobKindAndSizes, Pairs
 from glue_provider.backends.pbs.jobs.sizes import size_of, slots_in
+from glue_provider.backends.pbs.queues.routes import PbsRoutes
 from glue_provider.backends.pbs.reference_job.chunks import chunks_in, default_chunk_of, parts_of
 from glue_provider.backends.pbs.reference_job.demand import PROJECT
 from glue_provider.backends.pbs.reference_job.torque import nodes_asked, takes_whole_nodes, torque_parts
@@ -22,9 +23,10 @@ from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser
 from glue_provider.model import CPUS, GPUS, MEMORY, JobRequest, Owner
 
+_SizesByJob = dict[str, tuple[Pairs, ...]]
+
 
 class _Kind(NamedTuple):
-    queue: str
     vo: str
     is_by_account_alone: bool  # anyone can name the VO's account
     project: str
@@ -38,7 +40,7 @@ class PbsRunningRequests:
         self._setup = setup
         self._essentials = essentials
         self._vo_of = vo_of
-        self._sizes: dict[_Kind, dict[str, tuple[Pairs, ...]]] = defaultdict(dict)  # by job
+        self._sizes: dict[str, dict[_Kind, _SizesByJob]] = defaultdict(dict)  # by queue
         self._owners: dict[_Kind, Owner] = {}  # one of each kind
         self._unseen = set(setup.slots_by_job)
         self._seen_twice: set[str] = set()  # one of the two records is an imitation
@@ -56,16 +58,21 @@ class PbsRunningRequests:
         asked = job.resource_list()
         if self._is_whole(job, asked):
             parts, sizes = self._essentials.of(queue, asked)
-            kind = _Kind(queue, vo, self._vo_of(Owner(owner.user, owner.group)) != vo, project, parts)
-            self._sizes[kind][name] = sizes
+            kind = _Kind(vo, self._vo_of(Owner(owner.user, owner.group)) != vo, project, parts)
+            self._sizes[queue].setdefault(kind, {})[name] = sizes
             self._owners[kind] = owner
 
-    def teach(self, chooser: JobChooser) -> None:
-        for kind, by_job in self._sizes.items():
-            sizes = [own for job, own in by_job.items() if job not in self._seen_twice]
-            if len(sizes) >= FEWEST_JOBS:
-                asked = JobKindAndSizes(kind.parts, tuple(map(_nine_in_ten, zip(*sizes)))).resource_list()
-                chooser.add_running(kind.queue, self._owners[kind], self._request(kind, asked), len(sizes))
+    def teach(self, chooser: JobChooser, routes: PbsRoutes) -> None:
+        """A routing queue learns from the jobs of all its destinations together."""
+        for queue in self._setup.queues:
+            by_kind: dict[_Kind, list[tuple[Pairs, ...]]] = defaultdict(list)
+            for name in (queue, *routes.reached_from(queue)):
+                for kind, by_job in self._sizes[name].items():
+                    by_kind[kind] += (own for job, own in by_job.items() if job not in self._seen_twice)
+            for kind, sizes in by_kind.items():
+                if len(sizes) >= FEWEST_JOBS:
+                    asked = JobKindAndSizes(kind.parts, tuple(map(_nine_in_ten, zip(*sizes)))).resource_list()
+                    chooser.add_running(queue, self._owners[kind], self._request(queue, kind, asked), len(sizes))
         self._sizes.clear()
         self._owners.clear()
 
@@ -78,14 +85,12 @@ class PbsRunningRequests:
         has, requests = size_of(job.attributes, self._setup.product), nodes_asked(asked)
         return has[CPUS] <= slots_in(requests) and has[GPUS] <= sum(each.nodes * each.gpus_each for each in requests)
 
-    def _request(self, kind: _Kind, asked: ResourceList) -> JobRequest:
+    def _request(self, queue: str, kind: _Kind, asked: ResourceList) -> JobRequest:
         setup = self._setup
         if setup.product.is_torque:
             parts = torque_parts(nodes_asked(asked), asked, setup.server)
         else:
-            parts = parts_of(
-                chunks_in(asked["select"], default_chunk_of(setup.queues[kind.queue], setup.server)), (), setup
-            )
+            parts = parts_of(chunks_in(asked["select"], default_chunk_of(setup.queues[queue], setup.server)), (), setup)
         cpus, memory, gpus = (
             sum(part.chunk.get(name, 0) * part.pieces for part in parts) for name in (CPUS, MEMORY, GPUS)
         )

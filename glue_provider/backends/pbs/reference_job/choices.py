@@ -4,7 +4,6 @@ from functools import cache
 
 from glue_provider.backends.base import Request
 from glue_provider.backends.pbs.jobs.essentials import EssentialResources
-from glue_provider.backends.pbs.queues.routes import PbsRoutes
 from glue_provider.backends.pbs.reference_job.demand import USUAL_JOB, PbsDemand
 from glue_provider.backends.pbs.reference_job.openpbs import openpbs_demand
 from glue_provider.backends.pbs.reference_job.torque import torque_demand
@@ -14,14 +13,12 @@ from glue_provider.model import Doubt, JobRequest, Owner
 
 
 class PbsJobChoices:
-    def __init__(
-        self, chooser: JobChooser, setup: PbsSetup, routes: PbsRoutes, essentials: EssentialResources, request: Request
-    ) -> None:
+    def __init__(self, chooser: JobChooser, setup: PbsSetup, essentials: EssentialResources, request: Request) -> None:
         self._setup = setup
         self._essentials = essentials
         self._vo_of = request.vo_of
         self.for_anyone = {queue: chooser.for_anyone(queue) for queue in setup.queues}
-        self.for_vos = {queue: chooser.for_vos(queue, routes.reached_from(queue)) for queue in setup.queues}
+        self.for_vos = {queue: chooser.for_vos(queue) for queue in setup.queues}
         self.demand = cache(self._demand)
 
     def request_of(self, queue: str, owner: Owner) -> JobRequest:
