@@ -1,12 +1,15 @@
 """A reference job in figures and in words. Neither has any text that a user typed."""
 
+import re
 from typing import Optional
 
 from glue_provider.common.text import counted, utc
-from glue_provider.model import CPUS, GPUS, MEMORY, NODES, JobChoice, ReferenceJob
+from glue_provider.model import CPUS, GPUS, MEMORY, JobChoice, ReferenceJob
 from glue_provider.site.view import JobSource, JobSummary, Reason, Reasons
 
-_PLURALS = (CPUS, GPUS, NODES, "cores", "slots")  # a site can name a resource of its own anything
+_PLURAL = re.compile(
+    r"(?<!\S)(CPU|GPU|node|host|core|slot|unit)s(?!\S)"
+)  # a site can name a resource of its own anything
 
 
 def summary_of(job: ReferenceJob) -> JobSummary:
@@ -47,7 +50,7 @@ def _size_of(job: ReferenceJob) -> Reasons:
         amounts = [place.takes.get(resource, 0) * job.pieces for place in job.places]
         least, most = min(amounts), max(amounts)
         if most:
-            name = resource.removesuffix("s") if most == 1 and resource in _PLURALS else resource
+            name = _PLURAL.sub(r"\1", resource, count=1) if most == 1 else resource
             sizes.append(f"{least:,} {name}" if least == most else f"{least:,} to {most:,} {name}")
     duration = f" for {counted(job.wall_time // 60, 'minute')}" if isinstance(job.wall_time, int) else ""
     origin = f" ({job.origin})" if job.origin else ""
