@@ -174,7 +174,7 @@ def test_a_recording_replays_with_the_same_figures(pool, tmp_path):
     assert run("record", "-c", config, tmp_path / "recording").status == 0
     replayed = run("ldif", "-c", config, "--replay", tmp_path / "recording")
     assert (job_counts(replayed)["atlas"], free_slots(replayed)["cms"]) == ((2, 0), 10)
-    assert len(json.loads((tmp_path / "recording/commands.json").read_text())["commands"]) == 6
+    assert len(json.loads((tmp_path / "recording/commands.json").read_text())["commands"]) == 8
 
 
 def test_an_account_without_privileges_sees_as_much_as_root(pool, tmp_path):
@@ -182,7 +182,8 @@ def test_an_account_without_privileges_sees_as_much_as_root(pool, tmp_path):
     idle = pool.submit("cms", NOWHERE, "max_idle = 1", count=5, schedd="ce2")
     assert run("record", "-c", pool.config(tmp_path), tmp_path / "recording").status == 0
     recorded = [each["argv"] for each in json.loads((tmp_path / "recording/commands.json").read_text())["commands"]]
-    recorded.remove([queries.VERDICTS])
+    for worked_out in (queries.VERDICTS, queries.USUAL_JOBS, queries.REFERENCE_MATCHES):
+        recorded.remove([worked_out])
     for_the_matcher = [queries.job_ads([f"{idle}.0"], ["Rank"]).argv, queries.slot_ads(["Start"]).argv]
     for argv in (*recorded, *for_the_matcher, queries.CONCURRENCY_LIMITS):
         lines = pool(*argv).count("\n")
