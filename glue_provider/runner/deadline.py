@@ -12,6 +12,8 @@ T = TypeVar("T")
 _OPTIONAL_SHARE = 1 / 3
 # A command that is stopped at the deadline needs a moment to end, and its message says more than ours.
 _MARGIN_SECONDS = 2
+# The kernel can give a signal to the other thread. Python then handles it only when this one wakes.
+_SIGNAL_CHECK_SECONDS = 0.2
 
 
 class TimedOut(SchedulerError):
@@ -49,7 +51,9 @@ class Deadline:
             thread.start()
         except RuntimeError:  # a limit on processes counts threads too, and the outage output must still be made
             return work()
-        thread.join(min(max(self.remaining(), 0) + _MARGIN_SECONDS, threading.TIMEOUT_MAX))
+        last_moment = Deadline(max(self.remaining(), 0) + _MARGIN_SECONDS)
+        while thread.is_alive() and last_moment.remaining() > 0:
+            thread.join(_SIGNAL_CHECK_SECONDS)
         if thread.is_alive():
             _interrupt(thread)
             raise TimedOut(f"{what} did not finish in {self.seconds:.3g} s")
