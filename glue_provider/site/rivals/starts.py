@@ -4,6 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence, Set
 from enum import Enum
+from functools import lru_cache
 from typing import NamedTuple
 
 from glue_provider.model import JOBS, Amounts, Cap, Place, Plan, Rival
@@ -36,6 +37,12 @@ class _Spot(NamedTuple):
     place: Place
 
 
+class _Demand(NamedTuple):
+    smallest_job: Lot
+    largest_job: Lot
+    room_when_untouched: Sequence[tuple[Place, int]]  # pieces on each node, where there is room for any
+
+
 class RivalStarter:
     """We do not know which nodes the rivals will get, so they take the `wanted` ones before any other."""
 
@@ -43,6 +50,7 @@ class RivalStarter:
         self, order: NodeOrder, wanted: Set[str], allowances: Allowances, caps_on: Callable[[Rival], Sequence[Cap]]
     ) -> None:
         self._order = order
+        self._weight_of_room = {NodeOrder.AS_LISTED: 0, NodeOrder.FULLEST_FIRST: 1, NodeOrder.EMPTIEST_FIRST: -1}[order]
         self._wanted = wanted
         self._allowances = allowances
         self._caps_on = caps_on
@@ -67,19 +75,20 @@ class RivalStarter:
         """Return how many jobs start, and the number of their pieces on each spot."""
         allowances = self._allowances.of(self._caps_on(rival), rival.owner)
         binding = () if rival.exceeds_caps else allowances
-        allowed, _ = self._spending.allowed(binding, _one_job(rival, min), rival.jobs)
+        smallest_job, largest_job, room_when_untouched = _demand_of(rival)
+        allowed, _ = self._spending.allowed(binding, smallest_job, rival.jobs)
         if not allowed:
             return 0, []
         most_pieces = allowed * rival.pieces
-        everywhere = [(node, place) for place in rival.places for node in self._candidates(place, most_pieces)]
-        room = [self._fitting(node, place) for node, place in everywhere]
-        jobs = min(allowed, sum(room) // rival.pieces)
-        spots = [
-            _Spot(self._rank(node, fitting), position, node, place)
-            for position, ((node, place), fitting) in enumerate(zip(everywhere, room))
-            if fitting
-        ]
-        self._spending.spend(allowances, _one_job(rival, max), jobs)
+        spots: list[_Spot] = []
+        room = 0
+        for place, untouched in room_when_untouched:
+            for node in self._candidates(place, most_pieces):
+                if fitting := self._fitting(node, place) if node in self._taken else untouched:
+                    spots.append(_Spot(self._rank(node, fitting), len(spots), node, place))
+                    room += fitting
+        jobs = min(allowed, room // rival.pieces)
+        self._spending.spend(allowances, largest_job, jobs)
         pieces = self._fill(spots, jobs * rival.pieces, rival.spreads and self._order is NodeOrder.AS_LISTED)
         for spot, number in pieces:
             lot = Lot(
@@ -120,19 +129,28 @@ class RivalStarter:
 
     def _fitting(self, node: str, place: Place) -> int:
         """How many further pieces the node has room for."""
-        if place.obstacle:
-            return 0
         taken = [each for part, each in self._taken.get(node, {}).items() if parts_overlap(part, place.part)]
-        fitting = (
-            (left - sum(each[resource] for each in taken)) // place.takes[resource]
-            for resource, left in place.left.items()
-            if place.takes.get(resource)
-        )
-        return max(min(fitting, default=0), 0)
+        return _pieces_beside(taken, place)
 
     def _rank(self, node: str, fitting: int) -> tuple[bool, int]:
-        by_room = {NodeOrder.AS_LISTED: 0, NodeOrder.FULLEST_FIRST: fitting, NodeOrder.EMPTIEST_FIRST: -fitting}
-        return node not in self._wanted, by_room[self._order]
+        return node not in self._wanted, fitting * self._weight_of_room
+
+
+@lru_cache(maxsize=1024)
+def _demand_of(rival: Rival) -> _Demand:
+    """A rival is started many times: in each order, and for each reference job."""
+    room = [(place, _pieces_beside([], place)) for place in rival.places if not place.obstacle]
+    return _Demand(_one_job(rival, min), _one_job(rival, max), [(place, pieces) for place, pieces in room if pieces])
+
+
+def _pieces_beside(taken: Sequence[Counter[str]], place: Place) -> int:
+    fitting = []
+    for resource, left in place.left.items():
+        if takes := place.takes.get(resource):
+            for each in taken:
+                left -= each.get(resource, 0)
+            fitting.append(left // takes)
+    return max(min(fitting, default=0), 0)
 
 
 def _perhaps_closed_by(rival: Rival, now: float) -> Iterator[str]:
