@@ -73,7 +73,8 @@ class LargeSite:
         people = {"primary_groups": {user: vo for user, vo, _ in self._users}, "members": {}}
         people["group_names"] = {gid: vo for vo, gid in self._gids.items()}
         (self.cluster.recording / "commands.json").write_text(json.dumps({**self.cluster.manifest, "people": people}))
-        self.config = write_config(folder, vos={f"vo{n}": {"groups": [f"vo{n}"]} for n in range(shape.vos)})
+        vos = {f"vo{n}": {"groups": [f"vo{n}"]} for n in range(shape.vos)}
+        self.config = write_config(folder, vos=vos, batch={"timeout": 600})  # the worst shapes are to be measured too
 
     def arguments(self, command):
         return command, "--replay", self.cluster.recording, *(() if command == "init" else ("-c", self.config))
