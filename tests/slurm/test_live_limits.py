@@ -123,7 +123,7 @@ def test_a_parent_accounts_cap_is_shared_by_its_children(slurm, entries):
 
 def test_a_run_asks_for_nothing_that_no_limit_needs(slurm, tmp_path):
     """Before 24.05, a second squeue gives the nodes that the running jobs exclude."""
-    assert starts_now(slurm, "games", "-pplain")
+    starts_now(slurm, "games", "-pplain")  # it is refused if the jobs of other tests have used up the limit
     log = run("ldif", "--verbose", "-c", slurm.config(tmp_path)).stderr
     assert sorted(re.findall(r"ran (?!getent)(\w+)", log)) == ["sacctmgr"] * 2 + ["scontrol"] * 4 + ["squeue"] * 2
     assert "%j" not in log
