@@ -15,7 +15,7 @@ LAYERS = [
     "ldif model runner",
     "config",
     "backends site",
-    "glue state",
+    "gateways glue state",
     "directory",
     "app broker output validation",
     "admin api",

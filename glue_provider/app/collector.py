@@ -54,7 +54,9 @@ class Collector:
         except (SchedulerError, schedulers.NoScheduler) as failure:
             return policy.after_failure(failure, stored, deadline)
         policy.raise_if_include_is_mistyped(reading, deadline)
-        return RunOutcome(reading.view, reading.notices, reading=reading, last_read_at=reading.view.read_at)
+        return RunOutcome(
+            reading.view, reading.config, reading.notices, reading=reading, last_read_at=reading.view.read_at
+        )
 
     def keep(self, reading: SchedulerReading, healths: Sequence[Health]) -> list[Notice]:
         """Make this the last good run. Call it once its output is made: a state that gives none would be no use."""
@@ -68,6 +70,7 @@ class Collector:
             healths=tuple(healths),
             people=reading.people,
             usual_jobs=reading.snapshot.usual_jobs,
+            gateways=tuple(each.with_jobs(lambda job: None) for each in reading.gateways),  # an outage counts nothing
         )
         seconds_left = reading.view.read_at + self.config.batch.timeout - time.time()
         return [] if self._read_only else self.store.save(state, Deadline(seconds_left))

@@ -41,9 +41,9 @@ def compare(collector: Collector, config: Config) -> ConfigComparison:
             "cannot serve both files; make these keys the same for the comparison"
         )
     before, after = (collector.read(), other.read()) if collector.replay else _from_one_recording(collector, other)
-    old = entries_without_probes(before.view, collector.config)
-    new = entries_without_probes(replace(after.view, read_at=before.view.read_at), config)
-    return ConfigComparison(list(_differences(old, new)), (*after.notices, *advice.notices(after.view, config)))
+    old = entries_without_probes(before.view, before.config)
+    new = entries_without_probes(replace(after.view, read_at=before.view.read_at), after.config)
+    return ConfigComparison(list(_differences(old, new)), (*after.notices, *advice.notices(after.view, after.config)))
 
 
 def _from_one_recording(collector: Collector, other: Collector) -> tuple[SchedulerReading, SchedulerReading]:

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Optional
 
 from glue_provider.app.reading import SchedulerReading
@@ -11,8 +12,10 @@ from glue_provider.common.errors import GlueProviderError, UsageError
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import did_you_mean
 from glue_provider.config import Config
+from glue_provider.config.completion import completed
 from glue_provider.runner.deadline import Deadline, TimedOut
 from glue_provider.site import edits, outage
+from glue_provider.site.gateway_nodes import with_node_facts
 from glue_provider.site.health import Health
 from glue_provider.site.view import SiteView
 from glue_provider.site.vos import Patterns
@@ -27,6 +30,7 @@ class RunOutcome(NamedTuple):
     """What to publish now."""
 
     view: Optional[SiteView]  # None: nothing
+    config: Config  # completed by the gateways
     notices: tuple[Notice, ...] = ()
     outage: Optional[Notice] = None
     reading: Optional[SchedulerReading] = None  # of a good run
@@ -73,28 +77,33 @@ class OutagePolicy:
         """Within outage.grace it is published as it was, and after that as Closed."""
         if stored is None or stored.publisher != self._store.key.publisher:
             message = f"{problem}; there is no earlier state to publish"
-            return RunOutcome(None, outage=Notice("outage-no-state", message))
+            return RunOutcome(None, self._config, outage=Notice("outage-no-state", message))
         if not self._read_only:
             self._store.copy_from_earlier_folder()
-        view, now = self._view_of(stored), time.time()
-        if outage.within_grace(view, self._config.grace, now):
-            message = f"{problem}; publishing the state of {max(now - view.read_at, 0):.0f} s ago"
-            return RunOutcome(view, outage=Notice("outage-last-state", message), last_read_at=view.read_at)
-        message = f"{problem}; publishing every queue as Closed"
-        return RunOutcome(outage.closed(view, now), outage=Notice("outage-closed", message), last_read_at=view.read_at)
+        now = time.time()
+        if outage.within_grace(stored.view, self._config.grace, now):
+            message = f"{problem}; publishing the state of {max(now - stored.view.read_at, 0):.0f} s ago"
+            return self._as_it_was(stored, Notice("outage-last-state", message))
+        return self._closed(stored, Notice("outage-closed", f"{problem}; publishing every queue as Closed"))
 
     def _other_cluster_closed(self, problem: str, earlier: StoredState) -> RunOutcome:
         """A typo in `batch` must not remove the site. But the cluster may really be another, so nothing is offered."""
-        view = self._view_of(earlier)
         notice = Notice(
             OTHER_CLUSTER,
             f"{problem}; the last good run had other settings for the scheduler, so its queues are published as Closed",
             "check batch.system, batch.cluster, batch.bin_dir and batch.env",
         )
-        return RunOutcome(outage.closed(view, time.time()), outage=notice, last_read_at=view.read_at)
+        return self._closed(earlier, notice)
 
-    def _view_of(self, stored: StoredState) -> SiteView:
-        return edits.for_outage(stored.view, config_of(stored, self._config), self._config)
+    def _as_it_was(self, stored: StoredState, notice: Notice) -> RunOutcome:
+        old, new = (completed(each, stored.gateways) for each in (config_of(stored, self._config), self._config))
+        view = edits.for_outage(stored.view, old, new)
+        return RunOutcome(view, with_node_facts(new, view), outage=notice, last_read_at=view.read_at)
+
+    def _closed(self, stored: StoredState, notice: Notice) -> RunOutcome:
+        gateways = tuple(each._replace(health="unknown", health_remark=None) for each in stored.gateways)
+        outcome = self._as_it_was(replace(stored, gateways=gateways), notice)
+        return outcome._replace(view=outcome.view and outage.closed(outcome.view, time.time()))
 
 
 def _raise_if_misconfigured(failure: GlueProviderError, config: Config) -> None:

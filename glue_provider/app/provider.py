@@ -26,6 +26,7 @@ class Publication(NamedTuple):
     entries: list[Entry]  # parents first; none if an outage leaves nothing to say
     notices: tuple[Notice, ...]
     outage: Optional[Notice]
+    config: Config  # completed by the gateways
 
 
 class PluginChanges(NamedTuple):
@@ -42,20 +43,20 @@ class ProbedRun(NamedTuple):
 
 def provide(collector: Collector) -> Publication:
     run = look(collector)
+    config = run.outcome.config
     if not run.gateways:
-        return Publication([], (), run.outcome.outage)
-    entries = entries_of(run.gateways, collector.config)
-    notices = list(advice.notices(run.gateways[0].view, collector.config))
-    return Publication(entries, (*_finish(run, collector), *notices), run.outcome.outage)
+        return Publication([], (), run.outcome.outage, config)
+    entries = entries_of(run.gateways, config)
+    notices = list(advice.notices(run.gateways[0].site, config))
+    return Publication(entries, (*_finish(run, collector), *notices), run.outcome.outage, config)
 
 
 def plugin_changes(collector: Collector, targets: Sequence["StaticTarget"]) -> PluginChanges:
     from glue_provider.glue import plugin  # only plugin mode needs it
 
-    config = plugin.extended(collector.config, targets)
-    collector = collector.configured(config)
+    collector = collector.configured(plugin.extended(collector.config, targets))
     run = look(collector)
-    ldif, notices = plugin.changes(targets, run.gateways, config)
+    ldif, notices = plugin.changes(targets, run.gateways, run.outcome.config)
     return PluginChanges(ldif, (*_finish(run, collector), *notices), run.outcome.outage)
 
 
@@ -87,7 +88,7 @@ def look(collector: Collector) -> ProbedRun:
             return ProbedRun(outcome, [])
         healths = outcome.healths or [probe.health() for probe in probes]
     probe_notices = [notice for probe in probes for notice in probe.notices]
-    return ProbedRun(outcome, _gateway_views(outcome.view, collector.config, healths), probe_notices)
+    return ProbedRun(outcome, _gateway_views(outcome.view, outcome.config, healths), probe_notices)
 
 
 def _finish(run: ProbedRun, collector: Collector) -> list[Notice]:

@@ -11,8 +11,12 @@ from glue_provider.site.vos import VoMap
 
 def with_further_members(snapshot: Snapshot, vos: Sequence[Vo], people: People) -> Snapshot:
     """Add those whom the configuration or the user database names. The database is asked only if it matters."""
-    if snapshot.members_complete or all(cap.is_shared_by_all for cap in _caps(snapshot)):
+    if snapshot.members_complete:
         return snapshot
+    if all(cap.is_shared_by_all for cap in _caps(snapshot)):
+        # A queue can admit a VO by the Unix groups of its accounts.
+        mapped = [user for vo in vos if vo.has_gateway_users for user in vo.users]
+        return with_members(snapshot, unix_owners(mapped, people)) if mapped else snapshot
     vo_map = VoMap(vos)
     users = set(people.everyone())
     for patterns in vo_map.patterns.values():

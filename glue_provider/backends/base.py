@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Optional, Protocol
 
+from glue_provider.backends.shared.gateway_job import with_additions_uncounted
 from glue_provider.backends.shared.installation import Installation
 from glue_provider.config.settings import Batch, Queues, Vo
-from glue_provider.model import Detail, Owner, Snapshot, UsualJobs
+from glue_provider.model import Detail, GatewayJob, Owner, Snapshot, UsualJobs
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
 
@@ -21,6 +22,7 @@ class Request(NamedTuple):
     usual_jobs: UsualJobs = MappingProxyType({})  # likewise
     vos: Sequence[Vo] = ()
     vo_of: Callable[[Owner], str] = lambda owner: ""
+    gateway_job: Callable[[str, str], Optional[GatewayJob]] = lambda queue, vo: None
 
 
 class Read(Protocol):
@@ -52,6 +54,8 @@ class Backend(NamedTuple):
     settings: Mapping[str, str] = {}  # variables that fix the output's form
     usual_folders: tuple[str, ...] = ()  # searched after PATH
     cluster_variable: str = ""
+    # Puts what a gateway adds to a job into the words of this backend.
+    gateway_job: Callable[[GatewayJob], GatewayJob] = with_additions_uncounted
 
     def recorder(self, runner: Runner, folder: Path) -> Runner:
         from glue_provider.runner.record import Recorder  # a run that publishes has no use for it

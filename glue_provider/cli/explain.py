@@ -27,22 +27,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     collector = options.collector(arguments)
-    vos = [vo.name for vo in collector.config.vos]
+    reading = collector.read()
+    config = reading.config
+    vos = [vo.name for vo in config.vos]
     if arguments.vo is not None and arguments.vo not in vos:
         hint = did_you_mean(arguments.vo, vos) or "; add it to the configuration"
         raise UsageError(f"the VO '{arguments.vo}' is not listed under vos, so nothing is published for it{hint}")
-    hosts = [gateway.host for gateway in collector.config.gateways]
+    hosts = [gateway.host for gateway in config.gateways]
     host = arguments.gateway or hosts[0]
     _check_name("gateway", host, hosts)
-    reading = collector.read()
-    published = probed_gateways(reading.view, collector.config)[hosts.index(host)].view
+    published = probed_gateways(reading.view, config)[hosts.index(host)].view
     queues = {queue.name: queue for queue in published.queues}
     if arguments.queue is not None:
         if arguments.queue not in queues and any(queue.name == arguments.queue for queue in reading.snapshot.queues):
-            raise UsageError(f"the queue '{arguments.queue}' is not published; see queues.include and queues.exclude")
+            remedy = "see queues.include, queues.exclude and the gateway's queues"
+            raise UsageError(f"the queue '{arguments.queue}' is not published; {remedy}")
         _check_name("queue", arguments.queue, queues)
         queues = {arguments.queue: queues[arguments.queue]}
-    explainer = Explainer(collector.config)
+    explainer = Explainer(config)
     explanations = [each for queue in queues.values() for each in explainer.explain(queue, arguments.vo)]
     if arguments.format == "json":
         write_json([each._asdict() for each in explanations])

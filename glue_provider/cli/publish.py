@@ -50,12 +50,12 @@ def _publish(collector: Collector, arguments: argparse.Namespace, login: Login) 
     if not publication.entries:
         return conclude(publication.notices, publication.outage)
     with Directory(arguments.url, Budget(arguments.timeout, MAX_BYTES), login) as directory:
-        changes, notices = publishing.plan(directory, publication.entries, collector.config, earlier)
+        changes, notices = publishing.plan(directory, publication.entries, publication.config, earlier)
         if arguments.dry_run:
             write("".join(map(format_change, changes)))
         else:
             apply_all(directory, changes)
-            footprints.save()
+            footprints.save(publication.config)
             done = Counter(change.action for change in changes)
             write(f"{done['add']:,} added, {done['modify']:,} modified, {done['delete']:,} deleted\n")
     return conclude([*publication.notices, *notices], publication.outage)

@@ -8,6 +8,7 @@ from glue_provider.common.errors import SchedulerError, UsageError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.notices import Notice
 from glue_provider.model import Detail
+from glue_provider.state.recorded_gateways import write_gateways
 
 EXAMPLES = """
   glue-provider record /tmp/cluster && glue-provider ldif --replay /tmp/cluster
@@ -31,6 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
                 raise UsageError(f"{folder} is not empty; name a new directory")
             os.fchmod(directory.descriptor, 0o700)
             reading = collector.read(Detail.ALL, wrap=lambda runner, backend: backend.recorder(runner, folder))
+            write_gateways(directory, reading.gateways)
     except OSError as error:
         raise UsageError(f"cannot record in {folder}: {error.strerror}") from error
     except SchedulerError as failure:

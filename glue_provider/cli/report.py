@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     collector = options.collector(arguments)
     reading = collector.read(DETAILS.get(chosen, Detail.USE) if chosen else Detail.ALL, every_queue=True)
-    data = ReportData(reading.snapshot, _as_published(reading.survey, collector.config), collector.config)
+    data = ReportData(reading.snapshot, _as_published(reading.survey, reading.config), reading.config)
     sections = {name: SECTIONS[name](data) for name in ([chosen] if chosen else READING_ORDER)}
     if arguments.format == "json":
         write_json(sections[chosen].rows if chosen else {name: sections[name].rows for name in SECTIONS})

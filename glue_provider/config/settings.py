@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any, NamedTuple, Optional, Union
 
 from glue_provider.config.scalars import parse_time
-from glue_provider.model import UNLIMITED, Hardware, JobRequest, Limit
+from glue_provider.model import UNLIMITED, Gateway, Hardware, JobRequest, Limit
 from glue_provider.runner.deadline import local_host_name
 
 DEFAULT_STATE_DIR = Path("/var/lib/glue-provider")
 BDII_PORT = 2170
+READ_GATEWAYS = ("arc", "htcondor-ce")  # on their own host, these describe themselves
 
 _SI00_PER_HEP_SPEC06 = 250
 # These keys take effect after the state is stored, so a stored state stays usable when they change.
@@ -58,6 +59,11 @@ class Ce(NamedTuple):
     queue: Optional[str] = None
     vo_queues: Mapping[str, str] = {}
     downtimes: Sequence[Downtime] = ()  # its own; Config.downtimes apply to it too
+    config: Optional[str] = None
+    read: bool = True
+    keys: frozenset[str] = frozenset()  # those that the file sets
+    url: Optional[str] = None  # of its web service, if the gateway names one
+    facts: Optional[Gateway] = None  # what it says about itself, if it has been read
 
 
 class Batch(NamedTuple):
@@ -78,6 +84,8 @@ class Vo(NamedTuple):
     rules: Sequence[str] = ()
     share: Optional[int] = None
     job: Optional[JobRequest] = None
+    is_listed: bool = True  # False if only a gateway names it
+    has_gateway_users: bool = False  # `users` are those to which a gateway maps it
 
 
 class QueueOverride(NamedTuple):
@@ -109,6 +117,7 @@ class Queues:
     exclude: Sequence[str] = ()
     overrides: Mapping[str, QueueOverride] = field(default_factory=dict)
     static: Sequence[str] = ()  # named by a site's static LDIF, which counts as asking for them
+    offered: Optional[frozenset[str]] = None  # those that the gateways take jobs for; None: any
 
     def override(self, queue: str) -> QueueOverride:
         """All that is set for a queue: the patterns that match it in the file's order, and then its own name."""
@@ -217,15 +226,15 @@ class Config(NamedTuple):
             fingerprint=_fingerprint(data),
             data=data,
             site_name=data.get("site", {}).get("name"),
-            gateways=tuple(Ce(**{"host": local_host, **keys, "downtimes": _downtimes(keys)}) for keys in gateways),
+            gateways=tuple(_ce(keys, local_host) for keys in gateways),
             downtimes=_downtimes(data),
             batch=batch,
             information_service_url=data.get("information_service", {}).get("url"),
             upstream_urls=data.get("information_service", {}).get("upstream", ()),
             vos=tuple(vo_named(name, **keys) for name, keys in data.get("vos", {}).items()),
             queues=Queues(**queues),
-            node_defaults=_facts(defaults),
-            subclusters={name: _facts(defaults, keys) for name, keys in data.get("subclusters", {}).items()},
+            node_defaults=node_facts(defaults),
+            subclusters={name: node_facts(defaults, keys) for name, keys in data.get("subclusters", {}).items()},
             publish=Publish(**data.get("publish", {})),
             static_dir=data.get("plugin", {}).get("static_dir"),
             grace=data.get("outage", {}).get("grace", 600),
@@ -245,6 +254,10 @@ def vo_named(name: str, **keys: Any) -> Vo:
 def _gateway_sections(data: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     ce = data.get("ce", {})
     return ce if isinstance(ce, list) else [ce]
+
+
+def _ce(keys: Mapping[str, Any], local_host: Optional[str]) -> Ce:
+    return Ce(**{"host": local_host, **keys, "downtimes": _downtimes(keys)}, keys=frozenset(keys))
 
 
 def _downtimes(section: Mapping[str, Any]) -> tuple[Downtime, ...]:
@@ -281,7 +294,8 @@ def _job(
     return JobRequest(cpus, memory_mb, gpus, None if wall_minutes is None else wall_minutes * 60)
 
 
-def _facts(*layers: Mapping[str, Any]) -> NodeFacts:
+def node_facts(*layers: Mapping[str, Any]) -> NodeFacts:
+    """A later layer wins, but software adds up."""
     facts: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():

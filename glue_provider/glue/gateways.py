@@ -15,7 +15,7 @@ class Interface(NamedTuple):
     port: int
 
 
-class Gateway(NamedTuple):
+class GatewayKind(NamedTuple):
     implementation: Optional[str]
     service_type: str
     ce_port: int
@@ -44,8 +44,8 @@ _CREAM = Interface("{host}_org.glite.ce.CREAM", "https://{host}:{port}/ce-cream/
 _CONDOR = Interface("{host}_HTCondorCE", "condor://{host}:{port}", "org.opensciencegrid.htcondorce", 9619)
 
 GATEWAYS = {
-    "none": Gateway(implementation=None, service_type="other", ce_port=2119, ce_prefix="jobmanager"),
-    "gram": Gateway(
+    "none": GatewayKind(implementation=None, service_type="other", ce_port=2119, ce_prefix="jobmanager"),
+    "gram": GatewayKind(
         implementation="Globus",
         service_type="org.globus.gram",
         ce_port=2119,
@@ -54,7 +54,7 @@ GATEWAYS = {
         policy_scheme="org.glite.standard",
         rule_prefix="VO:",
     ),
-    "cream": Gateway(
+    "cream": GatewayKind(
         implementation="CREAM",
         service_type="org.glite.ce.CREAM",
         ce_port=8443,
@@ -66,7 +66,7 @@ GATEWAYS = {
         policy_scheme="org.glite.standard",
         rule_prefix="VO:",
     ),
-    "arc": Gateway(
+    "arc": GatewayKind(
         implementation="nordugrid-arc",
         service_type="org.nordugrid.arex",
         ce_port=2811,
@@ -74,7 +74,7 @@ GATEWAYS = {
         interfaces=(_EMI_ES, _REST, _GRIDFTP),
         service_id="urn:ogf:ComputingService:{host}:arex",
     ),
-    "htcondor-ce": Gateway(
+    "htcondor-ce": GatewayKind(
         implementation="HTCondorCE",
         service_type="org.opensciencegrid.htcondorce",
         ce_port=9619,
@@ -95,10 +95,15 @@ def interfaces(ce: Ce) -> list[Interface]:
     version = major_version(ce)
     if version is not None and version >= 7:
         # ARC 7 has only REST, but DIRAC looks for "emies" in the ID of an endpoint.
-        return [_REST._replace(id=_EMI_ES.id, port=ce.port or _REST.port)]
+        return [_at_web_service(_REST._replace(id=_EMI_ES.id), ce)]
     web = [_EMI_ES] if version is not None and version < 6 else [_EMI_ES, _REST]
-    web = [each._replace(port=ce.port or each.port) for each in web]
+    web = [_at_web_service(each, ce) for each in web]
     return [*web, _GRIDFTP] if ce.gridftp else web
+
+
+def _at_web_service(interface: Interface, ce: Ce) -> Interface:
+    url = ce.url or _ARC_URL
+    return interface._replace(id=interface.id.replace(_ARC_URL, url), url=url, port=ce.port or interface.port)
 
 
 def major_version(ce: Ce) -> Optional[int]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Optional
 
+from glue_provider.common.figures import total
 from glue_provider.config import Ce, Config, NodeFacts
 from glue_provider.glue.gateways import GATEWAYS, submission_port
 from glue_provider.glue.naming import Naming, information_service_url, logical_cpus, physical_cpus
@@ -38,7 +39,7 @@ _FAMILIES = (
 
 
 def state_attributes(offer: Offer, free_cpus: int) -> Attributes:
-    running, waiting = offer.jobs.running, offer.jobs.waiting
+    running, waiting = offer.jobs.running, total([offer.jobs.waiting, offer.jobs.in_gateway or 0])
     return {
         "GlueCEStateStatus": offer.status.value,
         "GlueCEStateRunningJobs": running,
@@ -89,7 +90,7 @@ def _response_time(seconds: Optional[int]) -> int:
 class Glue1:
     def __init__(self, gateways: Sequence[GatewayView], config: Config) -> None:
         self._gateways = gateways
-        self._view = gateways[0].view  # the nodes are the same for all gateways
+        self._view = gateways[0].site
         self._config = config
         self._names = Naming(self._view, config)
         self._cluster = Id(config.ce.host)
@@ -174,7 +175,7 @@ class Glue1:
 
     def _cluster_entry(self) -> Entry:
         config = self._config
-        ces = [self._names.ce_id(ce, queue.name) for ce in config.gateways for queue in self._view.queues]
+        ces = [self._names.ce_id(each.ce, queue.name) for each in self._gateways for queue in each.view.queues]
         site = [f"GlueSiteUniqueID={config.site_name}"] if config.site_name else []
         attributes: Attributes = {
             "GlueClusterName": self._cluster,  # APEL finds benchmarks only if the name is the ID

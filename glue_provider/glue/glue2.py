@@ -5,6 +5,7 @@ Numbers are unsigned, so a limit that does not exist is left out.
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Optional
 
@@ -65,7 +66,7 @@ def downtime_attributes(downtime: Optional[Downtime]) -> Attributes:
 class Glue2:
     def __init__(self, gateways: Sequence[GatewayView], config: Config) -> None:
         self._gateways = gateways
-        self._view = view = gateways[0].view  # the nodes and the job totals are the same for all gateways
+        self._view = view = gateways[0].site
         self._config = config
         self._names = Naming(view, config)
         self._service = self._id(GATEWAYS[config.ce.gateway].service_id)
@@ -84,7 +85,8 @@ class Glue2:
         self._share_tokens = unique_tokens(
             {
                 (queue.name, vo): f"{queue.name}_{vo}" if vo else queue.name
-                for queue in view.queues
+                for each in (view, *(gateway.view for gateway in gateways))
+                for queue in each.queues
                 for vo in self._offers(queue)
             }
         )
@@ -126,7 +128,9 @@ class Glue2:
     def _service_entry(self) -> Entry:
         config = self._config
         endpoint_types = {interface.name for ce in config.gateways for interface in interfaces(ce)}
-        share_count = len(self._share_tokens) * len(config.gateways)
+        share_count = sum(len(self._offers(queue)) for each in self._gateways for queue in each.view.queues)
+        in_gateways = [each.view.jobs.in_gateway for each in self._gateways if each.view.jobs.in_gateway is not None]
+        jobs = replace(self._view.jobs, in_gateway=sum(in_gateways) if in_gateways else None)
         complexity = f"endpointType={len(endpoint_types)}, share={share_count}, resource={len(self._environments)}"
         hosts = [Id(f"{GATEWAY_MARK}{ce.host}") for ce in config.gateways]
         attributes: Attributes = {
@@ -138,7 +142,7 @@ class Glue2:
                 Complexity=complexity,
                 AdminDomainForeignKey=config.site_name or UNDEFINED_TEXT,
             ),
-            **shares.job_counts("GLUE2ComputingService", self._view.jobs),
+            **shares.job_counts("GLUE2ComputingService", jobs),
             "GLUE2EntityOtherInfo": [PROVIDER_MARK, *hosts] if len(hosts) > 1 else PROVIDER_MARK,
         }
         base = config.publish.glue2_base_dn
@@ -165,7 +169,7 @@ class Glue2:
         }
         entry = self._entry(("Endpoint", "ComputingEndpoint"), endpoint, self._service_dn, _render(attributes))
         yield entry
-        admitted = tuple(sorted({vo for queue in self._view.queues for vo in queue.vos}))
+        admitted = tuple(sorted({vo for queue in gateway.view.queues for vo in queue.vos}))
         if admitted:
             policy = {**self._policy(ce, admitted), "GLUE2AccessPolicyEndpointForeignKey": [str(endpoint)]}
             yield self._entry(("Policy", "AccessPolicy"), Id(f"{endpoint}:access"), entry.dn, policy)

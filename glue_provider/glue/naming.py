@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Optional
 
-from glue_provider.config.settings import BDII_PORT, Ce, Config
+from glue_provider.config.settings import BDII_PORT, Ce, Config, node_facts
 from glue_provider.glue.gateways import GATEWAYS, port_in_ids
 from glue_provider.glue.values import Id, name_tokens, unique_tokens
 from glue_provider.ldif.url import LdapUrl
@@ -55,6 +55,8 @@ class Naming:
     def scaling_info(self, queue: QueueView, ce: Ce) -> list[str]:
         """What APEL reads."""
         reference = ce.scaling_reference_si00 or self._mean_si00(queue)
+        if not reference and ce.facts:  # its queues can give the same nodes different scores
+            reference = node_facts(ce.facts.nodes.get(queue.name, {})).si00
         return [f"CPUScalingReferenceSI00={reference}"] if reference else []
 
     def _mean_si00(self, queue: QueueView) -> Optional[int]:

@@ -25,8 +25,19 @@ def state(offer: Offer) -> Attributes:
 
 def job_counts(prefix: str, jobs: JobCounts) -> Attributes:
     running, waiting = jobs.running, jobs.waiting
-    total = None if running is None or waiting is None else running + waiting + (jobs.suspended or 0)
-    return prefixed(prefix, TotalJobs=total, RunningJobs=running, WaitingJobs=waiting, SuspendedJobs=jobs.suspended)
+    total = (
+        None
+        if running is None or waiting is None
+        else running + waiting + (jobs.suspended or 0) + (jobs.in_gateway or 0)
+    )
+    return prefixed(
+        prefix,
+        TotalJobs=total,
+        RunningJobs=running,
+        WaitingJobs=waiting,
+        SuspendedJobs=jobs.suspended,
+        PreLRMSWaitingJobs=jobs.in_gateway,
+    )
 
 
 def policy(limits: Limits, queue: QueueView, ce: Ce) -> Attributes:

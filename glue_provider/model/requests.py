@@ -30,9 +30,26 @@ class UsualJob(NamedTuple):
 UsualJobs = Mapping[str, Mapping[str, UsualJob]]  # by queue and VO
 
 
+class GatewayJob(NamedTuple):
+    """What a gateway submits for a job that asks for nothing."""
+
+    source: str  # such as "the route atlas"
+    request: JobRequest = JobRequest()
+    # The backend moves these three into the request, or into `uncounted`.
+    requirements: Mapping[str, str] = {}  # in the scheduler's language, by the gateway's setting
+    account: str = ""
+    takes_node: bool = False
+    ad: Mapping[str, str] = {}  # for HTCondor: the whole job, by attribute names in lower case
+    uncounted: tuple[str, ...] = ()  # settings that could hold the job back, and that we cannot count
+
+    def __hash__(self) -> int:
+        return hash((self.source, self.request))
+
+
 class JobChoice(NamedTuple):
-    """With neither a setting nor a usual job, it is the job that asks for nothing."""
+    """With no setting, usual job or gateway, it is the job that asks for nothing."""
 
     request: JobRequest = JobRequest()
     setting: str = ""  # the key of the configuration that gives it, such as vos.atlas.job
     usual: Optional[UsualJob] = None
+    gateway: Optional[GatewayJob] = None  # it gives what the setting leaves open

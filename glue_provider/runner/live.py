@@ -56,20 +56,30 @@ class LiveRunner(Runner):
 
         return _DerivedOutput(name, lines)
 
-    def _run_privately(self, deadline: Deadline, *argv: str, stdin: Iterable[str] = ()) -> Output:
-        import tempfile  # few runs need it
+    def start_privately(self, argv: Sequence[str], stdin: Iterable[str], variables: Mapping[str, str]) -> Output:
+        """Messages name only the program. It gets `variables` on top of our environment."""
+        output = LiveOutput(argv[:1], self._deadline, optional=False)
+        return self._launch_with_input(output, argv, {**self._environment, **variables}, stdin)
 
+    def _run_privately(self, deadline: Deadline, *argv: str, stdin: Iterable[str] = ()) -> Output:
         output = LiveOutput(argv[:1], deadline, optional=True)
         if deadline.remaining() <= 0:
             raise CommandFailed(f"no time is left to run {output.name}", None)
+        return self._launch_with_input(output, argv, self._environment, stdin)
+
+    def _launch_with_input(
+        self, output: "LiveOutput", argv: Sequence[str], environment: Mapping[str, str], stdin: Iterable[str]
+    ) -> Output:
+        import tempfile  # few runs need it
+
         if not stdin:
-            return self._launch(output, argv, self._environment)
+            return self._launch(output, argv, environment)
         # The file has no name. With a pipe, we would have to write and read at the same time.
         try:
             with tempfile.TemporaryFile() as file:
                 file.writelines(map(str.encode, stdin))
                 file.seek(0)
-                return self._launch(output, argv, self._environment, file)
+                return self._launch(output, argv, environment, file)
         except OSError as error:
             raise CommandFailed(f"cannot write the input of {output.name}: {error.strerror}", None) from error
 

@@ -75,11 +75,11 @@ class QueueApplicants:
 
     def _checked_job(self, conditions: Conditions) -> ReferenceJob:
         """Refused, if it asks for more than a limit allows."""
-        asked, _, usual = conditions.job.choice
+        asked, setting, usual, _ = conditions.job.choice
         if conditions.job.refusal or not any(asked):
             return conditions.job
-        # A usual job has got past the gateway, so only the scheduler's limits can stop it.
-        limits = conditions.limits if usual else self._settle(conditions.limits)
+        # Other jobs get past the gateway, so only the scheduler's limits can stop them.
+        limits = self._settle(conditions.limits) if setting else conditions.limits
         # A limit on memory can be on each process, and jobs like this one have started under it.
         memory = None if usual and (asked.cpus or 1) > 1 else asked.memory
         for key, name, amount in (
@@ -89,13 +89,17 @@ class QueueApplicants:
         ):
             limit, source = limits.sourced(name)
             if amount is not None and isinstance(limit, int) and amount > limit:
-                whose = "usual" if usual else "configured"
+                whose = "usual" if usual else "configured" if setting else "gateway's"
                 return replace(conditions.job, refusal=f"the {whose} job.{key} is more than {source} allows")
         return conditions.job
 
     def _doubts_left(self, conditions: Conditions) -> tuple[Doubt, ...]:
         """Those that the configuration does not settle."""
-        doubts = [each for each in conditions.doubts if each.setting not in self._override.harmless_settings]
+        gateway = conditions.job.choice.gateway
+        added = (
+            [Doubt(f"{gateway.source} adds {name} to each job", name) for name in gateway.uncounted] if gateway else []
+        )
+        doubts = [each for each in (*conditions.doubts, *added) if each.setting not in self._override.harmless_settings]
         if conditions.job.choice.usual:
             doubts = [each for each in doubts if not each.at_submission]
         for name in ("running_jobs", "total_jobs"):

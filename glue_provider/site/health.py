@@ -1,4 +1,4 @@
-"""How a gateway is doing, according to its probe."""
+"""How a gateway is doing, according to its probe or to itself."""
 
 from typing import NamedTuple, Optional
 

@@ -7,16 +7,15 @@ from glue_provider.common.text import counted, utc
 from glue_provider.model import CPUS, GPUS, MEMORY, JobChoice, ReferenceJob
 from glue_provider.site.view import JobSource, JobSummary, Reason, Reasons
 
-_PLURAL = re.compile(
-    r"(?<!\S)(CPU|GPU|node|host|core|slot|unit)s(?!\S)"
-)  # a site can name a resource of its own anything
+# Only our own words, since a site can give a resource of its own any name.
+_PLURAL = re.compile(r"(?<!\S)(CPU|GPU|node|host|core|slot|unit)s(?!\S)")
 
 
 def summary_of(job: ReferenceJob) -> JobSummary:
     """What it asks for, or else the least that the scheduler gives it."""
-    asked, setting, usual = job.choice
+    asked = job.choice.request
     return JobSummary(
-        source=JobSource.USUAL if usual else JobSource.CONFIGURATION if setting else JobSource.DEFAULTS,
+        source=_source(job.choice),
         cpus=asked.cpus or _least(job, CPUS),
         memory=asked.memory or _least(job, MEMORY),
         gpus=asked.gpus or _least(job, GPUS) or 0,
@@ -36,10 +35,19 @@ def _least(job: ReferenceJob, resource: str) -> Optional[int]:
     return min((place.takes.get(resource, 0) for place in job.places), default=0) * job.pieces or None
 
 
+def _source(choice: JobChoice) -> JobSource:
+    if choice.usual:
+        return JobSource.USUAL
+    if choice.setting:
+        return JobSource.CONFIGURATION
+    return JobSource.GATEWAY if choice.gateway else JobSource.DEFAULTS
+
+
 def _origin(choice: JobChoice) -> str:
     if choice.usual:
         return f"the VO's usual job: {counted(choice.usual.jobs, 'such job')} ran at {utc(choice.usual.seen_at)}"
-    return f"the one in {choice.setting}" if choice.setting else "a job that asks for nothing"
+    asked = f"the one in {choice.setting}" if choice.setting else "a job that asks for nothing"
+    return f"{asked}, as {choice.gateway.source} submits it" if choice.gateway else asked
 
 
 def _size_of(job: ReferenceJob) -> Reasons:

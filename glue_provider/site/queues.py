@@ -99,7 +99,8 @@ def _added_place(node: Node, job: ReferenceJob) -> Place:
 
 def published_names(queues: Mapping[str, Queue], settings: Queues) -> list[str]:
     include, exclude = Patterns(settings.include), Patterns(settings.exclude)
-    usual = {name for name, queue in queues.items() if queue.ordinary}.union(routing.entrances(queues), settings.static)
+    usual = {name for name, queue in queues.items() if queue.ordinary}.union(routing.entrances(queues))
+    usual = {*(usual if settings.offered is None else settings.offered), *settings.static}
     return [
         name
         for name in sorted(queues)

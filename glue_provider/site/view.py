@@ -49,11 +49,13 @@ class JobCounts:
     suspended: Optional[int] = None
     used_slots: Optional[int] = None
     requested_slots: Optional[int] = None
+    in_gateway: Optional[int] = None  # they have not reached the scheduler, and are not among `waiting`
 
 
 class JobSource(str, Enum):
     CONFIGURATION = "configuration"
     USUAL = "usual"
+    GATEWAY = "gateway"  # what the gateway makes of a job that asks for nothing
     DEFAULTS = "defaults"  # it asks for nothing
 
 
@@ -107,6 +109,7 @@ class QueueView:
     maintenance: tuple[Maintenance, ...] = ()
     free_gpus: Optional[int] = None
     job_gpus: Optional[int] = None  # the most that one job can have on one node
+    min_wall_time: Optional[int] = None
     access: Mapping[str, Reasons] = field(default_factory=dict, compare=False)  # for each VO, admitted or not
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Optional
 
-from glue_provider.model import UsualJobs
+from glue_provider.model import Gateway, UsualJobs
 from glue_provider.runner.known_people import KnownPeople
 from glue_provider.site.health import Health
 from glue_provider.site.view import SiteView
@@ -24,3 +24,4 @@ class StoredState:
     healths: tuple[Health, ...] = ()  # of the gateways
     people: KnownPeople = field(default_factory=KnownPeople)
     usual_jobs: UsualJobs = field(default_factory=dict)
+    gateways: tuple[Gateway, ...] = ()  # those that were read

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple, Optional
 
 from glue_provider.config import Config
+from glue_provider.config.completion import completed
 from glue_provider.ldif.url import LdapUrl
 from glue_provider.runner.deadline import Deadline
 from glue_provider.state.files import modification_times, read_own_file, unless_it_hangs, write_own_file
@@ -59,11 +60,11 @@ class FootprintFiles:
         found = unless_it_hangs(lambda: self._read_all(folder), self._deadline()) or ServerFootprints(None)
         return ServerFootprints(found.own or self._of_last_good_run(), found.in_use)
 
-    def save(self) -> None:
+    def save(self, published: Config) -> None:
         folder = self._store.folder
         if folder is None:
             return
-        content = json.dumps(Footprint.of(self._config)._asdict()).encode()
+        content = json.dumps(Footprint.of(published)._asdict()).encode()
         # The stored state is in the same directory, and its warning says if that cannot be written.
         with contextlib.suppress(OSError):
             unless_it_hangs(lambda: write_own_file(folder / self._name, content, create_folder=False), self._deadline())
@@ -78,7 +79,7 @@ class FootprintFiles:
     def _of_last_good_run(self) -> Footprint:
         """For a command line without a file. The stored settings give the base DNs, unless the URL does."""
         earlier = None if self._url.base else self._store.load_last_of_file(self._deadline())
-        return Footprint.of(config_of(earlier, self._config)) if earlier else Footprint()
+        return Footprint.of(completed(config_of(earlier, self._config), earlier.gateways)) if earlier else Footprint()
 
     def _deadline(self) -> Deadline:
         return Deadline(self._config.batch.timeout)

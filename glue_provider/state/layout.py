@@ -7,7 +7,20 @@ The order of the fields in the classes themselves does not matter. Released file
 - Any other change needs a new format number, and a conversion in old_formats.py.
 """
 
-from glue_provider.model import Hardware, JobRequest, Limits, Load, UsualJob
+from glue_provider.model import (
+    Gateway,
+    GatewayBacklog,
+    GatewayCap,
+    GatewayJob,
+    GatewayVo,
+    Hardware,
+    JobRequest,
+    Limits,
+    Load,
+    Passage,
+    Sourced,
+    UsualJob,
+)
 from glue_provider.runner.known_people import KnownGroup, KnownPeople, KnownUser, Witnesses
 from glue_provider.site.health import Health
 from glue_provider.site.view import HostView, JobCounts, JobSummary, Maintenance, Offer, QueueView, SiteView, Subcluster
@@ -18,13 +31,15 @@ FORMAT = 3
 
 # The file has these names as keys.
 AS_OBJECT: dict[type, tuple[str, ...]] = {
-    StoredState: ("backend", "view", "memo", "history", "settings", "publisher", "healths", "people", "usual_jobs"),
+    StoredState: (
+        "backend", "view", "memo", "history", "settings", "publisher", "healths", "people", "usual_jobs", "gateways",
+    ),
     SiteView: (
         "product", "version", "read_at", "queues", "subclusters", "jobs", "vo_slots", "local_slots", "clock_offset",
     ),
     QueueView: (
         "name", "offer", "vos", "total_cpus", "free_cpus", "slots", "subclusters", "priority", "preemptable",
-        "maintenance", "free_gpus", "job_gpus",
+        "maintenance", "free_gpus", "job_gpus", "min_wall_time",
     ),
     Offer: ("status", "limits", "jobs", "free_slots", "estimated_wait", "worst_wait", "job"),
     JobSummary: ("source", "cpus", "memory", "gpus", "wall_time"),
@@ -32,12 +47,22 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
         "wall_time", "default_wall_time", "cpu_time", "default_cpu_time", "running_jobs", "waiting_jobs", "total_jobs",
         "user_running_jobs", "job_slots", "memory", "virtual_memory",
     ),
-    JobCounts: ("running", "waiting", "suspended", "used_slots", "requested_slots"),
+    JobCounts: ("running", "waiting", "suspended", "used_slots", "requested_slots", "in_gateway"),
     Subcluster: ("name", "hardware", "hosts"),
     History: ("last_run", "queues"),
     KnownPeople: ("users", "groups", "witnesses"),
     UsualJob: ("request", "jobs", "seen_at"),
     JobRequest: ("cpus", "memory", "gpus", "wall_time", "options", "memory_follows_cpus"),
+    Gateway: (
+        "kind", "listed_as", "source", "host", "names_itself", "port", "url", "version", "gridftp", "quality_level",
+        "site_name", "batch", "vos", "queues", "vo_queues", "passages", "backlog", "nodes", "health", "health_remark",
+    ),
+    Passage: ("job", "limits", "caps", "refused_by", "closed_by", "stopped_by", "min_wall_time"),
+    GatewayJob: ("source", "request", "requirements", "account", "takes_node", "ad", "uncounted"),
+    Sourced: ("value", "source"),
+    GatewayCap: ("source", "limit", "left", "counts_jobs_of_vo"),
+    GatewayBacklog: ("queue", "vo", "jobs", "passing"),
+    GatewayVo: ("users", "is_complete"),
 }  # fmt: skip
 
 # The file has only the values, in this order.

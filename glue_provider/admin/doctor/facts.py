@@ -89,7 +89,7 @@ class Facts:
         try:
             with self.following_configuration():
                 started = time.monotonic()
-                self._reading = Collector(self.config, self.replay).read()
+                self._reading = Collector(self.own_config, self.replay).read()
                 self.read_seconds = time.monotonic() - started
         except (GlueProviderError, Unavailable) as error:
             self.read_failure = error
@@ -120,10 +120,15 @@ class Facts:
         return {**variables, "PATH": os.pathsep.join(filter(None, [exported.get("PATH"), SEARCH_PATH]))}
 
     @property
-    def config(self) -> Config:
+    def own_config(self) -> Config:
         if self._config is None:
             raise Unavailable(_NO_CONFIGURATION)
         return self._config
+
+    @property
+    def config(self) -> Config:
+        """Completed by the gateways, if they could be read."""
+        return self._reading.config if self._reading else self.own_config
 
     @property
     def reading(self) -> SchedulerReading:

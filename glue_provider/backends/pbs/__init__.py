@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.shared.installation import Installation
-from glue_provider.model import Snapshot
+from glue_provider.model import GatewayJob, Snapshot
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
 
@@ -27,6 +27,12 @@ def _keeper(people: People) -> Keeper:
     return PbsKeeper().kept
 
 
+def _gateway_job(job: GatewayJob) -> GatewayJob:
+    from glue_provider.backends.pbs.reference_job.choices import as_submitted
+
+    return as_submitted(job)
+
+
 BACKEND = Backend(
     name="pbs",
     title="PBS",
@@ -37,4 +43,5 @@ BACKEND = Backend(
     commands=("qstat", "pbsnodes"),
     inherited=("PBS_CONF_FILE", "PBS_SERVER", "PBS_DEFAULT", "PBS_EXEC", "PBS_HOME"),
     usual_folders=("/opt/pbs/bin",),
+    gateway_job=_gateway_job,
 )

@@ -1,7 +1,7 @@
 """Which job a queue is judged by, for each VO.
 
-It is the first of these that exists: the queue's configured job, the VO's configured job, the VO's usual job, and a job
-that asks for nothing.
+It is the first of these that exists: the queue's configured job, the VO's configured job, the VO's usual job, the
+gateway's default job, and a job that asks for nothing.
 """
 
 import math
@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Optional
 
 from glue_provider.backends.base import Request
+from glue_provider.config import Vo
 from glue_provider.model import JobChoice, JobRequest, Owner, UsualJob, UsualJobs
 
 FEWEST_JOBS = 10  # of one kind, to make it usual
@@ -41,19 +42,30 @@ class JobChooser:
 
     def for_anyone(self, queue: str) -> JobChoice:
         configured = self._request.queues.override(queue).job
-        return JobChoice() if configured is None else JobChoice(configured, f"queues.overrides.{queue}.job")
+        return self._through_gateway(queue, "", configured, f"queues.overrides.{queue}.job")
 
     def for_vos(self, queue: str) -> dict[str, JobChoice]:
         """Of the VOs that have a job of their own."""
-        if self.for_anyone(queue).setting:
-            return {}
-        choices = {}
-        for vo in self._request.vos:
-            if vo.job is not None:
-                choices[vo.name] = JobChoice(vo.job, f"vos.{vo.name}.job")
-            elif usual := self._usual.get(queue, {}).get(vo.name):
-                choices[vo.name] = JobChoice(usual.request, usual=usual)
-        return choices
+        for_anyone = self.for_anyone(queue)
+        choices = {vo.name: self._for_vo(queue, vo) for vo in self._request.vos}
+        return {vo: choice for vo, choice in choices.items() if choice != for_anyone}
+
+    def without_usual(self, queue: str, vo: Vo) -> JobChoice:
+        if (of_queue := self._request.queues.override(queue).job) is not None:
+            return self._through_gateway(queue, vo.name, of_queue, f"queues.overrides.{queue}.job")
+        return self._through_gateway(queue, vo.name, vo.job, f"vos.{vo.name}.job")
+
+    def _for_vo(self, queue: str, vo: Vo) -> JobChoice:
+        choice = self.without_usual(queue, vo)
+        usual = None if choice.setting else self._usual.get(queue, {}).get(vo.name)
+        return JobChoice(usual.request, usual=usual) if usual else choice
+
+    def _through_gateway(self, queue: str, vo: str, configured: Optional[JobRequest], setting: str) -> JobChoice:
+        """The gateway adds its defaults and its requirements to a configured job too."""
+        gateway = self._request.gateway_job(queue, vo)
+        if configured is None:
+            return JobChoice(gateway.request, gateway=gateway) if gateway else JobChoice()
+        return JobChoice(_on_top_of(gateway.request, configured) if gateway else configured, setting, gateway=gateway)
 
     def to_remember(self) -> UsualJobs:
         """At most one short entry for each queue and VO, so no user can make the state grow."""
@@ -78,6 +90,14 @@ class JobChooser:
             if commonest := _commonest(requests, self._now):
                 found[queue][vo] = commonest
         return found
+
+
+def _on_top_of(default: JobRequest, configured: JobRequest) -> JobRequest:
+    cpus, follows_cpus = configured.cpus or default.cpus, default.memory_follows_cpus and not configured.memory
+    memory = (default.memory or 0) // (default.cpus or 1) * (cpus or 1) if follows_cpus else default.memory
+    gpus = default.gpus if configured.gpus is None else configured.gpus
+    wall_time = configured.wall_time or default.wall_time
+    return JobRequest(cpus, configured.memory or memory, gpus, wall_time, default.options, follows_cpus)
 
 
 def _commonest(requests: Mapping[JobRequest, int], now: float) -> Optional[UsualJob]:

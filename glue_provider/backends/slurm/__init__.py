@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from glue_provider.backends.base import Backend, Request
 from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.files import open_regular
-from glue_provider.model import Snapshot
+from glue_provider.model import GatewayJob, Snapshot
 from glue_provider.runner import Keeper, Runner
 from glue_provider.runner.people import People
 
@@ -28,6 +28,12 @@ def _keeper(people: People) -> Keeper:
     return kept
 
 
+def _gateway_job(job: GatewayJob) -> GatewayJob:
+    from glue_provider.backends.slurm.reference_job.sbatch import as_submitted
+
+    return as_submitted(job)
+
+
 BACKEND = Backend(
     name="slurm",
     title="Slurm",
@@ -41,6 +47,7 @@ BACKEND = Backend(
     # Without SQUEUE_LOCAL, a federation can add its other clusters' jobs.
     settings={"SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0", "SQUEUE_LOCAL": "1"},
     cluster_variable="SLURM_CLUSTERS",
+    gateway_job=_gateway_job,
 )
 
 

@@ -187,10 +187,9 @@ def _queues_and_members(
         choice = chooser.for_anyone(partition.name)
         sizing = JobSizing(partition, choice.request, answers.conf, nodes)
         places = PartitionPlaces(partition, nodes, sizing, occupancy, access.names_of)
-        terms = PartitionTerms(
-            places, SlurmJobBuilder(choice, places, limits), request.queues.override(partition.name), limits
-        )
         by_request = PlacesByRequest(places, limits)
+        for_anyone = SlurmJobBuilder(choice, by_request.of(choice.request) if choice.gateway else places, limits)
+        terms = PartitionTerms(places, for_anyone, request.queues.override(partition.name), limits)
         for vo, choice in chooser.for_vos(partition.name).items():
             terms.add_vo(vo, SlurmJobBuilder(choice, by_request.of(choice.request), limits))
         all_terms.append(terms)

@@ -16,6 +16,7 @@ from glue_provider.backends.htcondor.reference_job.ads import (
     written_ad,
 )
 from glue_provider.backends.htcondor.reference_job.size import CondorJobSize, job_size
+from glue_provider.backends.htcondor.reference_job.submitted import as_submitted
 from glue_provider.backends.htcondor.reference_job.usual import UsualAd
 from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.backends.shared.job_choice import JobChooser
@@ -24,6 +25,7 @@ from glue_provider.model import JobChoice, Owner
 from glue_provider.runner.people import People
 
 ANYONE = ""  # in place of a VO
+_REQUESTS = ("requestcpus", "requestmemory", "requestgpus")  # in the order of JobRequest
 
 
 class AdToMatch(NamedTuple):
@@ -50,22 +52,36 @@ def candidates(
     for queue in pool.options.queues:
         attributes = configured_ad(queue.job_attributes)
         for_slots = {name: value for name, value in attributes.items() if name in pool.needs}
-        for_anyone, own_choices = chooser.for_anyone(queue.name), chooser.for_vos(queue.name)
-        for vo in (ANYONE, *(each.name for each in request.vos)):
+        choices = {vo.name: chooser.without_usual(queue.name, vo) for vo in request.vos}
+        for vo, choice in {ANYONE: chooser.for_anyone(queue.name), **choices}.items():
             key, user = QueueAndVo(queue.name, vo), users.get(vo, "")
-            choice = own_choices[vo] if vo in own_choices and own_choices[vo].setting else for_anyone
             if key in usual_ads and not choice.setting:
                 choice, ad = usual_ads[key]
                 ad = ad and with_owner({**for_slots, **ad}, user, domain)
                 found[key] = AdToMatch(choice, job_size(choice, pool.parameters), ad, f"{vo} in {queue.name}")
                 continue
             size = job_size(choice, pool.parameters)
+            if choice.gateway and choice.gateway.ad:
+                ad = _routed_ad(choice, size, groups.get(vo, ""), pool)
+                ad = ad and with_owner({**ad, **attributes}, user, domain)
+                found[key] = AdToMatch(choice, size, ad, f"the routed job of {vo} in {queue.name}")
+                continue
             ad = {**written_ad(size.asks, submitter_in(attributes) or groups.get(vo, "")), **attributes}
             if pool.needs & PERSONAL:  # otherwise many VOs can share one ad
                 ad = dict(with_owner(ad, user, domain))
             # A replay can have another configuration. It then finds no matches under this name.
             found[key] = AdToMatch(choice, size, ad, checksum(as_text(ad)))
     return found
+
+
+def _routed_ad(choice: JobChoice, size: CondorJobSize, usual_group: str, pool: CondorPool) -> ClassAd:
+    """`usual_group` is for a route that gives no accounting group, since the pool's own schedd may give one."""
+    assert choice.gateway
+    routed, sized = dict(choice.gateway.ad), written_ad(size.asks, "")
+    for name, asked, default in zip(_REQUESTS, choice.request, choice.gateway.request):
+        if asked != default:  # the configuration has set it
+            routed[name] = sized[name]
+    return as_submitted(routed, pool.needs, pool.accounting.group_of(submitter_in(routed)) or usual_group)
 
 
 def _users(pool: CondorPool, request: Request, listed: Mapping[OwnerInGroup, int], people: People) -> dict[str, str]:

@@ -77,7 +77,7 @@ class PbsReferenceJobs:
             blocker=self._blocker(queue, demand) or self._last_word.on_anyone(queue.name, choice.request),
             smallest=smallest_job(queue, demand),
             choice=choice,
-            wants=(*demand.wants, *self._project_in_words(demand.project)) if choice.usual else (),
+            wants=(*demand.wants, *self._project_in_words(demand.project)) if choice.request.options else (),
             caps=self._caps.of_job(queue, demand),
             doubts=() if is_routing(queue) else tuple(job_doubts(demand, self._reservations, self._jobs, self._now)),
         )
@@ -116,4 +116,6 @@ class PbsReferenceJobs:
 def _origin(choice: JobChoice) -> str:
     if choice.usual:
         return ""
+    if choice.gateway and not choice.setting:
+        return "with the queue's defaults"
     return "as configured, with the queue's defaults" if any(choice.request) else "by the queue's defaults"

@@ -16,7 +16,7 @@ from glue_provider.backends.slurm.reference_job.options import JobOptions, as_as
 from glue_provider.backends.slurm.reference_job.places import PartitionPlaces
 from glue_provider.backends.slurm.reference_job.size import JobSizing
 from glue_provider.common.text import counted
-from glue_provider.model import Doubt, JobRequest
+from glue_provider.model import Doubt, JobChoice, JobRequest
 
 
 def further_resources(options: JobOptions) -> dict[str, int]:
@@ -73,7 +73,9 @@ def wants_of(options: JobOptions, nodes: Sequence[SlurmNode], limits: ClusterLim
         yield f"the QOS {options.qos}"
 
 
-def doubts_of(options: JobOptions, places: PartitionPlaces, limits: ClusterLimits) -> Iterator[Doubt]:
+def doubts_of(choice: JobChoice, places: PartitionPlaces, limits: ClusterLimits) -> Iterator[Doubt]:
+    options = JobOptions.of(choice.request)
+    job = f"the job that {choice.gateway.source} submits" if choice.gateway else "the usual job of a VO"
     licences, further = licences_in(options.licences), tres.amounts(options.gres)
     has_whole_nodes = places.partition.sharing.unit is AllocationUnit.NODE
     uncounted: Mapping[tuple[str, str], object] = {
@@ -93,4 +95,4 @@ def doubts_of(options: JobOptions, places: PartitionPlaces, limits: ClusterLimit
     }
     for (what, setting), is_asked in uncounted.items():
         if is_asked:
-            yield Doubt(f"the usual job of a VO asks for {what} ({setting})", setting)
+            yield Doubt(f"{job} asks for {what} ({setting})", setting)

@@ -25,8 +25,8 @@ class SlurmJobBuilder:
         self._partition = places.partition
         self._limits = limits
         self._wants = tuple(wants_of(self.options, places.nodes, limits))
-        self._own_doubts = tuple(doubts_of(self.options, places, limits))
-        self._has_no_nodes = bool(choice.usual) and not places.nodes
+        self._own_doubts = tuple(doubts_of(choice, places, limits))
+        self._has_no_nodes = bool(choice.request.options) and not places.nodes
 
     def job(self, rules: BindingRules, job_qos: Qos, deny_on_limit: bool) -> ReferenceJob:
         admission = Admission(self._partition, self.places, rules, job_qos, deny_on_limit, self.choice)

@@ -1,0 +1,42 @@
+"""What an admin should know about a gateway and its scheduler together."""
+
+from collections.abc import Iterator
+
+from glue_provider.common.notices import Notice
+from glue_provider.common.text import suggestion
+from glue_provider.config import Config
+from glue_provider.model import Gateway, Snapshot
+
+
+def about_gateways(config: Config, snapshot: Snapshot) -> Iterator[Notice]:
+    """With the snapshot's own notices, except those that a gateway has answered."""
+    gateways = [ce.facts for ce in config.gateways if ce.facts]
+    has_time_limits = bool(gateways) and all(map(_has_time_limits, gateways))
+    yield from (each for each in snapshot.notices if not (has_time_limits and each.code == "time-limit-unknown"))
+    known = [queue.name for queue in snapshot.queues]
+    for gateway in gateways:
+        for name in gateway.queues or ():
+            if name not in known:
+                message = f"{gateway.source} has the queue '{name}', but the scheduler does not"
+                yield Notice("gateway-queue", message, suggestion(name, known) or "remove it there")
+        if gateway.health == "critical":
+            message = f"{gateway.host} is critical ({gateway.health_remark}), so its queues are published as Closed"
+            yield Notice("gateway-critical", message)
+    if gateways and not config.vos:
+        yield Notice(
+            "gateway-without-vos", "the gateway names no VO, so no broker will find the site", "list them under vos"
+        )
+    yield from _shared_accounts(config)
+
+
+def _has_time_limits(gateway: Gateway) -> bool:
+    passages = (each for by_vo in gateway.passages.values() for each in by_vo.values())
+    return all("wall_time" in each.limits for each in passages if each.job)
+
+
+def _shared_accounts(config: Config) -> Iterator[Notice]:
+    first_vo: dict[str, str] = {}
+    for vo in (each for each in config.vos if each.has_gateway_users):
+        for other in sorted({first_vo.setdefault(user, vo.name) for user in vo.users} - {vo.name}):
+            message = f"the gateway maps {vo.name} and {other} to the same account, so their jobs are counted together"
+            yield Notice("gateway-shared-account", message, "give each VO accounts of its own")
