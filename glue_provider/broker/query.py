@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Optional, Union
 from glue_provider.broker import glue1, glue2
 from glue_provider.broker.matching import Candidate, Listing, Needs, first_known, rank
 from glue_provider.common.errors import DirectoryError, UsageError
+from glue_provider.directory.budget import SHORTEST_WAIT, WaitingClock
 from glue_provider.directory.client import Budget, Directory
 from glue_provider.ldif.url import LdapUrl
 
@@ -118,21 +118,22 @@ def _refreshed(old: Candidate, new: Listing) -> Listing:
 
 def _ask_all(urls: Sequence[LdapUrl], needs: Needs, timeout: float) -> dict[LdapUrl, _Answer]:
     answers: dict[LdapUrl, _Answer] = {url: f"{url.server}: no answer in {timeout:g} s" for url in urls}
-    start = time.monotonic()
-    end = start + timeout
+    clock = WaitingClock()
 
     def ask(url: LdapUrl) -> None:
         try:
-            with Directory(url, Budget(timeout, _SITE_BYTES, start)) as directory:
+            with clock.working(), Directory(url, Budget(timeout, _SITE_BYTES, clock)) as directory:
                 answers[url] = glue1.listings(directory, bases_of(directory), needs) or f"{url} has no CE"
         except DirectoryError as error:
-            if time.monotonic() < end:  # all sites that are too slow get the same message
+            if clock.elapsed() < timeout:  # all sites that are too slow get the same message
                 answers[url] = str(error)
 
     # Not a pool: looking a name up cannot be interrupted, and a pool would wait for that on the way out.
     threads = [threading.Thread(target=ask, args=(url,), daemon=True) for url in urls]
+    with clock.working():
+        for thread in threads:
+            thread.start()
     for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join(max(end - time.monotonic(), 0))
+        while thread.is_alive() and clock.elapsed() < timeout:
+            thread.join(SHORTEST_WAIT)
     return dict(answers)

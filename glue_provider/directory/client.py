@@ -162,6 +162,7 @@ class Directory:
             return_empty_attributes=False,
         )
         connection = self._connection
+        transport.decode_entries_once(connection)
         transport.open_metered(connection, self._meter)
         if login.starttls and not connection.start_tls(read_server_info=False):
             raise Refused(f"{url.server} refused StartTLS")
@@ -176,12 +177,8 @@ class Directory:
             return result
 
     def _found_entries(self) -> Iterator[Entry]:
-        """Of the last search, exactly as the server sent them."""
-        for found in self._connection.response or ():
-            if found["type"] == "searchResEntry":
-                raw = found["raw_attributes"]
-                attributes = {name.lower(): list(map(_text, values or ())) for name, values in raw.items()}
-                yield Entry(_text(found["raw_dn"]), attributes)
+        """Of the last search."""
+        return (found["entry"] for found in self._connection.response or () if "entry" in found)
 
     @contextlib.contextmanager
     def _failing_as(self, what: str) -> Iterator[None]:
@@ -191,10 +188,6 @@ class Directory:
             raise
         except Exception as error:  # on bytes that are not LDAP, ldap3's decoder raises whatever it runs into
             raise DirectoryError(f"{self.url.server}: {what}: {self._meter.failure or _cause(error)}") from error
-
-
-def _text(raw: bytes) -> str:
-    return raw.decode(errors="surrogateescape")
 
 
 def _cause(error: Exception) -> str:

@@ -3,6 +3,7 @@ import time
 import pytest
 
 from glue_provider import api
+from glue_provider.directory.client import Directory
 from tests.support.command import run
 from tests.support.gris import odd_server
 from tests.support.services import free_port
@@ -269,3 +270,15 @@ def test_a_site_with_only_glue_2_is_found_beside_those_with_both(cluster, slapd)
 def test_the_api_refuses_a_malformed_argument(slapd, arguments):
     with pytest.raises(api.UsageError):
         api.find_ces(slapd.url, **arguments)
+
+
+def test_our_own_slowness_does_not_use_up_the_sites_time(slapd, monkeypatch):
+    slapd.ldapadd(ce("a", f"{slapd.url}/{BASE}"))
+    search = Directory.search
+
+    def slow_search(directory, base, *rest):
+        time.sleep(1.1 if base == BASE else 0)
+        return search(directory, base, *rest)
+
+    monkeypatch.setattr(Directory, "search", slow_search)
+    assert query(slapd, "--timeout", 1)["a"]["fresh"]
