@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Optional
 
+from glue_provider.broker.bases import bases_of, open_index
 from glue_provider.broker.matching import figure
-from glue_provider.broker.query import bases_of, open_index
 from glue_provider.ldif.entry import Entry
 
 _LOADS = [f"GlueHostSMPLoad{form.format(minutes)}" for minutes in (1, 5, 15) for form in ("Last{}Min", "Min{}")]

@@ -1,10 +1,9 @@
-"""What a job needs, what a CE offers, and which CE comes first."""
+"""What a job needs, what a CE offers, and how rules and figures are read."""
 
 import fnmatch
-import math
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple, Optional
 
@@ -26,7 +25,7 @@ class Candidate:
     status: Optional[str]
     running: Optional[int]
     waiting: Optional[int]
-    free_slots: Optional[int]
+    free_slots: Optional[int]  # how many of the site's reference jobs could start now
     response_time: Optional[int]  # seconds
     max_wall_minutes: Optional[int]
     max_memory_mb: Optional[int]
@@ -36,11 +35,9 @@ class Candidate:
     problem: Optional[str] = None  # why they do not
     max_gpus: int = 0  # for one job; 0 where none are published
     free_gpus: Optional[int] = None
-
-
-class Listing(NamedTuple):
-    candidate: Candidate
-    admits_vo: bool
+    site: Optional[str] = None
+    submission_url: Optional[str] = None
+    interface: Optional[str] = None  # the GLUE 2 name of the protocol at that URL
 
 
 class Access(IntEnum):
@@ -50,16 +47,6 @@ class Access(IntEnum):
     NOT_NAMED = 0
     AS_VO = 1
     AS_ROLE = 2
-
-
-class Rank(NamedTuple):
-    """The lowest is the best."""
-
-    is_out_of_production: bool
-    wait: float
-    minus_free_slots: int
-    is_stale: bool
-    ce: str
 
 
 class Needs(NamedTuple):
@@ -74,22 +61,6 @@ class Needs(NamedTuple):
     def vo_name(self) -> str:
         vo = self.vo or ""
         return vo.split("/")[1] if vo.startswith("/") else vo
-
-    def met_by(self, listing: Listing) -> bool:
-        ce = listing.candidate
-        return (
-            listing.admits_vo
-            and (self.any_status or ce.status == PRODUCTION)
-            and _fits(self.wall_minutes, ce.max_wall_minutes)
-            and _fits(self.memory_mb, ce.max_memory_mb)
-            and _fits(self.cpus, ce.max_cpus)
-            and _fits(self.gpus, ce.max_gpus)
-        )
-
-    def with_own_wait(self, ce: Candidate) -> Candidate:
-        """A wait of 0 is published for the site's usual job. It does not hold for one that must wait for GPUs."""
-        lacks_gpus = (self.gpus or 0) > (ce.free_gpus or 0)
-        return replace(ce, response_time=None) if lacks_gpus and ce.response_time == 0 else ce
 
     def access(self, rules: Iterable[str]) -> Access:
         best = Access.NOT_NAMED
@@ -115,10 +86,6 @@ class Needs(NamedTuple):
         if pattern == f"{own}/*" or ("*" in pattern and fnmatch.fnmatchcase(own, pattern)):
             return Access.AS_VO
         return Access.NOT_NAMED
-
-
-def _fits(need: Optional[int], limit: Optional[int]) -> bool:
-    return need is None or limit is None or need <= limit
 
 
 def figure(entry: Entry, name: str) -> Optional[int]:
@@ -147,14 +114,3 @@ def first_known(*figures: Optional[int]) -> Optional[int]:
 
 def least(*limits: Optional[int]) -> Optional[int]:
     return min((limit for limit in limits if limit is not None), default=None)
-
-
-def rank(ce: Candidate) -> Rank:
-    """What is unknown comes after what is known."""
-    return Rank(
-        is_out_of_production=ce.status != PRODUCTION,
-        wait=math.inf if ce.response_time is None else ce.response_time,
-        minus_free_slots=1 if ce.free_slots is None else -ce.free_slots,
-        is_stale=not ce.fresh,
-        ce=ce.ce,
-    )

@@ -27,14 +27,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--memory", metavar="MB", type=amount, help="the memory that the job needs")
     add("--cpus", metavar="N", type=amount, help="the number of CPUs that the job needs")
     add("--gpus", metavar="N", type=amount, help="the number of GPUs that the job needs")
-    add("--all", action="store_true", help="also show CEs whose status is not Production")
+    add("--all", action="store_true", help="also show CEs whose queue or endpoints are not in production")
     add("--no-follow", action="store_true", help="do not ask each site's own server for current data")
     add(
         "--timeout",
         metavar="SECONDS",
         type=seconds,
         default=5,
-        help="the time limit for all the sites' servers together (default: 5)",
+        help="how long to wait for all the sites' servers together (default: 5)",
     )
     add(
         "--index-timeout",
@@ -93,6 +93,9 @@ def _ce_table(candidates: Sequence[Candidate], with_status: bool, with_gpus: boo
         "Response": lambda ce: duration(ce.response_time),
         "Wall": lambda ce: Figure("no limit") if ce.max_wall_minutes is None else duration(ce.max_wall_minutes * 60),
         "Fresh": lambda ce: "yes" if ce.fresh else "no",
+        "Site": lambda ce: ce.site,
+        "Submission URL": lambda ce: ce.submission_url,
+        "Interface": lambda ce: ce.interface,
     }
     if not with_status:
         del columns["Status"]

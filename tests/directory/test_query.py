@@ -4,36 +4,11 @@ import pytest
 
 from glue_provider import api
 from glue_provider.directory.client import Directory
+from tests.directory.glue_samples import BASE, ce, query, view
 from tests.support.command import run
 from tests.support.gris import odd_server
 from tests.support.services import free_port
 from tests.support.slapd import Slapd
-
-BASE = "mds-vo-name=resource,o=grid"
-USUAL = {"StateStatus": "Production", "AccessControlBaseRule": "VO:atlas", "StateEstimatedResponseTime": 60}
-
-
-def lines(attributes):
-    listed = {name: values if isinstance(values, list) else [values] for name, values in attributes.items()}
-    return "".join(
-        f"GlueCE{name}: {value}\n" for name, values in listed.items() for value in values if value is not None
-    )
-
-
-def ce(name, url=None, **attributes):
-    head = f"dn: GlueCEUniqueID={name},{BASE}\nobjectClass: GlueCE\nobjectClass: GlueKey\n"
-    tail = "GlueForeignKey: GlueClusterUniqueID=c\n" + (f"GlueInformationServiceURL: {url}\n" if url else "")
-    return f"{head}{lines({**USUAL, **attributes})}{tail}\n"
-
-
-def view(name, of, **attributes):
-    return f"dn: GlueVOViewLocalID={name},GlueCEUniqueID={of},{BASE}\nobjectClass: GlueVOView\n{lines(attributes)}\n"
-
-
-def query(server, *options):
-    result = run("query", server.url, "--format", "json", *options)
-    assert result.status == 0, result.stderr
-    return {each["ce"]: each for each in result.json}
 
 
 def test_wall_time_is_held_against_the_obtainable_maximum(slapd):
@@ -138,16 +113,8 @@ def test_ranking_and_placeholders(slapd):
     slapd.ldapadd(ce("shut", StateStatus="Closed", StateEstimatedResponseTime=0))
     assert list(query(slapd)) == ["many", "few", "unsaid", "slow", "blind"]
     assert list(query(slapd, "--all"))[-1] == "shut"
-    assert run("query", slapd.url).stdout.splitlines()[-1].split() == [
-        "blind",
-        "unknown",
-        "unknown",
-        "900",
-        "unknown",
-        "no",
-        "limit",
-        "no",
-    ]
+    last_row = " ".join(run("query", slapd.url).stdout.splitlines()[-1].split())
+    assert last_row == "blind unknown unknown 900 unknown no limit no unknown unknown unknown"
 
 
 def test_an_index_with_only_glue_2_gives_the_same_answer(cluster, slapd):
