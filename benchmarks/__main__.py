@@ -11,6 +11,7 @@ from benchmarks import (
     live,
     lsf,
     pbs_and_lsf,
+    query,
     real_shape,
     scaling,
     slurm_growth,
@@ -27,6 +28,7 @@ BENCHMARKS = {
     "scaling": scaling,
     "validator": validator,
     "directory": directory,
+    "query": query,
     "backtest": backtest,
 }
 
