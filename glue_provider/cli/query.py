@@ -3,7 +3,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 from glue_provider.api import Candidate, Cluster, find_ces, list_hosts
-from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
+from glue_provider.cli.console import conclude, wants_colour, write, write_json
 from glue_provider.cli.values import amount, seconds
 from glue_provider.common.errors import UsageError
 from glue_provider.common.notices import Notice
@@ -17,6 +17,7 @@ EXAMPLES = """
   glue-provider query ldap://127.0.0.1:2135 --hosts
 
 The exit status is 0 even if no CE matches. It is 1 if the server at URL cannot be searched."""
+_UNFOLDED_WIDTH = 1000  # an ID or URL that is folded within its column cannot be copied
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,7 +80,7 @@ def _show(arguments: argparse.Namespace, rows: object, tables: Sequence[Table]) 
     if arguments.format == "json":
         write_json(rows)
     else:
-        write(as_text(tables, table_width(when_piped=1000), wants_colour()))  # a pipe gets each ID in one piece
+        write(as_text(tables, _UNFOLDED_WIDTH, wants_colour()))
 
 
 def _ce_table(candidates: Sequence[Candidate], with_status: bool, with_gpus: bool) -> Table:
