@@ -24,12 +24,12 @@ def with_glue2(
             shares_by_host[host].append(share)
     endpoints_by_host: dict[str, list[JobEndpoint]] = defaultdict(list)
     for endpoint in services.endpoints.values():
-        endpoints_by_host[_host(endpoint.url)].append(endpoint)
+        endpoints_by_host[endpoint.address.host].append(endpoint)
 
     def joined(ce_id: str, ce: Listing) -> Listing:
         twins = _of_same_queue(ce, shares_by_host[_host(ce_id)])
         of_twins = [endpoint for twin in twins for endpoint in twin.glue2.endpoints]
-        own = endpoints.of_ce(ce_id, of_twins or endpoints_by_host[_host(ce_id)])
+        own = endpoints.of_ce(ce_id, of_twins or endpoints_by_host[HostAndPort.of(ce_id).host])
         sites = [each.published.site for each in (ce, *twins)] + [services.sites.get(each.service) for each in own]
         min_wall_time = min((twin.glue2.min_wall_time for twin in twins), default=0)
         return ce._replace(
