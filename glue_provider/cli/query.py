@@ -3,7 +3,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 from glue_provider.api import Candidate, Cluster, find_ces, list_hosts
-from glue_provider.cli.console import conclude, table_width, wants_colour, write, write_json
+from glue_provider.cli.console import conclude, wants_colour, write, write_json
 from glue_provider.cli.values import amount, seconds
 from glue_provider.common.errors import UsageError
 from glue_provider.common.notices import Notice
@@ -17,6 +17,7 @@ EXAMPLES = """
   glue-provider query ldap://127.0.0.1:2135 --hosts
 
 The exit status is 0 even if no CE matches. It is 1 if the server at URL cannot be searched."""
+_UNFOLDED_WIDTH = 1000  # an ID or URL that is folded within its column cannot be copied
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,14 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--memory", metavar="MB", type=amount, help="the memory that the job needs")
     add("--cpus", metavar="N", type=amount, help="the number of CPUs that the job needs")
     add("--gpus", metavar="N", type=amount, help="the number of GPUs that the job needs")
-    add("--all", action="store_true", help="also show CEs whose status is not Production")
+    add("--all", action="store_true", help="also show CEs whose queue or endpoints are not in production")
     add("--no-follow", action="store_true", help="do not ask each site's own server for current data")
     add(
         "--timeout",
         metavar="SECONDS",
         type=seconds,
         default=5,
-        help="the time limit for all the sites' servers together (default: 5)",
+        help="how long to wait for all the sites' servers together (default: 5)",
     )
     add(
         "--index-timeout",
@@ -79,7 +80,7 @@ def _show(arguments: argparse.Namespace, rows: object, tables: Sequence[Table]) 
     if arguments.format == "json":
         write_json(rows)
     else:
-        write(as_text(tables, table_width(when_piped=1000), wants_colour()))  # a pipe gets each ID in one piece
+        write(as_text(tables, _UNFOLDED_WIDTH, wants_colour()))
 
 
 def _ce_table(candidates: Sequence[Candidate], with_status: bool, with_gpus: bool) -> Table:
@@ -93,6 +94,9 @@ def _ce_table(candidates: Sequence[Candidate], with_status: bool, with_gpus: boo
         "Response": lambda ce: duration(ce.response_time),
         "Wall": lambda ce: Figure("no limit") if ce.max_wall_minutes is None else duration(ce.max_wall_minutes * 60),
         "Fresh": lambda ce: "yes" if ce.fresh else "no",
+        "Site": lambda ce: ce.site,
+        "Submission URL": lambda ce: ce.submission_url,
+        "Interface": lambda ce: ce.interface,
     }
     if not with_status:
         del columns["Status"]
