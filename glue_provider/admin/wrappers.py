@@ -15,6 +15,7 @@ from typing import NamedTuple, Optional
 from glue_provider import backends
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.resources import ETC_DIR
+from glue_provider.config.files import files_of
 from glue_provider.config.loader import default_config
 from glue_provider.config.settings import Config
 from glue_provider.state.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
@@ -43,7 +44,9 @@ class Wrapper(NamedTuple):
     def uses(self, config: Optional[Path]) -> bool:
         if self.config is None or config is None:
             return self.config is config
-        return os.path.realpath(self.config) == os.path.realpath(config)
+        # A link to the file has drop-ins of its own.
+        ours, theirs = ([os.path.realpath(file) for file in files_of(main)] for main in (self.config, config))
+        return ours == theirs
 
 
 def find_wrappers(path: Path, is_plugin: bool) -> Iterator[Wrapper]:
@@ -93,7 +96,7 @@ def variables_for(config: Config) -> dict[str, str]:
         program = shutil.which(backend.commands[0])
         if program:
             variables["PATH"] = os.path.abspath(os.path.dirname(program))
-        variables.update(backends.inherited(backend.inherited))
+        variables.update(sorted(backends.inherited(backend.inherited).items()))
     if config.state_dir:
         variables[STATE_DIR_HINT] = str(config.state_dir)
     return variables

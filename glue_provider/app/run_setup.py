@@ -6,6 +6,8 @@ from typing import NamedTuple, Optional, TypeVar
 
 from glue_provider.app.collector import Collector
 from glue_provider.common.errors import GlueProviderError, UsageError, as_failure
+from glue_provider.config.files import IF_MEANT_TO_BE_EMPTY
+from glue_provider.config.origins import empty_files, has_settings, without_origins
 from glue_provider.config.settings import Batch, Config
 from glue_provider.runner.deadline import Deadline, TimedOut
 from glue_provider.state.settings import settings_of
@@ -39,7 +41,7 @@ class RunSetup(NamedTuple):
         config = None
         try:
             config = self.config()
-            if config.path and not config.data and (earlier := self._last_good("")):
+            if empty_files(config) and (earlier := self._last_good("")):
                 refuse_if_emptied(config, earlier.config)
             return work(Collector(config, self.replay, self.read_only)), None
         except (UsageError, TimedOut) as failure:
@@ -67,9 +69,10 @@ class RunSetup(NamedTuple):
 
 
 def refuse_if_emptied(config: Config, earlier: Config) -> None:
-    """A full disk or a failed deployment leaves an empty file, and the defaults would publish a different site."""
-    if not config.data and settings_of(config) != settings_of(earlier):
-        raise UsageError(f"{config.path} has lost all its settings (to use the defaults, write `batch: {{}}` in it)")
+    """A full disk or a failed deployment leaves an empty file, and without it we would publish a different site."""
+    emptied = [file for file in empty_files(config) if has_settings(earlier, file)]
+    if emptied and without_origins(settings_of(config)) != without_origins(settings_of(earlier)):
+        raise UsageError(f"{emptied[0]} has lost all its settings ({IF_MEANT_TO_BE_EMPTY})")
 
 
 def programs_of(config: Config) -> list[Path]:

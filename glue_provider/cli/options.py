@@ -14,6 +14,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import become, only_root_can_change
 from glue_provider.common.resources import DEMO_DIR
 from glue_provider.config import Config
+from glue_provider.config.files import drop_in_dir, paths_of
 from glue_provider.config.loader import find_config, load_config
 
 _DEMO_CONFIG = DEMO_DIR / "site.yaml"
@@ -24,7 +25,8 @@ def add_config(parser: argparse.ArgumentParser) -> None:
         "-c",
         "--config",
         metavar="FILE",
-        help="the configuration file (default: $GLUE_PROVIDER_CONFIG, or /etc/glue-provider/config.yaml if it exists)",
+        help="the configuration file, which the files FILE.d/*.yaml add to "
+        "(default: $GLUE_PROVIDER_CONFIG, or /etc/glue-provider/config.yaml if it exists)",
     )
 
 
@@ -72,14 +74,21 @@ def publish(arguments: argparse.Namespace, work: Callable[[Collector], int], rea
     return failure.exit_status if failure else status
 
 
-def trusted_config(path: Optional[Path], may_leave_root: bool = True) -> Config:
+def trusted_config(path: Optional[Path], may_leave_root: bool = True, drop_ins_from: Optional[Path] = None) -> Config:
     """A configuration names programs to run. If BDII's user can choose them, root goes on as that user."""
     if path and path != _DEMO_CONFIG:
-        _leave_root_for(path, may_leave_root)
-    config = load_config(path)
+        for each in (path, *paths_of(drop_ins_from or path)[1:]):
+            _leave_root_for(each, may_leave_root)
+    config = load_config(path, drop_ins_from)
     for program in programs_of(config):
         _leave_root_for(program, may_leave_root)
     return config
+
+
+def edited_copy(arguments: argparse.Namespace, path: Path) -> Config:
+    """A copy of the main file keeps the drop-ins of the original, unless it has a directory of its own for them."""
+    has_own = os.path.lexists(drop_in_dir(path))
+    return trusted_config(path, drop_ins_from=None if has_own else config_path(arguments))
 
 
 def _leave_root_for(path: Path, may_leave_root: bool) -> None:

@@ -1,7 +1,7 @@
 import argparse
 
 from glue_provider.cli.console import write
-from glue_provider.config.loader import JSON_SCHEMA
+from glue_provider.config.schema import JSON_SCHEMA
 from glue_provider.glue.catalogue import GLUE, LOAD_MIN, catalogue
 
 EXAMPLES = """

@@ -40,6 +40,14 @@ class Document:
         except RecursionError as error:
             raise Mistake(1, (), "the file is nested too deeply") from error
 
+    @property
+    def keys(self) -> list[str]:
+        """Those of the first two levels, such as `queues` and `queues.include`. A key without a value counts too."""
+        return [".".join(map(str, path)) for path in self._lines if 1 <= len(path) <= 2]
+
+    def has(self, path: KeyPath) -> bool:
+        return path in self._lines
+
     def mistake(self, path: KeyPath, problem: str) -> Mistake:
         return Mistake(self._lines[path], path, problem)
 

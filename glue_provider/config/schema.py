@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from glue_provider.common.resources import SCHEMA_DIR
+
+JSON_SCHEMA = SCHEMA_DIR / "config.schema.json"
+
 Schema = Mapping[str, Any]
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from glue_provider.common.files import open_regular
-from glue_provider.config.loader import MAX_BYTES
+from glue_provider.config.files import MAX_BYTES, files_of
 from glue_provider.state.files import read_own_file, write_own_file
 
 # A wrapper exports these: the state_dir when it was installed, and those of the wrappers that it replaced.
@@ -51,10 +51,12 @@ class StateDirs:
 
 
 def folders_mentioned_in(config_path: Path) -> Iterator[Path]:
-    """We need the file's state_dir, but cannot parse it. So any directory that it mentions may be the one."""
-    text = ""
-    with contextlib.suppress(OSError), open_regular(config_path) as file:
-        text = os.fsdecode(file.read(MAX_BYTES)).replace("\0", "")
+    """We need its state_dir, but cannot parse it. So any directory that one of its files mentions may be the one."""
+    source = b""
+    for path in files_of(config_path):
+        with contextlib.suppress(OSError), open_regular(path) as file:
+            source += file.read(max(MAX_BYTES - len(source), 0)) + b"\n"
+    text = os.fsdecode(source).replace("\0", "")
     for word in {*_WORD.findall(text), *map(str.strip, _VALUE.findall(text))}:
         folder = config_path.parent / (os.path.expanduser(word) if word.startswith("~/") else word)
         if os.path.isdir(folder):
