@@ -19,6 +19,7 @@ from glue_provider.common.text import did_you_mean
 COMMANDS = {
     "ldif": "print the cluster as LDIF; this is what BDII runs",
     "init": "print a configuration for this machine",
+    "check": "check the configuration, without the scheduler",
     "install": "put the wrapper that BDII runs in its place",
     "doctor": "find out why the site is missing or wrong in the BDII",
     "explain": "show why a queue has its status, free slots, response times and limits",
@@ -38,6 +39,7 @@ _EXAMPLES = """examples:
 
 `glue-provider COMMAND --help` has each command's options and examples.
 Exit status: 0 fine; 1 findings, or an outage; 2 wrong usage or configuration."""
+_VERBOSE_HELP = "show on stderr each command that is run, its time, and notices' codes"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -116,9 +118,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     command.add_arguments(parser)
-    parser.add_argument(
-        "--verbose", action="store_true", help="show on stderr each command that is run, its time, and notices' codes"
-    )
+    parser.add_argument("--verbose", action="store_true", help=getattr(command, "VERBOSE_HELP", _VERBOSE_HELP))
     return parser
 
 
