@@ -51,6 +51,32 @@ def test_two_clusters_get_two_wrappers_and_doctor_examines_both(host):
     assert os.listdir(host.providers) == ["glue-provider-site"]
 
 
+def stamps(folder):
+    return {path: (path.stat().st_ino, path.stat().st_ctime_ns) for path in (folder, *folder.rglob("*"))}
+
+
+def test_a_second_install_touches_nothing_and_says_so(host):
+    config = host.config("slurm26.05-a", "ce.example.org")
+    assert host.run("install", "-c", config).stdout.startswith("Installed")
+    before = stamps(host.folder)
+    assert host.run("install", "-c", config) == (
+        0,
+        f"Nothing changed: {host.providers}/glue-provider is up to date.\n",
+        "",
+    )
+    assert stamps(host.folder) == before
+
+
+def test_install_repairs_a_wrapper_that_was_edited_or_lost_its_mode(host):
+    config, wrapper = host.config("slurm26.05-a", "ce.example.org"), host.providers / "glue-provider"
+    host.run("install", "-c", config)
+    script = wrapper.read_text()
+    for damage in (lambda: wrapper.chmod(0o644), lambda: wrapper.write_text(f"{script}exit 1\n")):
+        damage()
+        assert host.run("install", "-c", config).stdout.startswith("Installed")
+        assert (wrapper.read_text(), wrapper.stat().st_mode & 0o777) == (script, 0o755)
+
+
 def test_two_clusters_under_one_name_get_a_warning(host):
     host.run("install", "-c", host.config("slurm26.05-a", "ce.example.org"))
     result = host.run("install", "-c", host.config("openpbs-a", "ce.example.org"))
@@ -96,7 +122,7 @@ def test_the_wrapper_of_release_1_0_works_and_is_upgraded_in_place(host):
 
 
 def test_remove_takes_only_our_wrappers_and_needs_no_configuration(host):
-    assert host.run("install", "--remove")[:2] == (0, "There is no wrapper to remove.\n")
+    assert host.run("install", "--remove")[:2] == (0, "Nothing changed: there is no wrapper to remove.\n")
     configs = [host.config("slurm26.05-a", "one.example.org"), host.config("openpbs-a", "two.example.org")]
     for config in configs:
         host.run("install", "-c", config)

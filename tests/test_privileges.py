@@ -101,6 +101,55 @@ def test_doctor_does_not_obey_a_named_file_that_bdiis_user_can_change(machine):
     assert "0" not in machine.seen()
 
 
+def spying_drop_in(machine):
+    """The main file is root's. Only its drop-in leads to a file of BDII's user."""
+    folder = Path(f"{machine.config}.d")
+    folder.mkdir()
+    (folder / "50-spy.yaml").symlink_to(machine.spying_config())
+    return folder / "50-spy.yaml"
+
+
+def test_root_does_not_obey_a_drop_in_that_bdiis_user_can_change(machine, monkeypatch):
+    drop_in = spying_drop_in(machine)
+    monkeypatch.setattr("glue_provider.admin.bdii.read_settings", lambda _: {"BDII_USER": USER})
+    monkeypatch.setattr("glue_provider.admin.bdii.can_run_this_copy", lambda _: False)
+    result = run("ldif", "-c", machine.config)
+    assert (result.status, f"can change {drop_in} " in result.stderr) == (2, True)
+    drop_in.unlink()
+    machine.give(drop_in.parent)
+    assert f"can change {drop_in.parent} " in run("ldif", "-c", machine.config).stderr
+
+
+def test_doctor_and_install_read_such_a_drop_in_as_bdiis_user(machine):
+    drop_in = spying_drop_in(machine)
+    drop_in.resolve().unlink()
+    machine.link(drop_in.resolve(), machine.secrets / "key")
+    refusal = f"{USER} cannot read the configuration {drop_in}: Permission denied"
+    assert machine.doctor("--user", USER, "-c", machine.config)["configuration"] == f"failed: {refusal}"
+    assert refusal in machine.install().stderr
+
+
+def test_install_warns_of_a_drop_in_that_only_root_can_read(machine):
+    drop_in = Path(f"{machine.config}.d/50-private.yaml")
+    drop_in.parent.mkdir()
+    drop_in.touch(mode=0o600)
+    assert f"{USER} cannot read {drop_in}" in machine.install().stderr
+
+
+def test_drop_ins_that_another_user_plants_in_a_shared_directory_are_refused(machine):
+    machine.give(spying_drop_in(machine).parent)
+    machine.folder.chmod(0o1777)
+    result = run("ldif", "-c", machine.config)
+    assert (result.status, machine.seen(), "another user has put it" in result.stderr) == (2, set(), True)
+
+
+def test_a_state_dir_that_was_lost_counts_as_a_change(machine):
+    machine.install()
+    assert machine.install().stdout.startswith("Nothing changed")
+    os.chown(machine.state, 0, 0)
+    assert (machine.install().stdout.startswith(f"Prepared {machine.state}"), machine.state.owner()) == (True, USER)
+
+
 def test_other_commands_stop_if_bdiis_user_chooses_the_programs_and_cannot_run_us(machine, monkeypatch):
     monkeypatch.setattr("glue_provider.admin.bdii.read_settings", lambda _: {"BDII_USER": USER})
     monkeypatch.setattr("glue_provider.admin.bdii.can_run_this_copy", lambda _: False)

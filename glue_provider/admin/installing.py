@@ -14,6 +14,7 @@ from glue_provider.common.errors import GlueProviderError, UsageError
 from glue_provider.common.files import OpenDirectory
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import acting_as
+from glue_provider.config.files import files_of, paths_of
 from glue_provider.config.settings import DEFAULT_STATE_DIR, Config
 from glue_provider.state.state_dirs import EARLIER_STATE_DIRS, STATE_DIR_HINT
 
@@ -23,6 +24,8 @@ INCOMPLETE = "install-incomplete"  # a notice's code
 class Installed(NamedTuple):
     path: Path
     replaced: list[Wrapper]
+    has_changed_wrappers: bool
+    prepared_state_dir: Optional[Path]  # if it had to be created, or given to BDII's user
     notices: list[Notice]
 
 
@@ -47,13 +50,22 @@ def install(bdii: Bdii, config: Config, plugin: bool, keep_other_kind: bool) -> 
         with OpenDirectory(folder, create_mode=0o755) as directory:
             if not same_kind and path.name in directory.names():
                 raise UsageError(f"{path} exists, and `glue-provider install` did not write it; move it away first")
-            # BDII runs every file in the directory, except those that end in ~.
             script = wrappers.script(config, plugin, bdii.gip_dir, replaced)
-            directory.write(path.name, script, 0o755, f"{path.name}~")
+            is_current = directory.has(path.name, script, 0o755)
+            if not is_current:
+                # BDII runs every file in the directory, except those that end in ~.
+                directory.write(path.name, script, 0o755, f"{path.name}~")
     except OSError as error:
         raise _cannot("write", path, error) from error
-    remove([wrapper for wrapper in replaced if wrapper.path != path])
-    return Installed(path, replaced, [*notices, *_obstacles(bdii, config)])
+    needless = [wrapper for wrapper in replaced if wrapper.path != path]
+    remove(needless)
+    state_dir, prepared = config.state_dir or DEFAULT_STATE_DIR, None
+    try:
+        prepared = state_dir if _prepare_state_dir(bdii, config, state_dir) else None
+    except OSError as error:
+        notices.append(Notice(INCOMPLETE, f"cannot prepare the state directory {state_dir}: {error.strerror}"))
+    notices += _obstacles(bdii, config, state_dir)
+    return Installed(path, replaced, bool(needless) or not is_current, prepared, notices)
 
 
 def remove(unwanted: Sequence[Wrapper]) -> None:
@@ -97,7 +109,7 @@ def _is_gone(path: Path) -> bool:
     try:
         path.stat()
     except OSError as error:
-        return isinstance(error, FileNotFoundError)
+        return isinstance(error, FileNotFoundError) and files_of(path) == [path]
     return False
 
 
@@ -116,35 +128,35 @@ def _shared_host_notice(other: Wrapper, config: Config) -> Notice:
     )
 
 
-def _obstacles(bdii: Bdii, config: Config) -> Iterator[Notice]:
-    state_dir = config.state_dir or DEFAULT_STATE_DIR
-    try:
-        _prepare_state_dir(bdii, config, state_dir)
-    except OSError as error:
-        yield Notice(INCOMPLETE, f"cannot prepare the state directory {state_dir}: {error.strerror}")
+def _obstacles(bdii: Bdii, config: Config, state_dir: Path) -> Iterator[Notice]:
     if bdii.can_be_user() and not bdii.user_may_write(state_dir):
         remedy = f"run `chown {bdii.user} {state_dir}`, or set state_dir"
         yield Notice(INCOMPLETE, f"BDII's user {bdii.user} cannot write {state_dir}", remedy)
-    if config.path and not bdii.user_may_read(config.path):
-        remedy = "let that user read the file and enter the directories above it"
-        yield Notice(INCOMPLETE, f"BDII's user {bdii.user} cannot read {config.path}", remedy)
+    for path in filter(os.path.exists, paths_of(config.path) if config.path else []):
+        if not bdii.user_may_read(path):
+            remedy = "let that user read it and enter the directories above it"
+            yield Notice(INCOMPLETE, f"BDII's user {bdii.user} cannot read {path}", remedy)
+            break
     if not can_run_this_copy(bdii.account):
         message = f"BDII's user {bdii.user} cannot run this copy of glue-provider ({sys.executable})"
         yield Notice(INCOMPLETE, message, "install it where every user can run it, for example under /opt")
 
 
-def _prepare_state_dir(bdii: Bdii, config: Config, path: Path) -> None:
-    """Give it to BDII's user, unless it contains other things than our state."""
+def _prepare_state_dir(bdii: Bdii, config: Config, path: Path) -> bool:
+    """Give it to BDII's user, unless it contains other things than our state. Returns whether anything changed."""
     account = bdii.account
     if account is None or os.geteuid() != 0:
-        return
-    if config.path and path != DEFAULT_STATE_DIR and bdii.controls(config.path):
+        return False
+    is_new = not os.path.lexists(path)
+    if config.path and path != DEFAULT_STATE_DIR and any(map(bdii.controls, paths_of(config.path))):
         # That account could name any directory, and so be given it.
         with acting_as(account):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return
+        return is_new
     with OpenDirectory(path, create_mode=0o700) as directory:
         status = directory.status()
         only_ours = all(name.startswith(("state-", ".state-", "lost+found")) for name in directory.names())
-        if status.st_uid == 0 and not status.st_mode & 0o002 and only_ours:
+        if status.st_uid == 0 and account.uid != 0 and not status.st_mode & 0o002 and only_ours:
             os.fchown(directory.descriptor, account.uid, account.gid)
+            return True
+    return is_new

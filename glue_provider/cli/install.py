@@ -1,5 +1,6 @@
 import argparse
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from glue_provider.admin import installing
@@ -10,6 +11,7 @@ from glue_provider.common.errors import UsageError
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import printable
 from glue_provider.config import Config
+from glue_provider.config.files import paths_of
 from glue_provider.config.loader import find_config, load_config
 
 EXAMPLES = """
@@ -18,7 +20,11 @@ EXAMPLES = """
   sudo glue-provider install --plugin
   sudo glue-provider install --remove
 
-Each cluster gets its own wrapper. If you install a cluster again, its wrapper is replaced."""
+Each cluster gets its own wrapper. A wrapper is replaced if it uses the same file, if its file no longer exists, or
+if its file has the same ce.host and leads to the same scheduler. If all is in place already, nothing is written, and
+the output starts with "Nothing changed"."""
+
+_UNCHANGED = "Nothing changed"  # Ansible's changed_when looks for these words
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,17 +42,27 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.user and not bdii.account:
         raise UsageError(f"there is no user '{arguments.user}'")
     path = find_config(arguments.config)
-    config = read_config_as(bdii.account, path) if path and bdii.controls(path) else load_config(path)
+    is_untrusted = path and any(map(bdii.controls, paths_of(path)))
+    config = read_config_as(bdii.account, path) if path and is_untrusted else load_config(path)
     notices: list[Notice] = []
     can_work = not arguments.plugin or _has_static_entries(bdii, config, notices)
     os.umask(0o022)  # BDII's user must get through the directories that we make
     installed = installing.install(bdii, config, arguments.plugin, keep_other_kind=not can_work)
-    where = printable(str(installed.path))
-    write(f"Installed {where}. BDII runs it at its next update; `glue-provider doctor` checks the result.\n")
-    for old in installed.replaced:
-        if not old.uses(config.path):
-            write(printable(f"It replaces the wrapper that used {old.config or 'the default settings'}.") + "\n")
+    for line in _changes(installed, config):
+        write(printable(line) + "\n")
     return conclude([*notices, *installed.notices])
+
+
+def _changes(installed: installing.Installed, config: Config) -> Iterator[str]:
+    if installed.has_changed_wrappers:
+        yield f"Installed {installed.path}. BDII runs it at its next update; `glue-provider doctor` checks the result."
+        for old in installed.replaced:
+            if not old.uses(config.path):
+                yield f"It replaces the wrapper that used {old.config or 'the default settings'}."
+    if installed.prepared_state_dir:
+        yield f"Prepared {installed.prepared_state_dir} for BDII's user."
+    elif not installed.has_changed_wrappers:
+        yield f"{_UNCHANGED}: {installed.path} is up to date."
 
 
 def _remove(bdii: Bdii, arguments: argparse.Namespace) -> int:
@@ -57,7 +73,7 @@ def _remove(bdii: Bdii, arguments: argparse.Namespace) -> int:
     for wrapper in unwanted:
         write(printable(f"Removed {wrapper.path}. BDII deletes its data at the next update.") + "\n")
     if not unwanted:
-        write("There is no wrapper to remove.\n")
+        write(f"{_UNCHANGED}: there is no wrapper to remove.\n")
     return 0
 
 

@@ -57,6 +57,12 @@ class OpenDirectory:
     def open(self, name: str) -> IO[bytes]:
         return open_regular(name, os.O_NOFOLLOW, self.descriptor)
 
+    def has(self, name: str, content: bytes, mode: int) -> bool:
+        """Whether the file is as `write` would leave it."""
+        with contextlib.suppress(OSError), self.open(name) as file:
+            return stat.S_IMODE(os.fstat(file.fileno()).st_mode) == mode and file.read(len(content) + 1) == content
+        return False
+
     def create(self, name: str, mode: int) -> IO[bytes]:
         """A new file, for writing and reading. Whatever had that name is removed."""
         self.remove(name)
