@@ -72,8 +72,7 @@ def test_a_sound_site_passes_everything_and_nothing_is_written(site, slapd, monk
     site.config["queues"]["overrides"] = {"*": {"max_wall_minutes": 600}}
     slapd.ldapadd(run("ldif", "--read-only", *site.arguments()).stdout)
     run("install", *site.arguments(), "--user", "root")
-    result = site.run()
-    assert (result.status, result.stdout.splitlines()[-1]) == (0, f"{len(CHECKS)} ok"), result.stdout
+    assert site.run()[:2] == (0, f"{len(CHECKS)} checks ok; --verbose lists every check\n")
     assert not list(site.folder.glob("state/*"))
 
 
@@ -306,6 +305,25 @@ def test_the_answer_for_nagios(site, checks, status, line):
     result = site.run("--format", "nagios", *(f"--skip={name}" for name in CHECKS if name not in checks))
     assert result.status == status
     assert re.fullmatch(f"{line}\n", result.stdout)
+
+
+def listed(result):
+    return re.findall(r"(?m)^(ok|warning|failed|skipped) +([a-z-]+):", result.stdout)
+
+
+def test_the_text_has_the_worst_first_and_only_verbose_lists_the_rest(site):
+    skips = [f"--skip={name}" for name in CHECKS if name not in ("scheduler", "apel", "wrapper")]
+    short, full = site.run(*skips), site.run(*skips, "--verbose")
+    assert listed(short) == [("failed", "wrapper"), ("warning", "apel")]
+    assert short.stdout.splitlines()[-1] == f"1 check ok, {len(skips)} skipped; --verbose lists every check"
+    assert listed(full)[:3] == [*listed(short), ("ok", "scheduler")]
+    assert (short.status, full.status, len(listed(full))) == (1, 1, len(CHECKS))
+
+
+def test_a_downtime_is_shown_although_it_is_no_fault(site):
+    skips = [f"--skip={name}" for name in CHECKS if name != "downtime"]
+    result = site.run(*skips, downtimes=[{"start": "2020-01-01T00:00Z", "end": "2999-01-01T00:00Z"}])
+    assert (result.status, listed(result)) == (0, [("ok", "downtime")])
 
 
 @pytest.mark.parametrize("mistake", ["--nonsense", "--skip=wraper", "--bdii-conf=/no/such/file"])

@@ -22,8 +22,10 @@ EXAMPLES = """
   glue-provider doctor -c site.yaml --format json
   glue-provider doctor --format nagios --skip jobs-without-vo
 
+It prints what is wrong, the worst first. The formats json and nagios cover every check.
 It changes nothing. As root, it also tries the wrapper as BDII's user. The exit status is 1 if a check failed.
 With --format nagios, the exit status is 0 for OK, 1 for WARNING, 2 for CRITICAL and 3 for UNKNOWN."""
+VERBOSE_HELP = "also list the checks that are ok or skipped, and show on stderr each command that is run"
 
 _COLOURS = {Severity.OK: "32", Severity.WARNING: "1;33", Severity.FAILED: "1;31", Severity.SKIPPED: "2"}
 _INDENT = " " * 9
@@ -34,6 +36,13 @@ class _Result(NamedTuple):
     config: Optional[Path]
     check: str
     verdict: Verdict
+
+    @property
+    def is_problem(self) -> bool:
+        return self.verdict.severity >= Severity.WARNING
+
+    def title(self, name_file: bool) -> str:
+        return f"{self.check} ({self.config or 'the default settings'})" if name_file else self.check
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,21 +67,20 @@ def run(arguments: argparse.Namespace) -> int:
             raise UsageError(f"there is no check '{name}'{did_you_mean(name, CHECKS)}")
     bdii = Bdii(arguments.bdii_conf or BDII_CONF, arguments.gip_dir, arguments.user)
     targets = _targets(arguments, bdii)
-    results = []
-    for target in targets:
-        if arguments.format == "text" and len(targets) > 1:
-            write(printable(f"== {target.config or 'the default settings'}") + "\n")
-        for name, verdict in examine(Facts(target, options.recording(arguments), bdii), arguments.skip):
-            results.append(_Result(target.config, name, verdict))
-            if arguments.format == "text":
-                write(_described(name, verdict))
+    results = [
+        _Result(target.config, name, verdict)
+        for target in targets
+        for name, verdict in examine(Facts(target, options.recording(arguments), bdii), arguments.skip)
+    ]
     counts = Counter(result.verdict.severity for result in results)
+    # Among equals the order of the checks stays, which has a cause before its effects.
+    worst_first = sorted(results, key=lambda result: result.verdict.severity, reverse=True)
     if arguments.format == "nagios":
-        return _answer_nagios(results, counts, name_files=len(targets) > 1)
+        return _answer_nagios(worst_first, counts, name_files=len(targets) > 1)
     if arguments.format == "json":
         write_json({"checks": [_as_json(result) for result in results]})
     else:
-        write("\n" + ", ".join(f"{counts[each]} {each.word}" for each in _COLOURS if counts[each]) + "\n")
+        _print_text(worst_first, counts, arguments.verbose, name_files=len(targets) > 1)
     return 1 if counts[Severity.FAILED] else 0
 
 
@@ -106,16 +114,23 @@ def _as_json(result: _Result) -> dict[str, object]:
 
 def _answer_nagios(results: Sequence[_Result], counts: Counter[Severity], name_files: bool) -> int:
     figures = {severity.word: counts[severity] for severity in _COLOURS}
-    problems = [result for result in results if result.verdict.severity >= Severity.WARNING]
+    problems = [result for result in results if result.is_problem]
     if not problems:
         return nagios.answer(nagios.State.OK, f"{counted(counts[Severity.OK], 'check')} passed", figures)
-    problems.sort(key=lambda result: result.verdict.severity, reverse=True)
-    parts = []
-    for config, check, verdict in problems:
-        where = f" ({config})" if name_files else ""
-        parts.append(f"{check}{where}: {verdict.message}")
+    parts = [f"{result.title(name_files)}: {result.verdict.message}" for result in problems]
     state = nagios.State.CRITICAL if counts[Severity.FAILED] else nagios.State.WARNING
     return nagios.answer(state, textwrap.shorten("; ".join(parts), _NAGIOS_CHARACTERS, placeholder=" ..."), figures)
+
+
+def _print_text(results: Sequence[_Result], counts: Counter[Severity], is_verbose: bool, name_files: bool) -> None:
+    for result in results:
+        if is_verbose or result.is_problem or result.verdict.is_news:
+            write(_described(result.title(name_files), result.verdict))
+    if is_verbose:
+        write("\n" + ", ".join(f"{counts[each]} {each.word}" for each in _COLOURS if counts[each]) + "\n")
+    else:
+        skipped = f", {counts[Severity.SKIPPED]} skipped" if counts[Severity.SKIPPED] else ""
+        write(f"{counted(counts[Severity.OK], 'check')} ok{skipped}; --verbose lists every check\n")
 
 
 def _described(name: str, verdict: Verdict) -> str:

@@ -5,10 +5,11 @@ import os
 from pathlib import Path
 
 from glue_provider.admin.doctor.facts import Facts
-from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, ok, skipped, warning
+from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, news, ok, skipped, warning
 from glue_provider.app.probe import Probe
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted, utc
+from glue_provider.config.files import files_of, misnamed_drop_ins
 from glue_provider.config.settings import DEFAULT_STATE_DIR
 from glue_provider.glue.values import UNDEFINED_BOOLEAN, UNDEFINED_NUMBER, UNDEFINED_TEXT
 from glue_provider.ldif.reader import read_blocks
@@ -38,7 +39,12 @@ def configuration(facts: Facts) -> Verdict:
         if "." not in gateway.host or gateway.host.startswith("localhost"):
             message = f"the published IDs contain the name {gateway.host}, which other sites cannot reach"
             return warning(message, "set ce.host to the full name")
-    return ok(f"{path} is valid" if path else "there is no file, so the defaults apply")
+    if path is None:
+        return ok("there is no file, so the defaults apply")
+    if misnamed := list(misnamed_drop_ins(path)):
+        return from_notices(misnamed)
+    drop_ins = files_of(path)[1:]
+    return ok(f"{path} is valid" + (f", with {counted(len(drop_ins), 'drop-in file')}" if drop_ins else ""))
 
 
 def undefined_policy(facts: Facts) -> Verdict:
@@ -81,7 +87,7 @@ def downtime(facts: Facts) -> Verdict:
             announced.append(f"{gateway.ce.host} has a downtime from {utc(gateway.downtime.start)}{end}")
     if not announced:
         return ok("no downtime is announced")
-    return ok(f"{'; '.join(announced)}; queues are Draining before it, and Closed during it")
+    return news(f"{'; '.join(announced)}; queues are Draining before it, and Closed during it")
 
 
 def validation(facts: Facts) -> Verdict:

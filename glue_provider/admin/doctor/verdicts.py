@@ -23,6 +23,7 @@ class Verdict(NamedTuple):
     message: str
     remedy: Optional[str] = None
     notices: Sequence[Notice] = ()  # where there are several things to fix: each with its own remedy
+    is_news: bool = False  # no fault, but the admin should see it without --verbose
 
 
 class Unavailable(Exception):
@@ -31,6 +32,10 @@ class Unavailable(Exception):
 
 def ok(message: str) -> Verdict:
     return Verdict(Severity.OK, message)
+
+
+def news(message: str) -> Verdict:
+    return Verdict(Severity.OK, message, is_news=True)
 
 
 def warning(message: str, remedy: str) -> Verdict:
