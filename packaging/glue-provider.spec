@@ -15,11 +15,11 @@ AutoReqProv:    no
 Requires:       python(abi) = 3.9
 Requires:       /usr/bin/python3
 Requires:       python3-clustershell >= 1.9
-Requires:       python3-jinja2 >= 2.11
-Requires:       python3-jsonschema >= 3.2
+Requires:       python3-jinja2 >= 2.11.3
+Requires:       python3-jsonschema >= 3.2.0
 Requires:       python3-ldap3 >= 2.8.1
-Requires:       python3-pyyaml >= 5.4
-Requires:       python3-rich >= 13.0
+Requires:       python3-pyyaml >= 5.4.1
+Requires:       python3-rich >= 13.1.0
 Requires:       tzdata
 Requires(post): /usr/bin/python3, coreutils, systemd
 Requires(preun): /usr/bin/python3, findutils, systemd

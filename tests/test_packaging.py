@@ -1,6 +1,7 @@
 """The wheel and a git install, outside the checkout, on the oldest Python that we support."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.command import Entries
+from tests.support.command import ROOT, Entries
 from tests.support.installed import checked, install, source_copy
 from tests.support.recordings import write_config
 
@@ -59,3 +60,10 @@ def test_make_demo_prints_ldif_alone_from_a_fresh_checkout(tmp_path):
     assert len(Entries.parse(demo.stdout).ces) == 3
     assert "setuptools" not in demo.stderr
     assert "Try these next" in demo.stderr
+
+
+def test_every_lower_bound_is_the_version_that_the_oldest_run_tests():
+    required = (ROOT / "setup.cfg").read_text().partition("install_requires")[2].partition("\n\n")[0]
+    bounds = set(re.findall(r"(\S+)>=(\S+)", required))
+    assert ("ldap3", "2.8.1") in bounds
+    assert bounds <= set(re.findall(r"(\S+)==(\S+)", (ROOT / "packaging/el9-versions.txt").read_text()))
