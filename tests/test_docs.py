@@ -15,7 +15,7 @@ from tests.support import generated
 from tests.support.command import ROOT, run
 from tests.support.recordings import ONE_OF_EACH, RECORDINGS
 
-PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path: path.read_text() for path in (ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")))}
 
 
 def page(name):
@@ -60,4 +60,18 @@ def test_links_commands_and_settings_on_a_page_are_valid(path):
     for name, rest in re.findall(rf"(?m)^(?:sudo )?\S*glue-provider ({'|'.join(COMMANDS)})([^|>&#\n]*)", shell):
         with mock.patch(f"glue_provider.cli.{name}.run", return_value=0):
             assert run(name, *shlex.split(rest)) == (0, "", "")
-    assert path.name == "README.md" or f"docs/{path.name}" in PAGES[ROOT / "README.md"]
+    assert path.parent != ROOT / "docs" or f"docs/{path.name}" in PAGES[ROOT / "README.md"]
+
+
+def test_every_link_to_a_heading_finds_it():
+    def anchors(page):
+        headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+        return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+    links = [
+        (path.parent / (target or path.name), anchor)
+        for path in PAGES
+        for target, anchor in re.findall(r"\]\(([\w./-]*)#([^)]+)\)", PAGES[path])
+    ]
+    assert links
+    assert [f"{page.name}#{anchor}" for page, anchor in links if anchor not in anchors(page)] == []
