@@ -101,6 +101,14 @@ def test_doctor_does_not_obey_a_named_file_that_bdiis_user_can_change(machine):
     assert "0" not in machine.seen()
 
 
+def test_root_does_not_obey_a_file_that_everyone_can_write(machine, monkeypatch):
+    monkeypatch.setattr("glue_provider.admin.bdii.read_settings", lambda _: {"BDII_USER": USER})
+    monkeypatch.setattr("glue_provider.admin.bdii.can_run_this_copy", lambda _: False)
+    machine.config.chmod(0o666)
+    result = run("ldif", "-c", machine.config)
+    assert (result.status, "root does not use it" in result.stderr) == (2, True)
+
+
 def spying_drop_in(machine):
     """The main file is root's. Only its drop-in leads to a file of BDII's user."""
     folder = Path(f"{machine.config}.d")

@@ -97,7 +97,7 @@ def _leave_root_for(path: Path, may_leave_root: bool) -> None:
     from glue_provider.admin.bdii import Bdii, can_run_this_copy  # BDII's own runs never get here
 
     account = Bdii().account
-    if account is None or account.uid == 0 or not account.was_given(path):
+    if account is None or account.uid == 0 or not account.can_change(path):
         return
     cause = f"BDII's user {account.name} can change {path}"
     remedy = "let only root write it and the directories above it"

@@ -38,15 +38,12 @@ class Account(NamedTuple):
 
     def can_change(self, path: Path) -> bool:
         """Whether it can write the file, or make the path lead somewhere else."""
-        is_open_to_all = any(shared_write_bits(status) & stat.S_IWOTH for status in _on_the_way(path))
-        return is_open_to_all or self.was_given(path)
+        return any(map(self._can_write, _on_the_way(path)))
 
-    def was_given(self, path: Path) -> bool:
-        """Whether it can change the path as an owner, or as a member of a group."""
-        for status in _on_the_way(path):
-            if status.st_uid == self.uid or (shared_write_bits(status) & stat.S_IWGRP and status.st_gid in self.groups):
-                return True
-        return False
+    def _can_write(self, status: os.stat_result) -> bool:
+        bits = shared_write_bits(status)
+        by_group = bits & stat.S_IWGRP and status.st_gid in self.groups
+        return bool(status.st_uid == self.uid or by_group or bits & stat.S_IWOTH)
 
 
 def only_root_can_change(path: Path) -> bool:
