@@ -10,10 +10,10 @@ from typing import NamedTuple, Optional
 from glue_provider.admin.wrappers import Wrapper, find_wrappers
 from glue_provider.backends.shared.installation import read_settings
 from glue_provider.common.errors import SchedulerError, UsageError
-from glue_provider.common.files import read_regular
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import Account, acting_as, only_root_can_change, other_owner
-from glue_provider.config.loader import MAX_BYTES, parse_config
+from glue_provider.config.files import read_files
+from glue_provider.config.loader import parse_config
 from glue_provider.config.settings import Config
 from glue_provider.glue.catalogue import catalogue
 from glue_provider.glue.static import StaticTarget, read_targets
@@ -122,11 +122,10 @@ def read_config_as(account: Optional[Account], path: Path) -> Config:
     path = path.absolute()
     try:
         with acting_as(account):
-            source = read_regular(path, MAX_BYTES)
-    except OSError as error:
-        reader = f"{account.name} " if account else ""
-        raise UsageError(f"{reader}cannot read the configuration {path}: {error.strerror}") from error
-    return parse_config(source, path)
+            main, *drop_ins = read_files(path)
+    except UsageError as error:
+        raise UsageError(f"{account.name} {error}" if account else str(error)) from error
+    return parse_config(main.source, path, drop_ins)
 
 
 def can_run_this_copy(account: Optional[Account]) -> bool:

@@ -13,6 +13,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.common.text import did_you_mean
 from glue_provider.config import Config
 from glue_provider.config.completion import completed
+from glue_provider.config.origins import file_with
 from glue_provider.runner.deadline import Deadline, TimedOut
 from glue_provider.site import edits, outage
 from glue_provider.site.gateway_nodes import with_node_facts
@@ -71,7 +72,8 @@ class OutagePolicy:
         earlier = self._store.load_last_of_file(deadline)
         if earlier and earlier.view.queues and config_of(earlier, self._config).queues.include != include:
             hint = did_you_mean(include[0], names)
-            raise UsageError(f"{self._config.path}: queues.include matches none of the scheduler's queues{hint}")
+            file = file_with(self._config, "queues.include")
+            raise UsageError(f"{file}: queues.include matches none of the scheduler's queues{hint}")
 
     def _last_state(self, problem: str, stored: Optional[StoredState]) -> RunOutcome:
         """Within outage.grace it is published as it was, and after that as Closed."""

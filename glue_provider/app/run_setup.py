@@ -76,6 +76,7 @@ def refuse_if_emptied(config: Config, earlier: Config) -> None:
 
 
 def programs_of(config: Config) -> list[Path]:
-    """The programs, and the directory of programs, that a configuration names by their paths."""
-    named = [config.batch.bin_dir, *(gateway.probe[0] for gateway in config.gateways if gateway.probe)]
+    """The programs that a configuration names by their paths, and the directory and files that lead to others."""
+    probes = (ce.probe[0] for ce in config.gateways if ce.probe)
+    named = [config.batch.bin_dir, *probes, *(ce.config for ce in config.gateways)]
     return [Path(name) for name in named if name and "/" in name]

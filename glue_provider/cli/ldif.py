@@ -83,7 +83,7 @@ def _run_as_plugin(arguments: argparse.Namespace) -> int:
 def _print_differences(arguments: argparse.Namespace) -> int:
     from glue_provider.app.comparison import compare
 
-    other = options.trusted_config(arguments.diff)
+    other = options.edited_copy(arguments, arguments.diff)
     comparison = compare(options.collector(arguments, read_only=True), other)
     colour = wants_colour()
     lines = []

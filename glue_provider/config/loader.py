@@ -42,7 +42,9 @@ def parse_config(source: bytes, path: Path, drop_ins: Sequence[ConfigFile] = ())
 
 def _with_absolute_paths(data: dict[str, Any], path: Path) -> dict[str, Any]:
     """A relative path starts at the main file's directory, since BDII can run us from anywhere."""
+    ce = data.get("ce", {})
     for section, key in (
+        *((gateway, "config") for gateway in (ce if isinstance(ce, list) else [ce])),
         (data, "state_dir"),
         (data.get("batch", {}), "bin_dir"),
         (data.get("plugin", {}), "static_dir"),

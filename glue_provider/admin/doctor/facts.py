@@ -24,6 +24,7 @@ from glue_provider.common.errors import GlueProviderError
 from glue_provider.common.notices import Notice
 from glue_provider.common.privileges import Account, acting_as
 from glue_provider.config import Config
+from glue_provider.config.files import paths_of
 from glue_provider.config.loader import default_config, load_config
 from glue_provider.glue import advice
 from glue_provider.ldif.entry import Entry
@@ -79,7 +80,7 @@ class Facts:
     def _author(self, target: ExaminedCluster) -> Optional[Account]:
         if target.config is None:
             return None
-        if self.bdii.controls(target.config):
+        if any(map(self.bdii.controls, paths_of(target.config))):
             return self.bdii.account
         if target.wrapper and target.is_named_by_wrapper and target.config != default_config():
             return self.bdii.account_for(target.wrapper.path)
