@@ -27,6 +27,8 @@ settings.load_profile("suite")
 def _no_machine_settings(monkeypatch, tmp_path):
     monkeypatch.delenv("GLUE_PROVIDER_CONFIG", raising=False)
     monkeypatch.setattr("glue_provider.config.loader.DEFAULT_PATH", tmp_path / "no-such-config.yaml")
+    monkeypatch.setattr("glue_provider.gateways.arc.reader.DEFAULT_PATH", str(tmp_path / "arc.conf"))
+    monkeypatch.setattr("glue_provider.admin.draft._GATEWAY_SIGNS", {"arc": tmp_path / "arc.conf"})
     monkeypatch.setattr("glue_provider.app.collector.DEFAULT_STATE_DIR", tmp_path / "default-state")
 
 

@@ -10,6 +10,7 @@ from glue_provider.admin.doctor import CHECKS
 from glue_provider.backends.shared.installation import Installation
 from glue_provider.common.notices import Notice
 from glue_provider.common.resources import ETC_DIR, SCHEMA_DIR
+from glue_provider.glue.values import PROVIDER_MARK
 from tests.support.command import run
 from tests.support.recordings import REFERENCE, write_config
 from tests.support.services import free_port, need
@@ -72,7 +73,8 @@ def test_a_sound_site_passes_everything_and_nothing_is_written(site, slapd, monk
     site.config["queues"]["overrides"] = {"*": {"max_wall_minutes": 600}}
     slapd.ldapadd(run("ldif", "--read-only", *site.arguments()).stdout)
     run("install", *site.arguments(), "--user", "root")
-    assert site.run()[:2] == (0, f"{len(CHECKS)} checks ok; --verbose lists every check\n")
+    # The skipped checks are about a gateway on this machine.
+    assert site.run()[:2] == (0, f"{len(CHECKS) - 3} checks ok, 3 skipped; --verbose lists every check\n")
     assert not list(site.folder.glob("state/*"))
 
 
@@ -265,13 +267,6 @@ def test_another_source_of_our_ids(site, kind, host, status):
     assert site.check("other-providers").startswith(status)
 
 
-@pytest.mark.parametrize(("line", "status"), [("[infosys/glue2/ldap]", "warning"), ("#[infosys/glue2/ldap]", "ok")])
-def test_arcs_own_provider(site, monkeypatch, line, status):
-    (site.folder / "arc.conf").write_text(f"[infosys]\n[infosys/glue2]\n{line}\n")
-    monkeypatch.setattr("glue_provider.admin.doctor.rivals.ARC_CONF", site.folder / "arc.conf")
-    assert site.check("other-providers", ce={"gateway": "arc"}).startswith(status)
-
-
 @pytest.mark.parametrize(
     ("change", "base", "verdict"),
     [
@@ -330,3 +325,14 @@ def test_a_downtime_is_shown_although_it_is_no_fault(site):
 def test_a_usage_error_is_unknown_to_nagios(mistake):
     result = run("doctor", "--format", "nagios", mistake)
     assert (result.status, result.stdout.startswith("GLUE UNKNOWN")) == (3, True)
+
+
+def test_local_users_jobs_are_no_cause_for_a_warning(site):
+    site.cluster.answer("squeue", "1|RUNNING|grid|ann|chem|chem|normal|1|1|1|1|1:00|9|(null)|None\n")
+    assert site.check("jobs-without-vo").startswith("ok")
+
+
+def test_an_upstream_bdii_that_reads_another_provider(site, slapd):
+    site.config["information_service"]["upstream"] = [slapd.url]
+    slapd.ldapadd(run("ldif", *site.arguments()).stdout.replace(PROVIDER_MARK, "InfoProviderName=other"))
+    assert re.match("failed: .* from another provider", site.check("upstream"))

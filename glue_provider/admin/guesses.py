@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Optional
 
 from glue_provider.model import Owner, Queue, Snapshot
+from glue_provider.runner.people import People
 
 _SYSTEM_NAMES = frozenset(
     {"root", "user", "users", "staff", "wheel", "adm", "admin"}
@@ -37,8 +38,13 @@ class VoGuess:
     people: set[Owner] = field(default_factory=set)
 
 
-def guess_vos(snapshot: Snapshot) -> dict[str, VoGuess]:
-    people = snapshot.owners()
+def groups_of_known_vos(people: People) -> list[str]:
+    """They show the VOs that have no jobs just now."""
+    return [name for name in sorted(_WELL_KNOWN_VOS) if people.has_group(name)]
+
+
+def guess_vos(snapshot: Snapshot, further_groups: Iterable[str] = ()) -> dict[str, VoGuess]:
+    people = snapshot.owners() | {Owner(group=name) for name in further_groups}
     for queue in snapshot.queues:
         for access in queue.access_lists:
             if access.allow:

@@ -38,7 +38,7 @@ def missing_defaults(survey: Survey) -> Iterator[Notice]:
             "no-default-memory",
             f"in {', '.join(names)}, a job that asks for no memory takes a whole node, because no default memory is "
             "set; a VO without a usual job therefore gets one free slot for each empty node",
-            f"set {setting}; or, if a VO's jobs ask for memory, set vos.NAME.job to {{memory_mb: 2000}} or the like",
+            f"set {setting} or ARC's defaultmemory; or, if a VO's jobs ask for memory, set vos.NAME.job.memory_mb",
         )
 
 

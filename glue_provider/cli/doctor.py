@@ -20,7 +20,7 @@ from glue_provider.common.text import counted, did_you_mean, painted, printable
 EXAMPLES = """
   sudo glue-provider doctor
   glue-provider doctor -c site.yaml --format json
-  glue-provider doctor --format nagios --skip jobs-without-vo
+  glue-provider doctor --format nagios --skip upstream
 
 It prints what is wrong, the worst first. The formats json and nagios cover every check.
 It changes nothing. As root, it also tries the wrapper as BDII's user. The exit status is 1 if a check failed.

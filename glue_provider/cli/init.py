@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 from glue_provider import backends
-from glue_provider.admin.draft import draft
+from glue_provider.admin.draft import draft, guessed_gateway
 from glue_provider.app.collector import Collector
 from glue_provider.app.schedulers import NoScheduler
 from glue_provider.cli import options
@@ -30,13 +30,16 @@ def run(arguments: argparse.Namespace) -> int:
     path: Path = arguments.output
     if path and os.path.lexists(path):
         raise UsageError(f"{path} already exists, and was not changed; name a new file, or leave out -o")
-    collector = Collector(Config.from_mapping({}), options.recording(arguments))
+    replay = options.recording(arguments)
+    collector = Collector(Config.from_mapping({"ce": {"gateway": guessed_gateway(replay)}}), replay)
     try:
         reading = collector.read()
     except NoScheduler as error:
         raise UsageError(f"found no commands of {backends.titles()}; put them on PATH (sudo resets PATH)") from error
-    notices = list(dict.fromkeys([*reading.notices, *collector.inspect(reading.backend).notices]))
-    text = draft(reading, collector.config, notices, is_live=collector.replay is None)
+    notices = list(
+        dict.fromkeys([*reading.notices, *collector.configured(reading.config).inspect(reading.backend).notices])
+    )
+    text = draft(reading, notices, is_live=replay is None)
     if path:
         try:
             _create(path, text)

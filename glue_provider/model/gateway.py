@@ -67,6 +67,7 @@ class Gateway(NamedTuple):
     nodes: Mapping[str, Mapping[str, Any]] = {}  # by queue, in the keys of our section `node_defaults`
     health: str = "unknown"  # or ok, warning or critical
     health_remark: Optional[str] = None
+    ldap_port: Optional[int] = None  # on which it may run an LDAP server of its own
 
     def passage(self, queue: str, vo: str) -> Passage:
         by_vo = self.passages.get(queue) or self.passages.get(EVERY, {})

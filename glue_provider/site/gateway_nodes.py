@@ -13,23 +13,24 @@ _Facts = Mapping[str, Any]  # in the keys of node_defaults
 
 def with_node_facts(config: Config, view: SiteView) -> Config:
     """Where we give a section such as `os`, the gateway's is not used. Software adds up."""
+    subclusters = dict(config.subclusters)
+    for name, theirs in facts_from_gateways(config, view).items():
+        ours = (config.data.get("node_defaults", {}), config.data.get("subclusters", {}).get(name, {}))
+        given = {key for section in ours for key in section} - {"software"}
+        subclusters[name] = node_facts({key: facts for key, facts in theirs.items() if key not in given}, *ours)
+    return config._replace(subclusters=subclusters)
+
+
+def facts_from_gateways(config: Config, view: SiteView) -> dict[str, _Facts]:
+    """By subcluster, for those that a gateway describes."""
     described = [
         (frozenset(queue.subclusters), facts)
         for ce in config.gateways
         for queue in view.queues
         if ce.facts and (facts := ce.facts.nodes.get(queue.name) or ce.facts.nodes.get(EVERY))
     ]
-    if not described:
-        return config
-    subclusters = dict(config.subclusters)
-    for name in (each.name for each in view.subclusters):
-        ours = (config.data.get("node_defaults", {}), config.data.get("subclusters", {}).get(name, {}))
-        theirs = _agreed([each for each in described if name in each[0]])
-        kept = {
-            key: facts for key, facts in theirs.items() if key == "software" or not any(key in each for each in ours)
-        }
-        subclusters[name] = node_facts(kept, *ours)
-    return config._replace(subclusters=subclusters)
+    names = sorted({name for subclusters, _ in described for name in subclusters})
+    return {name: _agreed([each for each in described if name in each[0]]) for name in names}
 
 
 def _agreed(queues: Sequence[tuple[frozenset[str], _Facts]]) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from glue_provider.admin.doctor import bdii, consumers, folders, provider, rivals, scheduler, served
+from glue_provider.admin.doctor import bdii, consumers, folders, gateway, provider, rivals, scheduler, served
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Unavailable, Verdict, skipped
 
@@ -12,6 +12,8 @@ CHECKS = {
     "scheduler-version": scheduler.version,
     "scheduler-time": scheduler.run_time,
     "scheduler-settings": scheduler.settings,
+    "gateway": gateway.agrees,
+    "gateway-access": gateway.readable,
     "hidden-jobs": scheduler.hidden_jobs,
     "jobs-without-vo": scheduler.jobs_without_vo,
     "queue-nodes": scheduler.queue_nodes,
@@ -23,6 +25,7 @@ CHECKS = {
     "placeholders": provider.placeholders,
     "apel": consumers.apel,
     "dirac": consumers.dirac,
+    "alice": consumers.alice,
     "state-dir": provider.state_dir,
     "wrapper": bdii.wrapper,
     "other-providers": rivals.other_providers,

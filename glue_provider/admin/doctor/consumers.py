@@ -1,9 +1,10 @@
-"""Checks on what DIRAC and APEL will make of the entries."""
+"""Checks on what DIRAC, APEL and ALICE will make of the entries."""
 
 from collections.abc import Iterator
 
+from glue_provider.admin.doctor.arc_ldap import ask_arc
 from glue_provider.admin.doctor.facts import Facts
-from glue_provider.admin.doctor.verdicts import Verdict, from_notices, ok, skipped
+from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, ok, skipped
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
 from glue_provider.glue import dirac as dirac_rules
@@ -29,6 +30,17 @@ def apel(facts: Facts) -> Verdict:
         remedy = "set node_defaults.benchmarks.hepscore23, or ce.scaling_reference_si00"
         return from_notices([Notice("no-benchmark", message, remedy)])
     return ok("APEL finds a benchmark for every CE")
+
+
+def alice(facts: Facts) -> Verdict:
+    """ALICE's pilot factory reads an ARC CE's own LDAP port, and no BDII."""
+    server = ask_arc(facts) if any(vo.name.lower() == "alice" for vo in facts.config.vos) else None
+    if server is None:
+        return skipped("this is no ARC CE with the VO alice")
+    if server.serves_alice:
+        return ok(f"port {server.port} has a share for alice")
+    remedy = "keep [infosys/ldap], [infosys/glue2/ldap] and advertisedvo=alice in arc.conf, and start arc-infosys-ldap"
+    return failed(f"port {server.port} has no GLUE 2 share for alice, so ALICE sends no pilots", remedy)
 
 
 def dirac(facts: Facts) -> Verdict:

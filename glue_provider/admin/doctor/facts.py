@@ -109,6 +109,12 @@ class Facts:
         with _environment(self._wrapper_environment()), acting_as(self.account):
             yield
 
+    @contextlib.contextmanager
+    def as_bdii(self) -> Iterator[None]:
+        """Only for code that has already been loaded."""
+        with _environment(self._wrapper_environment()), acting_as(self.bdii.account):
+            yield
+
     @cached_property
     def _account_can_run_us(self) -> bool:
         return can_run_this_copy(self.account)

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Optional
 
 from glue_provider.admin.bdii import MAX_OUTPUT_BYTES, Bdii
+from glue_provider.admin.doctor.arc_ldap import ask_arc
 from glue_provider.admin.doctor.facts import Facts
-from glue_provider.admin.doctor.verdicts import Severity, Unavailable, Verdict, from_notices, ok, skipped
+from glue_provider.admin.doctor.served import is_marked
+from glue_provider.admin.doctor.verdicts import Severity, Unavailable, Verdict, from_notices, news, ok, skipped
 from glue_provider.admin.wrappers import is_run_by_bdii
 from glue_provider.common.errors import UsageError
 from glue_provider.common.files import read_regular
@@ -19,9 +21,6 @@ from glue_provider.glue.static import is_read_by_bdii
 from glue_provider.ldif.entry import Entry
 from glue_provider.ldif.reader import LdifError, read_entries
 
-ARC_CONF = Path("/etc/arc.conf")
-# The blocks of arc.conf that make ARC's own BDII publish each GLUE version.
-_ARC_BLOCKS = {1: "[infosys/glue1]", 2: "[infosys/glue2/ldap]"}
 _GLOBAL_IDS = frozenset(
     {"glueceuniqueid", "glueclusteruniqueid", "gluesubclusteruniqueid"}
     | {"glue2serviceid", "glue2endpointid", "glue2shareid", "glue2managerid", "glue2resourceid"}
@@ -35,10 +34,9 @@ def other_providers(facts: Facts) -> Verdict:
     ours = {_id(entry) for entry in facts.entries} - {""}
     is_only_a_replay = facts.replay and not (facts.wrapper or facts.bdii.gip_dir)
     in_bdii = [] if is_only_a_replay else list(_in_bdii(facts, ours))
-    in_arc = [] if facts.replay else list(_in_arc(facts))
-    if in_bdii or in_arc:
-        return from_notices([*in_bdii, *in_arc], Severity.FAILED if in_bdii else Severity.WARNING)
-    return ok("nothing else on this host publishes entries with our IDs")
+    if in_bdii:
+        return from_notices(in_bdii, Severity.FAILED)
+    return _in_arc(facts, ours) or ok("nothing else on this host publishes entries with our IDs")
 
 
 def _id(entry: Entry) -> str:
@@ -99,18 +97,13 @@ def _files(bdii: Bdii, folder: Path) -> list[Path]:
         return []
 
 
-def _in_arc(facts: Facts) -> Iterator[Notice]:
-    if not any(gateway.gateway == "arc" for gateway in facts.config.gateways):
-        return
-    try:
-        lines = read_regular(ARC_CONF, MAX_OUTPUT_BYTES).decode(errors="replace").splitlines()
-    except OSError:
-        return
-    blocks = {"".join(line.partition("#")[0].split()) for line in lines}
-    for version in sorted(facts.config.publish.versions):
-        if _ARC_BLOCKS[version] in blocks:
-            yield Notice(
-                _CODE,
-                f"{ARC_CONF} has the block {_ARC_BLOCKS[version]}, so ARC publishes this CE too, with the same IDs",
-                "remove that block and restart ARC, or make sure that the site BDII reads only one of the two",
-            )
+def _in_arc(facts: Facts, ours: Set[str]) -> Optional[Verdict]:
+    server = ask_arc(facts)
+    shared = [entry for entry in server.entries if _id(entry) in ours and not is_marked(entry)] if server else []
+    if not server or not shared:
+        return None
+    message = f"ARC's own server on port {server.port} also publishes {shared[0].parsed_dn().value}"
+    if server.serves_alice:
+        return news(f"{message}; ALICE needs that, but the site BDII must not read this port")
+    remedy = "take that port out of the site BDII; if no client reads it, stop and disable arc-infosys-ldap"
+    return from_notices([Notice(_CODE, message, remedy)])

@@ -6,6 +6,7 @@ from collections import Counter
 
 from glue_provider.admin.doctor.facts import Facts
 from glue_provider.admin.doctor.verdicts import Unavailable, Verdict, failed, from_notices, ok, skipped, warning
+from glue_provider.admin.guesses import guess_vos
 from glue_provider.admin.jobs import as_yaml, missing_defaults, suggested_job
 from glue_provider.app.schedulers import NoScheduler
 from glue_provider.common.notices import JOBS_HIDDEN, QUEUE_NODES_HIDDEN, Notice
@@ -20,7 +21,7 @@ def answers(facts: Facts) -> Verdict:
     if isinstance(failure, NoScheduler):
         return failed(str(failure), "install the scheduler's client commands on this machine")
     if failure:
-        return failed(str(failure), "run that command by hand; check the scheduler, batch.bin_dir and batch.env")
+        return failed(str(failure), "try that by hand; check the scheduler, the gateway, batch.bin_dir and batch.env")
     snapshot, view = facts.reading.snapshot, facts.reading.view
     if not view.queues:
         return failed("no queue is published", "check queues.include and queues.exclude")
@@ -91,16 +92,18 @@ def jobs_without_vo(facts: Facts) -> Verdict:
     if not facts.config.vos:
         return skipped("the VOs come from the static LDIF")
     vos, published = VoMap(facts.config.vos), {queue.name for queue in facts.reading.view.queues}
+    # Local users' jobs are normal, so only those that look like a VO's count.
+    of_grid = {owner for vo in guess_vos(snapshot).values() if vo.looks_like_grid for owner in vo.people}
     strangers: Counter[str] = Counter()
     for tally in snapshot.jobs:
         owner = tally.kind.owner
-        if not vos.vo_of(owner) and not published.isdisjoint(tally.kind.queues):
+        if owner in of_grid and not vos.vo_of(owner) and not published.isdisjoint(tally.kind.queues):
             strangers[f"group {owner.group}" if owner.group else f"user {owner.user}"] += tally.jobs
     if not strangers:
-        return ok("every job in a published queue belongs to a VO")
+        return ok("every job in a published queue belongs to a VO, or to a local user")
     whose = ", ".join(f"{name} ({jobs:,})" for name, jobs in strangers.most_common(5))
-    remedy = "if these are grid jobs, add their groups, accounts or users under vos; local jobs need no VO"
-    return warning(f"found {counted(sum(strangers.values()), 'job')} without a VO: {whose}", remedy)
+    message = f"found {counted(sum(strangers.values()), 'job')} that look like grid jobs, but have no VO: {whose}"
+    return warning(message, "add their groups, accounts or users under vos")
 
 
 def queue_nodes(facts: Facts) -> Verdict:

@@ -12,6 +12,7 @@ from glue_provider.common.text import counted
 from glue_provider.directory.client import Budget, Directory, Refused, filter_value
 from glue_provider.glue.glue2 import creation_time
 from glue_provider.glue.naming import information_service_url
+from glue_provider.glue.values import PROVIDER_MARK
 from glue_provider.ldif.entry import Entry
 from glue_provider.ldif.url import LdapUrl
 from glue_provider.runner.deadline import Deadline
@@ -21,7 +22,8 @@ _CREATED = "GLUE2EntityCreationTime"
 _CE, _SERVICE = "glueceuniqueid", "glue2serviceid"
 _KIND_BY_TREE = {"grid": _CE, "glue": _SERVICE}
 _COUNTS = ("GlueCEStateRunningJobs", "GlueCEStateWaitingJobs", "GlueCEStateFreeCPUs")
-_ASKED = ("GlueCEStateStatus", _CREATED, "modifyTimestamp", *_COUNTS)
+_WITH_MARK = ("GlueCECapability", "GLUE2EntityOtherInfo")
+_ASKED = ("GlueCEStateStatus", _CREATED, "modifyTimestamp", *_COUNTS, *_WITH_MARK)
 
 
 class _ExpectedAge(NamedTuple):
@@ -95,6 +97,11 @@ def _ces_and_services(facts: Facts) -> list[Entry]:
     return [entry for entry in facts.published if _kind(entry) in (_CE, _SERVICE)]
 
 
+def is_marked(entry: Entry) -> bool:
+    """Whether this CE or service is one that we have made."""
+    return any(PROVIDER_MARK in entry.all(name) for name in _WITH_MARK)
+
+
 def _kind(entry: Entry) -> str:
     return entry.parsed_dn().attribute.lower()
 
@@ -116,6 +123,9 @@ def _compare(server: str, ours: Sequence[Entry], served: Sequence[Entry], expect
 
 
 def _currency(server: str, ours: Entry, served: Entry, expected: _ExpectedAge) -> Verdict:
+    if is_marked(ours) and not is_marked(served):
+        remedy = "let it read this provider in place of the gateway's own"
+        return failed(f"{server} has {ours.parsed_dn().value} from another provider", remedy)
     long_ago = time.time() - expected.max_age
     if ours.first(_CREATED) and served.first(_CREATED) < creation_time(long_ago):
         return failed(f"{server} has the state of {served.first(_CREATED)}, which is too old", expected.remedy)

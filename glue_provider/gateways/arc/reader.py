@@ -19,6 +19,8 @@ from glue_provider.gateways.base import GatewayCommands, NotOnThisHost, check_ho
 from glue_provider.gateways.vo_names import vos_of_users
 from glue_provider.model import EVERY, Gateway, GatewayBacklog, GatewayCap, GatewayVo, Passage
 
+LDAP_PORT = 2135
+
 _WEB, _GRIDFTP = "arex/ws/jobs", "gridftpd/jobs"
 _QUALITY_LEVELS = ("production", "pre-production", "testing", "development")
 _VERSION = re.compile(r"\d+\.\d[\w.]*")
@@ -72,6 +74,7 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
         nodes={name: {**queues.node_settings(conf, name), **software} for name in conf.named("queue")},
         health=health.state,
         health_remark=health.remark,
+        ldap_port=conf.number("port", "infosys/ldap") or LDAP_PORT,  # the server can outlive its block
     )
 
 
