@@ -10,7 +10,9 @@ from glue_provider.model import Owner
 
 
 class Patterns:
-    def __init__(self, patterns: Sequence[str]) -> None:
+    def __init__(self, patterns: Sequence[str], ignores_case: bool = False) -> None:
+        self._ignores_case = ignores_case
+        patterns = list(map(self._spelling, patterns))
         self.literals = [pattern for pattern in patterns if not re.search(r"[*?\[]", pattern)]
         self.open_ended = len(self.literals) < len(patterns)
         self._literals = frozenset(self.literals)
@@ -21,7 +23,11 @@ class Patterns:
         return bool(self.literals) or self.open_ended
 
     def __contains__(self, name: str) -> bool:
+        name = self._spelling(name)
         return name in self._literals or bool(name and self._pattern and self._pattern.match(name))
+
+    def _spelling(self, name: str) -> str:
+        return name.lower() if self._ignores_case else name
 
 
 class VoPatterns(NamedTuple):
@@ -43,8 +49,10 @@ class _VoByName(dict[str, str]):
 
 class VoMap:
     def __init__(self, vos: Sequence[Vo]) -> None:
+        # Slurm and HTCondor ignore the case of an account, and PBS never compares two. Unix names keep theirs.
         self.patterns = {
-            vo.name: VoPatterns(Patterns(vo.groups), Patterns(vo.accounts), Patterns(vo.users)) for vo in vos
+            vo.name: VoPatterns(Patterns(vo.groups), Patterns(vo.accounts, ignores_case=True), Patterns(vo.users))
+            for vo in vos
         }
         self._by_group = _VoByName({vo: each.groups for vo, each in self.patterns.items()})
         self._by_account = _VoByName({vo: each.accounts for vo, each in self.patterns.items()})

@@ -18,8 +18,8 @@ _SWITCHED_OFF = {value.lower() for value in scontrol.NO_LIMIT} | {"no", "off", "
 _MEMORY_KEYS = frozenset({"DefMemPerCPU", "DefMemPerNode", "MaxMemPerCPU", "MaxMemPerNode"})
 _CLUSTER_KEYS = _MEMORY_KEYS | {
     "AllowSpecResourcesUsage", "DefaultStorageHost", "DefaultStorageLoc", "DefaultStoragePort", "DefaultStorageType",
-    "DefaultStorageUser", "EnforcePartLimits", "InactiveLimit", "MaxArraySize", "MaxBatchRequeue", "MaxDBDMsgs",
-    "MaxJobCount", "MaxJobId", "MaxNodeCount", "MaxStepCount", "MaxTasksPerNode",
+    "DefaultStorageUser", "DefRuntimePlugin", "EnforcePartLimits", "InactiveLimit", "MaxArraySize", "MaxBatchRequeue",
+    "MaxDBDMsgs", "MaxJobCount", "MaxJobId", "MaxNodeCount", "MaxStepCount", "MaxTasksPerNode",
     "MemLimitEnforce", "MinJobAge", "OverTimeLimit", "PriorityMaxAge", "PropagateResourceLimits",
     "PropagateResourceLimitsExcept", "RequeueExit", "RequeueExitHold",
 }  # fmt: skip
@@ -102,5 +102,8 @@ def _examine_each_job(name: str, items: Set[str]) -> bool:
 
 
 def _names_all(node_range: str, hosts: Sequence[str]) -> bool:
-    names = set(nodesets.expand(node_range))
+    try:
+        names = set(nodesets.expand(node_range))
+    except ValueError:
+        return False
     return bool(hosts) and all(host in names or host.partition(".")[0] in names for host in hosts)

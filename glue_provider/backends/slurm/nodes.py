@@ -228,9 +228,9 @@ def _flags(state: str) -> frozenset[str]:
     flags.update(state.translate(dict.fromkeys(map(ord, _MARKS))).split("+"))
     if "POWERING_UP" in flags:  # it cannot respond yet, and takes jobs all the same
         flags.discard("NOT_RESPONDING")
-    # A node reboots only once it is idle, and takes jobs until then. `reboot ASAP` drains it too.
+    # A node reboots or powers down only once it is idle, and takes jobs until then. With ASAP it is drained too.
     if flags & {"MIXED", "ALLOCATED"}:
-        flags -= {"REBOOT_REQUESTED", "REBOOT"}
+        flags -= {"REBOOT_REQUESTED", "REBOOT", "POWER_DOWN"}
     return frozenset(flags - _HARMLESS)
 
 

@@ -62,7 +62,7 @@ class SlurmJobs:
         owner = self._owner(row.UserName, row.GroupID, row.Account)
         is_running = status.state is JobState.RUNNING
 
-        tally = self.tallies[JobKind(queues, owner, status.state, row.QOS, status.reason, status.obstacle)]
+        tally = self.tallies[JobKind(queues, owner, status.state, row.QOS.lower(), status.reason, status.obstacle)]
         gpus = 0 if self._gpu_partitions.isdisjoint(queues) else gpus_of(row)
         tally.add(jobs, cpus, gpus)
         tally.add_times(submitted, scontrol.timestamp(row.StartTime) if is_running else None, jobs)
@@ -79,7 +79,7 @@ class SlurmJobs:
 
 
 def _owner(people: People, user: str, group: str, account: str) -> Owner:
-    return Owner(user, people.group_name(group), "" if account == "(null)" else account)
+    return Owner(user, people.group_name(group), "" if account == "(null)" else account.lower())
 
 
 @lru_cache(maxsize=1024)

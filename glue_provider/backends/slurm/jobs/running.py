@@ -134,4 +134,5 @@ class SlurmRunningRequests:
 @lru_cache(maxsize=4096)
 def _own_options(account: str, qos: str, takes_all_memory: bool, is_heterogeneous: bool) -> tuple[tuple[str, str], ...]:
     all_memory, heterogeneous = (YES if flag else "" for flag in (takes_all_memory, is_heterogeneous))
-    return JobOptions(text_in(account), text_in(qos), all_memory=all_memory, is_heterogeneous=heterogeneous).as_pairs()
+    account, qos = text_in(account).lower(), text_in(qos).lower()
+    return JobOptions(account, qos, all_memory=all_memory, is_heterogeneous=heterogeneous).as_pairs()

@@ -1,4 +1,7 @@
-"""QOS and association records, from slurmdbd or else from the controller's copy."""
+"""QOS and association records, from slurmdbd or else from the controller's copy.
+
+Slurm ignores the case of every name in them except a user's, so we keep those names in lower case.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -31,6 +34,7 @@ _SYNONYMS = {
     "MaxTRESMinsPJ": "MaxTRESMins", "MinTRESPJ": "MinTRES",
 }  # fmt: skip
 _TIMES = {"MaxWall", "GrpWall"}
+_FACTOR = re.compile(r"\d{1,12}(\.\d*)?", re.ASCII)
 # "Unknown field 'GrpWall'", or a wrapper's words for the same
 _REFUSAL = re.compile(
     r"(unknown|invalid|unrecogni[sz]ed|unsupported|illegal|bad) (field|column|format|option|argument)|^usage:",
@@ -114,14 +118,20 @@ def _qos(text: str) -> dict[str, Qos]:
     found = {}
     for line in lines:
         row = _row(columns, line)
-        found[row["Name"]] = Qos(
-            name=row["Name"],
+        name, usage_factor = row["Name"].lower(), _factor(row, "UsageFactor")
+        found[name] = Qos(
+            name=name,
             record=_record(row),
             flags=frozenset(scontrol.names(row["Flags"])),
-            limit_factor=float(row["LimitFactor"]) if row.get("LimitFactor") else None,
-            usage_factor=float(row.get("UsageFactor") or 1),
+            limit_factor=_factor(row, "LimitFactor"),
+            usage_factor=1 if usage_factor is None else usage_factor,
         )
     return found
+
+
+def _factor(row: scontrol.Fields, name: str) -> Optional[float]:
+    """None if it is not set, or if it is among the record's unread limits."""
+    return float(row[name]) if _FACTOR.fullmatch(row.get(name, "")) else None
 
 
 def _associations(text: str, own_cluster: str) -> Associations:
@@ -131,11 +141,11 @@ def _associations(text: str, own_cluster: str) -> Associations:
     @cache
     def record_in(limits: str) -> LimitRecord:
         row = _row(columns[_NAMING_COLUMNS:], limits)
-        return _record(row, tuple(scontrol.names(row["QOS"])), row["DefQOS"])
+        return _record(row, tuple(map(str.lower, scontrol.names(row["QOS"]))), row["DefQOS"].lower())
 
     for line in lines:
         cluster, account, user, partition, parent, limits = line.split("|", _NAMING_COLUMNS)
-        if cluster == own_cluster:
+        if cluster.lower() == own_cluster:
             associations.add(account, user, partition, parent, record_in(limits))
     return associations
 
@@ -153,7 +163,7 @@ def _cached_qos(output: Output, stored: SlurmAccounting) -> dict[str, Qos]:
     """
     found = {}
     for row in _cached_rows(output, "QOS="):
-        name = row["QOS"]
+        name = row["QOS"].lower()
         earlier = (stored.qos or {}).get(name, Qos(name))
         shown = {_SYNONYMS.get(column, column) for column in row}
         kept = tuple(limit for limit in earlier.record.limits if limit.name not in shown)
@@ -170,7 +180,7 @@ def _cached_associations(output: Output, stored: SlurmAccounting) -> Association
     """The controller's copy lacks each association's QOS list, so that stays as it was last read."""
     earlier, associations = dict(stored.associations.all() if stored.associations else ()), Associations()
     for row in _cached_rows(output, "ClusterName="):
-        account, user, partition = row["Account"], row["UserName"], row["Partition"]
+        account, user, partition = row["Account"].lower(), row["UserName"], row["Partition"].lower()
         old = earlier.get((account, user, partition), LimitRecord())
         record = _record(row, old.allowed_qos, old.default_qos)
         associations.add(account, user, partition, "" if user else row["ParentAccount"], record)
@@ -198,4 +208,6 @@ def _settings(name: str, text: str) -> list[Setting]:
         return [Setting(name, resource, amount) for resource, amount in tres.amounts(text).items()]
     if name in CAP_KINDS:
         return [Setting(name, "", count(text))]
+    if name in ("LimitFactor", "UsageFactor") and not _FACTOR.fullmatch(text):
+        raise ValueError("it is not a factor")
     return []

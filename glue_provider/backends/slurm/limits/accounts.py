@@ -28,7 +28,8 @@ class AccountTree:
         self._below = {name: frozenset(names) for name, names in below.items()}  # each includes itself
 
     def with_children(self, accounts: Iterable[str]) -> frozenset[str]:
-        return frozenset(child for account in accounts for child in self._below.get(account, (account,)))
+        """Slurm looks these names up among its associations, and so ignores their case."""
+        return frozenset(child for name in map(str.lower, accounts) for child in self._below.get(name, (name,)))
 
     def inherited_in(self, account: str) -> InheritedLimits:
         lineage = self._lineage(account)

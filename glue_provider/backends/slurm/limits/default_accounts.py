@@ -34,4 +34,5 @@ def non_default_accounts(
 
 def _read_defaults(output: Output) -> dict[str, str]:
     # cms001|cms
-    return dict(line.split("|") for line in output.lines())
+    rows = (line.split("|") for line in output.lines())
+    return {user: account.lower() for user, account in rows}

@@ -4,7 +4,7 @@ Most of a user's rules are plain caps. The others shape the terms, which are wor
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Optional
 
@@ -114,10 +114,9 @@ class SlurmMembers:
         if not (is_looked_up or partition or self._associations_of[user] > 1):
             return OWN_ASSOCIATION
         queues = None
-        if partition:
-            queues = frozenset({partition})
-        elif len(records) > 1:
-            queues = frozenset(each.partition.name for each in self._partitions).difference(records)
+        if partition or len(records) > 1:
+            names = (each.partition.name for each in self._partitions)
+            queues = frozenset(name for name in names if _key_of(name, records) == partition)
         return self._own_holder(account, user if is_looked_up else "", partition, queues)
 
     def _work_out_terms(self, by_partition: _SettingsByPartition, vo: str, account: str) -> frozenset[Terms]:
@@ -143,7 +142,12 @@ class SlurmMembers:
 
 
 def _settings_in(partition: str, by_partition: Mapping[str, AssociationSettings]) -> Optional[AssociationSettings]:
-    return by_partition.get(partition) or by_partition.get("")
+    return by_partition.get(_key_of(partition, by_partition))
+
+
+def _key_of(partition: str, associations: Container[str]) -> str:
+    """Which of a user's associations holds in a partition."""
+    return partition.lower() if partition.lower() in associations else ""
 
 
 def _own_holder(account: str, user: str, partition: str, queues: Optional[frozenset[str]]) -> Holder:

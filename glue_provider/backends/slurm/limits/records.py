@@ -83,15 +83,17 @@ UserRecords = dict[str, LimitRecord]  # of one user in one account, by partition
 
 
 class Associations:
+    """The names of accounts and partitions are in lower case."""
+
     def __init__(self) -> None:
         self.accounts: dict[str, SlurmAccount] = {}
         self.users: dict[tuple[str, str], UserRecords] = defaultdict(dict)  # by account and user
 
     def add(self, account: str, user: str, partition: str, parent: str, record: LimitRecord) -> None:
         if user:
-            self.users[account, user][partition] = record
+            self.users[account.lower(), user][partition.lower()] = record
         else:
-            self.accounts[account] = SlurmAccount(account, parent, record)
+            self.accounts[account.lower()] = SlurmAccount(account.lower(), parent.lower(), record)
 
     def all(self) -> Iterator[tuple[tuple[str, str, str], LimitRecord]]:
         """Each with its account, user and partition."""

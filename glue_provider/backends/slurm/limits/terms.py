@@ -134,6 +134,8 @@ class PartitionTerms:
         deny_on_limit = any("DenyOnLimit" in qos.flags for qos in binding)
         for qos in in_order:
             doubts += qos_doubts(qos.name, qos.flags)
+            if "Relative" in qos.flags and "TRES" in partition.unreadable:
+                return self.unknown(partition.unreadable["TRES"].cause, "TRES")
         return Terms(
             queue=partition.name,
             limits=published_limits(partition, rules, job_qos.flags, self._sizes, self.job_builder.places.taken),

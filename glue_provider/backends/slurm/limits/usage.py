@@ -40,10 +40,12 @@ class Usage:
             match = _QOS.match(line)
             if not match:
                 continue
-            key = (match[1],)
+            key = (match[1].lower(),)
             for name, resource in wanted.get(key, ()):
                 parts = [("", line)] if name.startswith("Grp") else _PER_USER_OR_ACCOUNT.findall(line)
                 uses = {who: _use(text, name, resource) for who, text in parts if f" {name}=" in text}
+                if name.endswith("PA"):
+                    uses = {account.lower(): use for account, use in uses.items()}
                 has_user_numbers = name.endswith("PU") and any(who.isdigit() and use for who, use in uses.items())
                 if not has_user_numbers and (uses or not name.startswith("Grp")):
                     self._figures[key, name, resource] = uses
@@ -54,7 +56,7 @@ class Usage:
             match = _ASSOCIATION.match(line)
             if not match:
                 continue
-            account, user, partition = match.groups()
+            account, user, partition = match[1].lower(), match[2], match[3].lower()
             for name, resource in wanted.get((account, user, partition), ()):
                 self._figures.setdefault(((account, partition), name, resource), {})[user] = _use(line, name, resource)
 
@@ -103,5 +105,5 @@ def _use(text: str, name: str, resource: str) -> int:
     """From `GrpWall=60(0.50)` or `GrpTRES=cpu=96(28),mem=N(56000)`."""
     value = text.partition(f" {name}=")[2].partition(" ")[0]
     if resource:
-        value = f",{value}".partition(f",{resource}=")[2]
+        value = f",{value.lower()}".partition(f",{resource}=")[2]
     return int(float(value.partition("(")[2].partition(")")[0]))

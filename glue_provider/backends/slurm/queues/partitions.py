@@ -4,21 +4,25 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple, Optional
+from functools import partial
+from typing import NamedTuple, Optional, TypeVar
 
 from glue_provider.backends.shared.odd_rows import read_each
 from glue_provider.backends.shared.units import count
-from glue_provider.backends.slurm.commands import scontrol, tres
+from glue_provider.backends.slurm.commands import billing, scontrol, tres
 from glue_provider.backends.slurm.doubts import partition_doubts
 from glue_provider.backends.slurm.settings import SlurmConf
 from glue_provider.common.notices import Notice
 from glue_provider.model import UNKNOWN, UNLIMITED, Doubt, Limit
 from glue_provider.runner import Output
 
+T = TypeVar("T")
+
 # NO, EXCLUSIVE, YES:4 or FORCE:2
 _OVERSUBSCRIBE = re.compile(r"(NO|EXCLUSIVE|YES|FORCE)(?::(\d+))?", re.ASCII)
 _USUAL_JOBS_PER_CORE = 4
 _ACCESS_KINDS = ("Groups", "Accounts", "Qos")
+_FOR_SOME_JOBS = ("JobDefaults", "TRES")  # those with GPUs, and those under a Relative QOS
 
 
 class AllocationUnit(Enum):
@@ -73,7 +77,7 @@ class NodeSharing(NamedTuple):
 class Partition:
     name: str
     state: str
-    qos: Optional[str]
+    qos: Optional[str]  # in lower case, like all names of a QOS
     max_time: Limit
     default_time: Limit
     min_nodes: int
@@ -84,7 +88,7 @@ class Partition:
     default_memory: MemorySetting
     cpus_per_gpu: int  # the defaults; 0 where none is set
     memory_per_gpu: int
-    billing_weights: Mapping[str, float]
+    billing_weights: billing.Weights
     totals: tres.Tres
     sharing: NodeSharing
     priority: int
@@ -92,7 +96,8 @@ class Partition:
     closed_by: str  # the setting that keeps it for root, or for jobs in reservations
     allowed: Mapping[str, Sequence[str]]  # by Groups, Accounts and Qos; absent for everyone
     denied: Mapping[str, Sequence[str]]
-    doubts: tuple[Doubt, ...]
+    doubts: tuple[Doubt, ...]  # for every job
+    unreadable: Mapping[str, Doubt]  # by setting
 
     @property
     def accepts_jobs(self) -> bool:
@@ -120,14 +125,20 @@ def read_partitions(
 
 def _partition(record: str, conf: SlurmConf, submit_hosts: Sequence[str]) -> Partition:
     fields = scontrol.fields(record)
-    doubts = list(partition_doubts(fields, submit_hosts))
+    unreadable = {}
 
-    def limit(name: str, reader: Callable[[str], Limit], source: scontrol.Fields = fields) -> Limit:
+    def read(name: str, reader: Callable[[str], T], otherwise: T, source: scontrol.Fields = fields) -> T:
+        """A value that cannot be read costs the free slots, and not the partition."""
         try:
             return reader(source.get(name, ""))
         except ValueError:
-            doubts.append(Doubt(f"partition {fields['PartitionName']} has the unreadable {name}={source[name]}", name))
-            return UNKNOWN
+            cause = f"partition {fields['PartitionName']} has the unreadable {name}={source.get(name, '')}"
+            unreadable[name] = Doubt(cause, name)
+            return otherwise
+
+    def limit(name: str, reader: Callable[[str], Limit], source: scontrol.Fields = fields) -> Limit:
+        otherwise: Limit = UNKNOWN
+        return read(name, reader, otherwise, source)
 
     def memory(prefix: str) -> MemorySetting:
         """In a partition, UNLIMITED only means that the cluster's setting applies. So does 0."""
@@ -138,45 +149,65 @@ def _partition(record: str, conf: SlurmConf, submit_hosts: Sequence[str]) -> Par
                 return MemorySetting(per_node, per_cpu)
         return MemorySetting()
 
-    job_defaults = {**scontrol.pairs(conf.get("JobDefaults")), **scontrol.pairs(fields.get("JobDefaults", ""))}
-    job_defaults = {name.lower(): value for name, value in job_defaults.items()}
-    if "MaxTime" not in fields:
-        raise KeyError("MaxTime")
+    for required in ("MaxTime", "MinNodes", "OverSubscribe", "PriorityTier"):
+        if required not in fields:
+            raise KeyError(required)
+    job_defaults: dict[str, int] = {}
+    for source in (conf.fields, fields):
+        job_defaults = read("JobDefaults", partial(_with_job_defaults, job_defaults), job_defaults, source)
     return Partition(
         name=fields["PartitionName"],
         state=fields["State"],
-        qos=None if fields["QoS"] in scontrol.NOTHING else fields["QoS"],
+        qos=None if fields["QoS"] in scontrol.NOTHING else fields["QoS"].lower(),
         max_time=limit("MaxTime", scontrol.time_limit),
         default_time=limit("DefaultTime", scontrol.time_limit),
-        min_nodes=count(fields["MinNodes"]),
+        min_nodes=read("MinNodes", count, 1),
         max_nodes=limit("MaxNodes", scontrol.number_limit),
         max_cpus_per_node=limit("MaxCPUsPerNode", scontrol.number_limit),
         max_cpus_per_socket=limit("MaxCPUsPerSocket", scontrol.number_limit),
         max_memory=memory("Max"),
         default_memory=memory("Def"),
-        cpus_per_gpu=count(job_defaults.get("defcpupergpu", "0")),
-        memory_per_gpu=count(job_defaults.get("defmempergpu", "0")),
-        billing_weights=tres.weights(fields.get("TRESBillingWeights", "")),
-        totals=tres.amounts(fields.get("TRES", "")),
-        sharing=_sharing(fields, conf),
+        cpus_per_gpu=job_defaults.get("defcpupergpu", 0),
+        memory_per_gpu=job_defaults.get("defmempergpu", 0),
+        billing_weights=billing.weights(fields.get("TRESBillingWeights", "")),
+        totals=read("TRES", tres.amounts, {}),
+        sharing=_sharing(fields, conf, read("OverSubscribe", _oversubscription, ("NO", 1))),
         priority=count(fields["PriorityTier"]),
         preemptable=bool(set(fields["PreemptMode"].split(",")) - {"OFF", "GANG"}),
         closed_by=next((f"{name}=YES" for name in ("RootOnly", "ReqResv") if fields[name] == "YES"), ""),
         allowed={
-            kind: scontrol.names(fields[f"Allow{kind}"])
+            kind: _names(kind, fields[f"Allow{kind}"])
             for kind in _ACCESS_KINDS
             if fields.get(f"Allow{kind}", "ALL") != "ALL"
         },
-        denied={kind: scontrol.names(fields.get(f"Deny{kind}", "")) for kind in _ACCESS_KINDS},
-        doubts=tuple(doubts),
+        denied={kind: _names(kind, fields.get(f"Deny{kind}", "")) for kind in _ACCESS_KINDS},
+        doubts=(
+            *partition_doubts(fields, submit_hosts),
+            *(doubt for name, doubt in unreadable.items() if name not in _FOR_SOME_JOBS),
+        ),
+        unreadable=unreadable,
     )
 
 
-def _sharing(fields: scontrol.Fields, conf: SlurmConf) -> NodeSharing:
-    match = _OVERSUBSCRIBE.fullmatch(fields["OverSubscribe"])
+def _names(kind: str, text: str) -> list[str]:
+    """Slurm ignores the case of a QOS. For accounts, that depends on the release."""
+    return [name.lower() if kind == "Qos" else name for name in scontrol.names(text)]
+
+
+def _with_job_defaults(earlier: dict[str, int], text: str) -> dict[str, int]:
+    return earlier | {name.lower(): count(value) for name, value in scontrol.pairs(text).items()}
+
+
+def _oversubscription(text: str) -> tuple[str, int]:
+    """The mode, and the jobs on each core."""
+    match = _OVERSUBSCRIBE.fullmatch(text)
     if not match:
-        raise ValueError(f"OverSubscribe={fields['OverSubscribe']} is not known")
-    mode, number = match.groups()
+        raise ValueError("it is not a known mode")
+    return match[1], int(match[2] or _USUAL_JOBS_PER_CORE) if match[1] in ("YES", "FORCE") else 1
+
+
+def _sharing(fields: scontrol.Fields, conf: SlurmConf, oversubscription: tuple[str, int]) -> NodeSharing:
+    mode, jobs_per_core = oversubscription
     parameters = conf.get("SelectTypeParameters").upper()
     own_parameters = fields.get("SelectTypeParameters", "").upper()
     # Slurm ignores a partition's own parameters unless the cluster hands out cores or sockets.
@@ -188,7 +219,7 @@ def _sharing(fields: scontrol.Fields, conf: SlurmConf) -> NodeSharing:
         unit_source=unit_source,
         counts_memory="_MEMORY" in parameters,
         is_forced=mode == "FORCE",
-        jobs_per_core=int(number or _USUAL_JOBS_PER_CORE) if mode in ("YES", "FORCE") else 1,
+        jobs_per_core=jobs_per_core,
         takes_turns="gang" in conf.words("PreemptMode") or "GANG" in fields["PreemptMode"],
         one_user_per_node=fields.get("ExclusiveUser") == "YES" or fields.get("Exclusive") == "USER",
         can_preempt=conf.get("PreemptType") not in {"preempt/none", *scontrol.NOTHING},

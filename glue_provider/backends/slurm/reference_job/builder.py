@@ -73,6 +73,13 @@ class SlurmJobBuilder:
         # It can then get several sockets.
         if sizing.gpus and self._partition.cpus_per_gpu and sharing.unit is AllocationUnit.SOCKET:
             yield Doubt(f"partition {self._partition.name} has DefCpuPerGPU under CR_Socket", "DefCpuPerGPU")
+        if sizing.gpus and "JobDefaults" in self._partition.unreadable:
+            yield self._partition.unreadable["JobDefaults"]
+        limited = {*self._limits.capped, *self._limits.budgeted, *(rule.resource for rule in rules.binding)}
+        for resource, weight in self._partition.billing_weights.items() if tres.BILLING in limited else ():
+            if weight is None or (weight and takes_any_model and gres.is_gpu_model(resource)):
+                cause = f"a limit on billing applies, and partition {self._partition.name} has a weight for {resource}"
+                yield Doubt(cause, "TRESBillingWeights")
         for rule in rules.binding:
             is_budget = rule.name == "GrpWall" or (rule.name == "GrpTRESMins" and rule.resource in self.places.taken)
             if is_budget and self._limits.caps.spent(rule) is None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Optional
 
-from glue_provider.backends.slurm.commands import tres
+from glue_provider.backends.slurm.commands import billing, tres
 from glue_provider.backends.slurm.nodes import NodeResources, SlurmNode
 from glue_provider.backends.slurm.queues.partitions import AllocationUnit, Partition
 from glue_provider.backends.slurm.settings import SlurmConf
@@ -102,7 +102,7 @@ class JobSizing:
 
     def billing(self, cpus: int, memory: int, gpus: int) -> int:
         job = {tres.CPU: cpus, tres.MEM: memory, tres.NODE: 1, tres.GPU: gpus, **self.further}
-        return tres.billing(job, self._partition.billing_weights, self._priority_flags)
+        return billing.cost(job, self._partition.billing_weights, self._priority_flags)
 
     def grant(self, node: NodeResources) -> Grant:
         unit = self._partition.sharing.unit

@@ -173,7 +173,7 @@ class SlurmWaitingJobs:
         found_no_room = (outlook.start or 0) > self._now or status.reason not in _NOT_YET_TRIED
         if request is None or (found_no_room and not (request.needs.required or request.needs.reservation)):
             waiting.stops_main_scheduler = True
-        same = waiting.jobs_like(WaitingKind(owner, request, found_no_room, row.QOS))
+        same = waiting.jobs_like(WaitingKind(owner, request, found_no_room, row.QOS.lower()))
         same.jobs += jobs
         same.highest_rank = max(same.highest_rank, rank)
         same.first_eligible = min(same.first_eligible, scontrol.timestamp(row.EligibleTime) or self._now)
