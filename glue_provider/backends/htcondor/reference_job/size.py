@@ -25,8 +25,9 @@ _STOCK_DEFAULTS = {
 _UNTIL_MEASURED = re.compile(r"ifthenelse\((\w+usage)(?:=!=|isnt)undefined,\1,(\d+)\)")
 # quantize(RequestMemory, {128}), quantize(TARGET.RequestCpus, {1, 4, 8}) or quantize(RequestMemory, 256)
 _QUANTIZE = re.compile(r"quantize\((?:target\.|my\.)?(\w+),\{?(\d{1,9}(?:,\d{1,9})*)\}?\)")
-# Newer versions let a slot's attributes change the disk's rounding. Without them it is the older expression.
-_DISK_REFINEMENTS = re.compile(r"target\.diskquantum\?:|-\(.*\)(?=,\{)")
+# From 24.12 a slot can have its own step. From 25.12 a job pays nothing for the shared files (catalogs) that the slot
+# already has. Without these two, it is the older expression.
+_DISK_REFINEMENTS = re.compile(r"target\.diskquantum\?:|-\w*\([^+*]*catalog[^+*]*\)(?=,\{)")
 
 
 class CondorJobSize(NamedTuple):
