@@ -207,3 +207,8 @@ def test_a_list_of_nodes_that_is_switched_off_is_the_queues_own(torque, settings
 def test_a_server_without_nodes_starts_no_jobs(either):
     ce = either.cluster.answer(either.node_command, "", "pbsnodes: Server has no node list\n", 1).entries().ces["gpu"]
     assert (ce["Status"], *cpus(ce)) == ("Queueing", 0, 0)
+
+
+def test_a_host_that_is_given_no_cpus_is_no_node(idle):
+    site = idle("openpbs-empty").node("wn02", "resources_available.ncpus = 0", "resources_available.mem = 250gb")
+    assert (list(site.nodes()), site.ce("paused")["TotalCPUs"]) == (["wn03"], 8)

@@ -43,7 +43,7 @@ _READ = COUNTED_SETTINGS | {
     "state", "power_state", "Mom", "ntype", "jobs", "queue", "resv", "sharing", "no_multinode_jobs", "np", "gpus",
     "total_sockets", "properties", "last_state_change_time", "last_used_time",
     # Schedulers, and the definitions of resources
-    "only_explicit_psets", "preempt_queue_prio", "type", "flag",
+    "only_explicit_psets", "do_not_span_psets", "preempt_queue_prio", "type", "flag",
     # Reservations
     "reserve_state", "reserve_start", "reserve_end", "reserve_rrule", "reserve_index", "reserve_count", "resv_nodes",
     "Reserve_Owner", "Authorized_Users", "Authorized_Groups",

@@ -45,6 +45,7 @@ class NodeWishes(NamedTuple):
     labels: tuple[tuple[str, str], ...] = ()  # OpenPBS's strings and booleans
     specs: tuple[str, ...] = ()  # Torque's, such as `2:ppn=4:fast`. A node must suit each.
     on_gpu_hosts: bool = False  # the queue's defaults keep the job to them
+    in_placement_sets: bool = False  # not for a waiting job, which may be too large for any set
 
 
 class PbsDemand(NamedTuple):

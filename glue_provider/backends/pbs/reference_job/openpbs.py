@@ -19,6 +19,7 @@ from glue_provider.backends.pbs.reference_job.demand import (
     SourcedResources,
     with_like_pieces,
 )
+from glue_provider.backends.pbs.reference_job.placement_sets import PlacementSets
 from glue_provider.backends.pbs.settings.schedulers import partition_of
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.common.nodesets import short_name
@@ -62,15 +63,20 @@ def openpbs_demand(queue: PbsRecord, asked: JobRequest, setup: PbsSetup) -> PbsD
     if like is None:
         like = parts[0]
         doubts.append(Doubt(f"{job.sources['select']} selects chunks for different kinds of node", "select"))
+    sets = PlacementSets(queue, setup)
+    on_gpu_hosts = not asked.options and _gives_gpus(queue, server)
+    wishes = like.of_nodes._replace(on_gpu_hosts=on_gpu_hosts, in_placement_sets=bool(sets))
+    if sets:
+        doubts += sets.doubts(openpbs_vnodes(queue, wishes, setup), like.pieces)
     return like._replace(
         resources=job.values,
         chunk={**like.chunk, CPUS: like.chunk.get(CPUS, 1)},
-        of_nodes=like.of_nodes._replace(on_gpu_hosts=not asked.options and _gives_gpus(queue, server)),
+        of_nodes=wishes,
         one_piece_per_host=like.pieces > 1 and not {"scatter", "vscatter"}.isdisjoint(selection.place),
         project=asked.option(PROJECT) or DEFAULT_PROJECT,
         wants=tuple(_wanted_of_nodes(like.labels, setup)),
         refusal=job.breach(queue, server),
-        doubts=(*doubts, *selection.doubts, *job.doubts(), *_placement_doubts(selection.place, like, queue, setup)),
+        doubts=(*doubts, *selection.doubts, *job.doubts(), *_placement_doubts(selection.place, like, queue)),
     )
 
 
@@ -85,6 +91,8 @@ def openpbs_vnodes(queue: PbsRecord, wishes: NodeWishes, setup: PbsSetup) -> lis
     if wishes.on_gpu_hosts:
         with_gpus = {vnode.host for vnode in setup.vnodes if vnode.size.get(GPUS)}
         own = [vnode for vnode in own if vnode.host in with_gpus]
+    if wishes.in_placement_sets:
+        own = PlacementSets(queue, setup).usable(own)
     # A parent without CPUs matches any queue that asks for nothing, and does not add its host to the queue.
     serving = {vnode.host for vnode in own if vnode.size.get(CPUS)}
     working = {vnode.host for vnode in setup.vnodes if vnode.size.get(CPUS)}
@@ -185,14 +193,9 @@ def _gives_gpus(queue: PbsRecord, server: PbsRecord) -> bool:
     return False
 
 
-def _placement_doubts(place: Sequence[str], like: PbsDemand, queue: PbsRecord, setup: PbsSetup) -> Iterator[Doubt]:
+def _placement_doubts(place: Sequence[str], like: PbsDemand, queue: PbsRecord) -> Iterator[Doubt]:
     for resource in ("aoe", "eoe"):
         if resource in like.labels:
             yield Doubt(f"jobs in {queue.name} ask for {resource}, so their nodes may need provisioning", resource)
     if any(word.startswith("group=") for word in place):
         yield Doubt(f"jobs in {queue.name} ask for a group of nodes, with place = group", "place")
-    # Placement sets cannot keep one chunk from a node, unless the scheduler uses no nodes outside them.
-    if setup.server.is_true("node_group_enable") and ("node_group_key" in queue or "node_group_key" in setup.server):
-        scheduler = setup.schedulers.scheduler_of(queue)
-        if like.pieces > 1 or (scheduler is not None and scheduler.is_true("only_explicit_psets")):
-            yield Doubt(f"jobs in {queue.name} must fit into a placement set", "node_group_key")
