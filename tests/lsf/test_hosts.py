@@ -8,7 +8,7 @@ RESERVATIONS = "RSVID TYPE USER NCPUS RSV_HOSTS TIME_WINDOW\n"
 
 
 @pytest.mark.parametrize(
-    ("hosts", "expected", "slots"), [("wn002", (8, 0, 2), 12), ("wn003", (16, 2, 2), 10), ("all", (72, 21, 23), 74)]
+    ("hosts", "expected", "slots"), [("wn002", (8, 0, 2), 12), ("wn003", (16, 2, 2), 10), ("all", (68, 21, 23), 74)]
 )
 def test_slots_and_cpus_stay_apart(lsf, hosts, expected, slots):
     ce = lsf.add_queue(hosts=hosts).ce()
@@ -21,7 +21,7 @@ def test_slots_and_cpus_stay_apart(lsf, hosts, expected, slots):
         ("ok - - 3 3 0 0 0", 13, "Production"),
         ("ok - 10 9 3 0 2 4", 1, "Production"),
         ("ok - 10 12 12 0 0 0", 0, "Production"),
-        ("closed_Full - 0 0 0 0 0 0", 0, "Queueing"),
+        ("closed_Full - 0 1 1 0 0 0", 0, "Queueing"),
         *((f"{state} - 10 1 1 0 0 0", 0, "Production") for state in ("closed_Excl", "closed_Busy")),
         *(
             (f"{state} - 10 1 1 0 0 0", 0, "Queueing")
@@ -50,7 +50,7 @@ def test_clients_and_lost_and_found_are_no_hosts(lsf):
 
 def test_a_working_host_that_lshosts_lacks_has_slots_no_cpus_and_a_warning(lsf):
     result = lsf.append("bhosts", "new ok - 8 2 2 0 0 0\n").run("ldif")
-    assert room(result.entries.ces["nolimit"]) == (72, 21, 29)
+    assert room(result.entries.ces["nolimit"]) == (68, 21, 29)
     assert "`lshosts -w` lacks 1 host" in result.stderr
 
 
@@ -110,7 +110,7 @@ def test_memory_is_read_in_every_unit_and_without_swap(lsf, size, megabytes):
 )
 def test_the_idle_slots_of_a_reservation_are_not_free_while_it_is_active(lsf, window, active):
     lsf.cluster.answer("brsvs", f"{RESERVATIONS}r#0 user cms001 4/11 {BIG}:4/10 {window}\n      wn002:0/1\n")
-    assert room(lsf.ce("nolimit")) == ((72, 15, 16) if active else (72, 21, 23))
+    assert room(lsf.ce("nolimit")) == ((68, 15, 16) if active else (68, 21, 23))
     snapshot = lsf.snapshot()
     (booked,) = snapshot.reservations
     assert (booked.active, booked.nodes, booked.cpus, booked.owners) == (active, (BIG, "wn002"), 11, ("cms001",))

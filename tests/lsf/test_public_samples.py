@@ -29,8 +29,8 @@ def test_the_version_is_lsfs_and_not_its_suites(lsf, name, version):
 @pytest.mark.parametrize(
     ("name", "policy", "per_user", "memory", "hosts", "factors"),
     [
-        ("sanger", [500, 20, 2880, -1, 8], 8, 256000, 9, [0.302, 0.301]),
-        ("lsf10", [30, -1, -1, -1, -1], "unlimited", "unlimited", 9, [0.333, 0.333]),
+        ("sanger", [500, 20, 2880, -1, 8], 8, 256000, 8, [0.302, 0.301]),
+        ("lsf10", [30, -1, -1, -1, -1], "unlimited", "unlimited", 8, [0.333, 0.333]),
         ("old-manual", [40, 100, 342800, 20, 3], 50, 4, 1, []),
         ("ustc", [57, 720, -1, -1, 24], 120, "unlimited", 1, []),
     ],
@@ -72,8 +72,7 @@ def test_reserved_slots_are_not_free(lsf):
 def test_a_master_without_slots(lsf):
     entries = with_samples(lsf, bhosts="lsf10-bhosts-w", lsload="lsf10-lsload-w").entries()
     assert (entries.ces["nolimit"]["AssignedJobSlots"], entries.ces["nolimit"]["FreeJobSlots"]) == (16, 16)
-    master = entries.hosts["lsfmaster"]
-    assert [master[key] for key in ("SMPLoadLast1Min", "SMPLoadLast15Min", "RAMAvailable")] == [10, 70, 785]
+    assert "lsfmaster" not in entries.hosts
 
 
 def test_dynamic_hosts(lsf):

@@ -19,7 +19,7 @@ def test_defaults_and_limits_on_jobs_and_users_are_as_configured(lsf):
         assert ce["MaxSlotsPerJob"] == min(filter(None, bounds), default=-1), name
         assert shares[0]["MaxUserRunningJobs"] == facts["max_user_slots"], name
         assert sum(share["UsedSlots"] for share in shares) == facts["running_slots"], name
-        assert lsf.hosts_of(name) == set(facts["hosts"]), name
+        assert lsf.hosts_of(name) == set(facts["hosts"]) - {"ce01"}, name  # the master has no slots
 
 
 def test_the_unscaled_default_memory_is_not_taken_for_the_maximum(lsf):
@@ -50,7 +50,7 @@ def test_a_limit_of_zero_starts_no_job(lsf, column):
 
 def test_max_less_the_started_and_reserved_slots_bounds_free_slots(lsf):
     lsf.add_queue(MAX=100005, NJOBS=100002, PEND=2, RUN=99990, SSUSP=4, RSV=6, PJOBS=2)
-    assert room(lsf.ce()) == (72, 21, 3)  # the two that wait go first
+    assert room(lsf.ce()) == (68, 21, 3)  # the two that wait go first
 
 
 @pytest.mark.parametrize(
@@ -77,21 +77,21 @@ def test_a_description_of_several_lines_sets_nothing(lsf):
     about = "See below\n RUNLIMIT\n 5.0 min\nHOSTS: wn001\nUSERS: ops001\nQUEUE: the old one"
     entries = lsf.add_queue(about=about).entries()
     ce = entries.ces["q"]
-    assert (len(entries.ces), ce["MaxWallClockTime"], ce["TotalCPUs"], len(entries.views("q"))) == (8, -1, 72, 4)
+    assert (len(entries.ces), ce["MaxWallClockTime"], ce["TotalCPUs"], len(entries.views("q"))) == (8, -1, 68, 4)
 
 
 @pytest.mark.parametrize(
     ("hosts", "expected"),
     [
         ("wn001+2 wn002+1 wn003", {"wn001", "wn002", "wn003"}),
-        ("himem+2 rack1/+1 ce01!", {BIG, "wn001", "wn002", "ce01"}),
+        ("himem+2 rack1/+1 ce01!", {BIG, "wn001", "wn002"}),
         ("wn001, wn002,\n     wn003", {"wn001", "wn002", "wn003"}),
-        ("wn001+1 others", {"ce01", *WORKERS}),
-        ("all hosts used by the OpenLava system", {"ce01", *WORKERS}),
+        ("wn001+1 others", WORKERS),
+        ("all hosts used by the OpenLava system", WORKERS),
         ("all ~rack2/ ~ce01 ~himem", {"wn001", "wn002"}),
         ("workers/ ~rack1/ wn002", WORKERS - {"wn001"}),
-        ("not1/", {"ce01", *WORKERS} - {"wn001"}),
-        ("not1/ not2/", {"ce01", *WORKERS}),
+        ("not1/", WORKERS - {"wn001"}),
+        ("not1/ not2/", WORKERS),
         ("workers/ ~not1/", {"wn001"}),
         ("every/ ~ce01", WORKERS),
         ("loop/", {"wn004"}),

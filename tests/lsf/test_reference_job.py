@@ -183,3 +183,13 @@ def test_a_queue_with_a_minimum_says_what_to_ask_for(small):
 def test_explain_names_the_setting(small, queue, words):
     rows = small.add_queue(**queue).run("explain", "q", "--vo", "atlas", "--format", "json").json
     assert any(words in reason for row in rows for reason in row["because"])
+
+
+@pytest.mark.parametrize(("is_ibm", "free"), [(False, 2), (True, 4)])
+def test_volclava_needs_a_whole_ptile_free_under_the_queues_limit_on_each_host(small, is_ibm, free):
+    """Each host has 8 slots, of which the queue may have 4. After one job of 2, no whole ptile of those is left."""
+    if is_ibm:
+        small.cluster.answer("lsid", IBM)
+    for host in ("wn01", "wn02"):
+        small.row("bhosts -w", host, "ok - 8 0 0 0 0 0")
+    assert small.add_queue(policies="RES_REQ:  span[ptile=4]", JL_H=4).free(job={"cpus": 2}) == free

@@ -77,7 +77,7 @@ def test_limits_that_we_cannot_see_or_count_leave_out_the_free_slots(small, comm
         (["JOBS = 4", "USERS = atlas001 atlas002 atlas003", "QUEUES = q"], 4),
         (["SLOTS = 1", "PROJECTS = secret"], 8),
         (["MEM = 50%", "PER_HOST = all"], 8),
-        (["SLOTS = 1", "PER_HOST = all"], None),
+        (["SLOTS = 1", "PER_HOST = all"], 2),
         (["SLOTS_PER_PROCESSOR = 0.5", "PER_HOST = all"], None),
     ],
     ids=str,

@@ -8,8 +8,7 @@ import re
 from collections.abc import Iterator
 
 from glue_provider.backends.lsf.commands import tables
-from glue_provider.backends.lsf.commands.running import LsfCommands
-from glue_provider.backends.lsf.limits.lsb_resources import read_listing
+from glue_provider.backends.lsf.commands.running import LsfCommands, read_listing
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import ResReq
 from glue_provider.backends.lsf.settings import PENDING_LIMITS, SOON_SECONDS, LsfParameters

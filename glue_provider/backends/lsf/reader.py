@@ -11,11 +11,14 @@ from glue_provider.backends.lsf.commands.running import BJOBS, BJOBS_LONG, LsfCo
 from glue_provider.backends.lsf.jobs.asking import ask_for_jobs, ask_for_throttles
 from glue_provider.backends.lsf.jobs.long_listing import DescribedJob
 from glue_provider.backends.lsf.jobs.waiting import WaitingJobsReader
+from glue_provider.backends.lsf.limits.blimits import read_sections
 from glue_provider.backends.lsf.limits.busers import BusersLimits, read_user_rows
-from glue_provider.backends.lsf.limits.lsb_resources import LsbResources, read_resource_limits
+from glue_provider.backends.lsf.limits.lsb_resources import LsbResources
 from glue_provider.backends.lsf.limits.members import members_and_others
 from glue_provider.backends.lsf.limits.projects import ProjectUse
+from glue_provider.backends.lsf.limits.resource_limit import ResourceLimitReader
 from glue_provider.backends.lsf.nodes import hosts
+from glue_provider.backends.lsf.nodes.reserving import ask_for_methods
 from glue_provider.backends.lsf.nodes.resources import ask_for_resources, resources_named
 from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.access import ask_for_divided_groups
@@ -29,7 +32,7 @@ from glue_provider.backends.lsf.reference_job.learning import (
     has_learned_lately,
 )
 from glue_provider.backends.lsf.reservations import ask_for_reservations
-from glue_provider.backends.lsf.settings import LsfParameters, read_parameters, read_product
+from glue_provider.backends.lsf.settings import DEFAULT_PROJECT, LsfParameters, read_parameters, read_product
 from glue_provider.backends.shared.job_choice import JobChooser
 from glue_provider.backends.shared.members import unix_owners, users_on_access_lists, with_members
 from glue_provider.model import Detail, Details, Snapshot
@@ -43,11 +46,12 @@ def read(runner: Runner, request: Request) -> Snapshot:
     if reads_requests and not cluster.jobs.are_hidden:
         cluster, choices = _read_requests(commands, cluster, LsfJobLearner(cluster, request))
 
-    nodes = {name: hosts.node_of(host, cluster.reservations.idle_slots[name]) for name, host in cluster.hosts.items()}
+    workers = (host for host in cluster.hosts.values() if host.is_node)
+    nodes = {host.name: hosts.node_of(host, cluster.reservations.idle_slots[host.name]) for host in workers}
     builder = LsfQueueBuilder(cluster, nodes, request, runner.people, choices)
     queues = tuple(map(builder.build, cluster.queues.values()))
     fair_shares = tuple(share for queue in cluster.queues.values() for share in queue.fair_shares)
-    members, other_people = members_and_others(cluster, runner.people)
+    members, other_people = members_and_others(cluster, builder.user_doubts(), runner.people)
     snapshot = Snapshot(
         product="lsf",
         version=cluster.product.version,
@@ -96,9 +100,11 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
     if not reads_requests and (has_room or not has_learned_lately(request, runner.now)):
         reads_requests = bool(could_have_usual_job(jobs, request))
 
+    sections = commands.read_limits("blimits -c", "the limits of lsb.resources", read_sections) or []
+    limit_reader = ResourceLimitReader([queue.name for queue in queues], batch, host_groups, user_groups, runner.people)
+    limits = [limit_reader.read(section) for section in sections]
     parameters = commands.read_limits("bparams -l", "the settings of lsb.params", read_parameters) or LsfParameters()
     reservations = ask_for_reservations(commands, now)
-    limits = commands.read_limits("blimits -c", "the limits of lsb.resources", read_resource_limits) or []
     site_doubts = [*doubts.doubts_about_parameters(parameters), *doubts.ask_for_uncounted_limits(commands)]
 
     # The queues decide which further commands are needed.
@@ -121,6 +127,7 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         hosts=hosts.join(batch, described, measured, product),
         host_groups=host_groups,
         resources=resources,
+        reserving=ask_for_methods(commands, product, parameters),
         values=HostValues(product, described, resources, requirements.values(), request.submit_hosts),
         reservations=reservations,
         jobs=jobs,
@@ -128,7 +135,7 @@ def _ask_for_cluster(commands: LsfCommands, runner: Runner, request: Request) ->
         user_groups=user_groups,
         divided_groups=divided_groups,
         busers=BusersLimits(user_rows, user_groups),
-        lsb_resources=LsbResources(limits, [queue.name for queue in queues], user_groups, runner.people),
+        lsb_resources=LsbResources(limits, parameters.values.get(DEFAULT_PROJECT, "")),
         project_use=ProjectUse({queue.name: queue for queue in queues}, ()),
         doubts=[*site_doubts, *commands.doubts],
     )

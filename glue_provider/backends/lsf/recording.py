@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 
 from glue_provider.backends.lsf import doubts, settings
 from glue_provider.backends.lsf.commands import loads
+from glue_provider.backends.lsf.commands.running import read_listing
 from glue_provider.backends.lsf.jobs import listing, pending, rows
 from glue_provider.backends.lsf.jobs.long_recording import LongListingKeeper
-from glue_provider.backends.lsf.limits import lsb_resources
-from glue_provider.backends.lsf.nodes import resources
+from glue_provider.backends.lsf.limits import blimits
+from glue_provider.backends.lsf.nodes import reserving, resources
 from glue_provider.backends.lsf.queues import access, definitions
 from glue_provider.backends.lsf.queues.res_req import UNIT_SETTING
 from glue_provider.common.free_text import LEFT_OUT, if_plain
@@ -43,12 +44,13 @@ class LsfRecording:
             "bjobs -u all -UF": self._long_listing.kept,
             "bjobs -u all -p -w": _reasons,
             "bjobs -u all -A -w": _arrays,
-            "bparams -l": _parameters,
+            "bparams -l": self._parameters,
             "bhosts -l": self._host_loads,
             **dict.fromkeys(("bhosts -s", "lshosts -s", "lsload -s"), self._shared_resources),
             "lsinfo": lambda output: self._long_listing.noting_words(_resource_kinds(output)),
             "bugroup -l": _divided_groups,
             "blimits -c": self._resource_limits,
+            reserving.COMMAND: _reserving_methods,
             **dict.fromkeys(("bresources -g", "bhpart"), _whether_empty),
         }
         if command not in keepers:
@@ -88,12 +90,21 @@ class LsfRecording:
         return self._long_listing.disguised(cell)
 
     def _resource_limits(self, output: Output) -> Iterator[str]:
-        sections = lsb_resources.read_resource_limits(output)
+        sections = blimits.read_sections(output)
         for section in sections:
-            self._long_listing.projects.update(lsb_resources.projects_in(section))
+            self._long_listing.projects.update(blimits.projects_in(section))
             yield "".join(["Begin Limit\n", *(f"{name} = {value}\n" for name, value in section.items()), "End Limit\n"])
         if not sections:
             yield "No limit\n"
+
+    def _parameters(self, output: Output) -> Iterator[str]:
+        """It must first see `blimits -c`, since the default project matters only if a limit names it."""
+        for name, value in settings.read_parameters(output).values.items():
+            is_read = name in settings.READ or doubts.PARAMETERS.could_limit(name)
+            if name == UNIT_SETTING or (name == settings.DEFAULT_PROJECT and value in self._long_listing.projects):
+                yield f"{name} = {value}\n"
+            else:
+                yield f"{name} = {if_plain(value) if is_read else LEFT_OUT}\n"
 
     def _jobs(self, output: Output) -> Iterator[str]:
         return _job_rows(self._long_listing.noting_jobs(rows.read_rows(output)))
@@ -129,15 +140,6 @@ def _arrays(output: Output) -> Iterator[str]:
         yield f"{array} [{LEFT_OUT}]%{limit} {user} 0 0 0 {running} 0 0 0 0\n"
 
 
-def _parameters(output: Output) -> Iterator[str]:
-    for name, value in settings.read_parameters(output).values.items():
-        is_read = name in settings.READ or doubts.PARAMETERS.could_limit(name)
-        if name == UNIT_SETTING:
-            yield f"{name} = {value}\n"
-        else:
-            yield f"{name} = {if_plain(value) if is_read else LEFT_OUT}\n"
-
-
 def _resource_kinds(output: Output) -> Iterator[str]:
     yield "RESOURCE_NAME TYPE ORDER\n"
     yield from (" ".join(row) + "\n" for row in resources.rows_of_kinds(output))
@@ -151,5 +153,10 @@ def _divided_groups(output: Output) -> Iterator[str]:
             yield " ".join(["SHARES:", *shares]) + "\n"
 
 
+def _reserving_methods(output: Output) -> Iterator[str]:
+    yield "RESOURCE METHOD\n"
+    yield from (f"{name} PER_{method.upper()}\n" for name, method in reserving.read_methods(output).items())
+
+
 def _whether_empty(output: Output) -> Iterator[str]:
-    yield f"{LEFT_OUT}\n" if lsb_resources.read_listing(output) else "No entry\n"
+    yield f"{LEFT_OUT}\n" if read_listing(output) else "No entry\n"

@@ -13,6 +13,7 @@ from glue_provider.backends.lsf.limits.busers import BusersLimits
 from glue_provider.backends.lsf.limits.lsb_resources import LsbResources
 from glue_provider.backends.lsf.limits.projects import ProjectUse
 from glue_provider.backends.lsf.nodes.hosts import LsfHost
+from glue_provider.backends.lsf.nodes.reserving import ReservingMethods
 from glue_provider.backends.lsf.nodes.resources import LsfResources
 from glue_provider.backends.lsf.nodes.values import HostValues
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
@@ -33,9 +34,10 @@ class LsfCluster:
     unit: SizeUnit  # of the sizes in RES_REQ
     job_unit: SizeUnit  # of the sizes in `bjobs -UF`
     requirements: Mapping[str, ResReq]  # by queue
-    hosts: Mapping[str, LsfHost]
+    hosts: Mapping[str, LsfHost]  # also those that are no nodes
     host_groups: Groups
     resources: LsfResources
+    reserving: ReservingMethods
     values: HostValues
     reservations: LsfReservations
     jobs: LsfJobs

@@ -1,12 +1,13 @@
 """Starting LSF's commands. They run side by side, and each is read when its answer is needed."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Optional, TypeVar
 
 from glue_provider.backends.lsf.settings import LsfProduct
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.model import Doubt
-from glue_provider.runner import Output, Runner
+from glue_provider.runner import CommandFailed, Output, Runner
 
 T = TypeVar("T")
 
@@ -14,6 +15,9 @@ BJOBS = "bjobs -u all -w"
 BJOBS_PENDING = "bjobs -u all -p -w"
 BJOBS_LONG = "bjobs -u all -UF"
 BJOBS_ARRAYS = "bjobs -u all -A -w"
+
+# `No resource usage found.` or `lsb_hostpartinfo: No host partition in the system`
+_NOTHING = re.compile(r"^(?:[\w()]+: )?(?:No |There (?:is|are) no )", re.MULTILINE)
 
 
 def bhosts(product: LsfProduct) -> str:
@@ -25,6 +29,19 @@ def busers(product: LsfProduct) -> str:
     """With -w, it also shows the limits on waiting jobs. OpenLava and volclava 1 have no -w."""
     has_wide_form = product.is_ibm or (product.is_volclava and product.major_version >= 2)
     return "busers -w all" if has_wide_form else "busers all"
+
+
+def read_listing(output: Output) -> str:
+    """Empty if the command says that it has nothing to list, whatever its exit status."""
+    lines: list[str] = []
+    try:
+        lines.extend(output.lines())
+    except CommandFailed as failure:
+        if failure.status is None or not _NOTHING.search("\n".join([*lines, output.stderr])):
+            raise
+        return ""
+    text = "\n".join(lines).strip()
+    return "" if _NOTHING.match(text) else text
 
 
 class LsfCommands:

@@ -1,9 +1,12 @@
 """The people whom LSF's limits and groups name, each with their own caps and those of their groups."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.busers import MEASURES, BusersRow
+from glue_provider.backends.lsf.limits.user_doubts import UserDoubts
 from glue_provider.backends.shared.cap_use import use_by_share, with_use
 from glue_provider.backends.shared.members import unix_owners
 from glue_provider.model import Cap, Doubt, Member, Owner, Scope, Terms
@@ -13,21 +16,23 @@ _ANYONE_ELSE = ""  # as a user's name
 _UNREADABLE = Doubt("the limits of `busers` could not be read")
 
 
-def members_and_others(cluster: LsfCluster, people: People) -> tuple[tuple[Member, ...], tuple[Member, ...]]:
+def members_and_others(
+    cluster: LsfCluster, doubts: UserDoubts, people: People
+) -> tuple[tuple[Member, ...], tuple[Member, ...]]:
     """As the Snapshot takes them.
 
     Only the users in LSF's groups are members from the start. A name in a limit can also be that of a Unix group, and
     as a member it would add free slots to a VO. Its caps apply once a job or the user database shows it to be a user.
     """
-    others = _by_user(cluster)
+    others = _by_user(cluster, doubts)
     in_groups = set().union(*(group.named for group in cluster.busers.groups.values()))
     members = tuple(others.pop(owner.user)._replace(owner=owner) for owner in unix_owners(in_groups, people))
     return members, tuple(others.values())
 
 
-def _by_user(cluster: LsfCluster) -> dict[str, Member]:
+def _by_user(cluster: LsfCluster, doubts: UserDoubts) -> dict[str, Member]:
     busers, of_lsb_resources = cluster.busers, cluster.lsb_resources.caps_by_user
-    users = {_ANYONE_ELSE, *busers.named_users(), *of_lsb_resources}
+    users = {_ANYONE_ELSE, *busers.named_users(), *of_lsb_resources, *doubts.users}
     caps: dict[str, list[Cap]] = {user: [] for user in users}
     in_doubt: set[str] = set()
 
@@ -46,11 +51,19 @@ def _by_user(cluster: LsfCluster) -> dict[str, Member]:
         if not row.is_readable:
             in_doubt.add(user)
 
-    terms_in_doubt = frozenset(Terms(queue, doubts=(_UNREADABLE,)) for queue in cluster.queues)
-    return {
-        user: Member(Owner(user), terms_in_doubt if user in in_doubt else frozenset(), tuple(caps[user]))
-        for user in sorted(users)
-    }
+    terms_with, unreadable = cache(_terms_with), tuple((queue, _UNREADABLE) for queue in cluster.queues)
+    members = {}
+    for user in sorted(users):
+        terms = terms_with((*doubts.of(user), *(unreadable if user in in_doubt else ())))
+        members[user] = Member(Owner(user), terms, tuple(caps[user]))
+    return members
+
+
+def _terms_with(doubts: Iterable[tuple[str, Doubt]]) -> frozenset[Terms]:
+    by_queue = defaultdict(list)
+    for queue, doubt in doubts:
+        by_queue[queue].append(doubt)
+    return frozenset(Terms(queue, doubts=tuple(own)) for queue, own in by_queue.items())
 
 
 def _user_cap(column: str, limit: int) -> Cap:

@@ -75,6 +75,11 @@ class LsfHost(NamedTuple):
         return self.batch.status
 
     @property
+    def is_node(self) -> bool:
+        """Not if it has MXJ 0, as a master often has, and its last job has ended."""
+        return self.batch.slots != 0 or bool(self.batch.taken)
+
+    @property
     def is_working(self) -> bool:
         return self.status in _WORKING
 

@@ -8,12 +8,14 @@ from glue_provider.backends.lsf import doubts
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
 from glue_provider.backends.lsf.limits.host_caps import LsfHostCaps
 from glue_provider.backends.lsf.limits.queue_caps import caps_of_queue, pending_caps
+from glue_provider.backends.lsf.limits.user_doubts import UserDoubts
 from glue_provider.backends.lsf.nodes.likeness import HostLikeness
 from glue_provider.backends.lsf.queues import access
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost, capacities, largest_job, slots_of
 from glue_provider.backends.lsf.reference_job.asked import LsfAskedJob
 from glue_provider.backends.lsf.reference_job.by_vo import JobsOfQueue
+from glue_provider.backends.lsf.reference_job.doubts import doubts_of_limits
 from glue_provider.backends.lsf.reference_job.learning import LsfJobChoices
 from glue_provider.backends.lsf.reference_job.places import SharedByJobs
 from glue_provider.backends.lsf.reference_job.timing import has_scaled_times
@@ -88,6 +90,16 @@ class LsfQueueBuilder:
         cluster, reserved = self._cluster, self._reserved
         places = RivalPlaceFinder(cluster, self._slots, reserved, self._host_caps, sizes)
         return LsfRivalBuilder(cluster, self._needs, reserved, places, reference_job, self._people).rivals()
+
+    def user_doubts(self) -> UserDoubts:
+        """About any of a queue's reference jobs."""
+        cluster, vos = self._cluster, ("", *(vo.name for vo in self._request.vos))
+        by_queue = {
+            queue: [doubt for vo in vos for doubt in doubts_of_limits(jobs.asked_by(vo), queue, cluster)]
+            for queue, jobs in self._jobs.items()
+        }
+        job_owners = (tally.kind.owner for tally in cluster.jobs.tallies)
+        return UserDoubts(by_queue, job_owners, self._people, self._request.vo_of)
 
     def notices(self) -> Iterator[Notice]:
         """About the queues' limits."""

@@ -119,7 +119,7 @@ def _read_rusage(content: str, unit: SizeUnit, requirements: ResReq) -> None:
         name = "swp" if name == "swap" else name
         amount = _in_mb(name, number, own_unit, unit, requirements) if name in SIZES else float(number)
         if amount:
-            requirements.reserved[name] = Rusage(amount, per or "")
+            requirements.reserved[name] = Rusage(amount, (per or "").lower())
 
 
 def _in_mb(name: str, number: str, own_unit: Optional[str], unit: SizeUnit, requirements: ResReq) -> float:

@@ -22,6 +22,7 @@ class SlotsOnHost(NamedTuple):
 def slots_of(queue: LsfQueue, cluster: LsfCluster, likeness: HostLikeness) -> dict[str, SlotsOnHost]:
     """For each host of the queue, in the order of their names."""
     names = name_lists.resolve(queue.words("HOSTS"), cluster.host_groups).among(cluster.hosts)
+    names = [name for name in names if cluster.hosts[name].is_node]
     selection, values = cluster.requirements[queue.name].selection, cluster.values
     hosts = [cluster.hosts[name] for name in likeness.selectable(names, selection, values.of_submit_host)]
     if not queue.limits_each_host:

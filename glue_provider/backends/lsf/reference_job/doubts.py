@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from glue_provider.backends.lsf.commands import loads
 from glue_provider.backends.lsf.commands.cluster import LsfCluster
+from glue_provider.backends.lsf.limits.resource_limit import ResourceLimit
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.res_req import SMALLEST_USUAL_MB, UNIT_SETTING
 from glue_provider.backends.lsf.reference_job.asked import USUAL_JOB, LsfAskedJob
@@ -14,7 +15,7 @@ from glue_provider.model import Doubt
 
 def doubts_about_job(job: LsfAskedJob, size: LsfJobSize, queue: LsfQueue, cluster: LsfCluster) -> Iterator[Doubt]:
     name, settings, resources = queue.name, queue.settings, cluster.resources
-    yield from cluster.lsb_resources.doubts(name, bool(size.reserved), job.project)
+    yield from (doubt for limit, doubt in doubts_of_limits(job, name, cluster) if limit.is_on_everyone)
     yield from _doubts_about_unit(job, queue, cluster)
     if job.request.gpus:
         yield Doubt(f"the reference job of queue {name} asks for GPUs", "gpus")
@@ -37,6 +38,11 @@ def doubts_about_job(job: LsfAskedJob, size: LsfJobSize, queue: LsfQueue, cluste
         yield from (Doubt(f"a usual job in queue {name} has {what}", USUAL_JOB) for what in job.options.uncounted)
         if size.reserved and not resources.by_host:
             yield Doubt("only `bhosts -l` shows what the running jobs have reserved")
+
+
+def doubts_of_limits(job: LsfAskedJob, queue: str, cluster: LsfCluster) -> Iterator[tuple[ResourceLimit, Doubt]]:
+    project = job.project if job.options else None
+    return cluster.lsb_resources.doubts(queue, job.hosts, job.requirements.reserved, project)
 
 
 def _doubts_about_unit(job: LsfAskedJob, queue: LsfQueue, cluster: LsfCluster) -> Iterator[Doubt]:

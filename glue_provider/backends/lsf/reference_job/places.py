@@ -21,7 +21,7 @@ from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.lsf.settings import SOON_SECONDS
 from glue_provider.backends.shared.places import pieces_that_fit
 from glue_provider.common.text import counted
-from glue_provider.model import CPUS, MEMORY, Doubt, Place
+from glue_provider.model import CPUS, MEMORY, Cap, Doubt, Place
 
 _UNDER_CONDITIONS = "places under the job's requirements"
 
@@ -47,11 +47,15 @@ class LsfPlaceBuilder:
         like = self.shared.likeness.by_state(frozenset({*self.conditions.resources, *self.size.reserved}))
         alike: dict[Hashable, list[str]] = defaultdict(list)
         for name, slots in hosts.items():
-            has_caps = self.cluster.hosts[name].unused_slots and self.shared.host_caps.on(name, self.size.span)
-            alike[name if has_caps else (like[name], slots)].append(name)
+            has_caps = self.cluster.hosts[name].unused_slots and self._caps_on(name)
+            pools = self.shared.host_caps.pools_of(name, self.queue.name)
+            alike[name if has_caps else (like[name], slots, pools)].append(name)
         return [
             self._place(self.cluster.hosts[nodes[0]], hosts[nodes[0]])._replace(nodes=nodes) for nodes in alike.values()
         ]
+
+    def _caps_on(self, host: str) -> tuple[Cap, ...]:
+        return self.shared.host_caps.on(host, self.queue.name, self.size.span)
 
     def _place(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         place = self._with_amounts(host, slots)._replace(obstacle=self._obstacle(host))
@@ -66,11 +70,12 @@ class LsfPlaceBuilder:
         place = _limited(place, names.STARTS, self._starts_soon(host), is_contested=bool(self.cluster.waiting))
         for resource in self._contested_conditions(host):
             place = _limited(place, resource, verdict.jobs, is_contested=True)
-        caps = self.shared.host_caps.on(host.name, self.size.span)
+        caps, pools = self._caps_on(host.name), self.shared.host_caps.pools_of(host.name, self.queue.name)
         doubts = [verdict.doubt, self.cluster.reservations.doubts.get(host.name)]
-        if caps and host.batch.taken and self.cluster.jobs.are_hidden:
+        is_use_hidden = (caps and host.batch.taken) or any(cap.is_on_each for cap in pools)
+        if is_use_hidden and self.cluster.jobs.are_hidden:
             doubts.append(Doubt("hosts limit each user's slots, and the users' jobs are hidden"))
-        return place._replace(caps=caps, doubts=tuple(filter(None, doubts)))
+        return place._replace(caps=caps, pools=pools, doubts=tuple(filter(None, doubts)))
 
     def _with_amounts(self, host: LsfHost, slots: SlotsOnHost) -> Place:
         piece_slots = self.size.piece_slots

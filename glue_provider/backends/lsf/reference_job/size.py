@@ -15,16 +15,16 @@ class LsfJobSize(NamedTuple):
     piece_slots: int
     needs_distinct_hosts: bool
     span: int  # the slots that every limit must allow for the job to start; 0 if there is no such rule
-    reserved: Mapping[str, Rusage]
-    reserves_per_job: bool  # where rusage[] does not say
+    reserved: Mapping[str, Rusage]  # each with its method
     is_exclusive: bool = False
     spare_slots: int = 0  # that a host must have free besides those of a piece
 
     def amount(self, resource: str, slots: int) -> float:
         """What `slots` slots of one job reserve."""
         amount, per = self.reserved[resource]
-        is_per_job = per in ("job", "host") or (not per and self.reserves_per_job)
-        return amount if is_per_job else amount * slots
+        if per == "host":
+            return amount * math.ceil(slots / self.piece_slots)
+        return amount if per == "job" else amount * slots
 
     def ways_to_count(self) -> list["LsfJobSize"]:
         """Each gives a number of jobs that is certain.
@@ -49,17 +49,11 @@ def job_size(job: LsfAskedJob, cluster: LsfCluster) -> LsfJobSize:
         needs_distinct_hosts=pieces > 1 and requirements.slots_per_host is not None,
         # volclava wants every limit to allow a whole span[], even for a job that is smaller than the ptile.
         span=0 if cluster.product.is_ibm else span,
-        reserved=requirements.reserved,
-        reserves_per_job=reserves_per_job(cluster),
+        reserved=cluster.reserving.applied_to(requirements.reserved),
         is_exclusive=job.is_exclusive,
         # volclava tries only as many hosts as the job needs. If none has a whole ptile free, it can pick a fuller one.
         spare_slots=span - piece_slots if span and slots > 1 and not cluster.product.is_ibm else 0,
     )
-
-
-def reserves_per_job(cluster: LsfCluster) -> bool:
-    """Where we cannot tell whether each slot reserves the amount, it does."""
-    return not cluster.product.is_ibm and cluster.parameters.is_on("RESOURCE_RESERVE_PER_TASK") is False
 
 
 def _slots_without_span(job: LsfAskedJob) -> int:

@@ -17,7 +17,7 @@ from glue_provider.backends.lsf.nodes.hosts import LsfHost
 from glue_provider.backends.lsf.nodes.resources import LsfSharedResource
 from glue_provider.backends.lsf.queues.definitions import LsfQueue
 from glue_provider.backends.lsf.queues.slots import SlotsOnHost
-from glue_provider.backends.lsf.reference_job.size import LsfJobSize, reserves_per_job
+from glue_provider.backends.lsf.reference_job.size import LsfJobSize
 from glue_provider.backends.lsf.rivals import names
 from glue_provider.backends.lsf.rivals.needs import LsfNeeds
 from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
@@ -42,6 +42,7 @@ class _RoomOnHost(NamedTuple):
     slots: int
     memory: Optional[int]
     caps: tuple[Cap, ...]
+    shared_caps: tuple[Cap, ...]
     pools: tuple[int, ...]  # by their index in LsfResources.pools
 
 
@@ -64,7 +65,7 @@ class RivalPlaceFinder:
                     self._sizes_with[name].append(size)
 
     def places(self, queue: LsfQueue, hosts: Iterable[LsfHost], needs: LsfNeeds, piece: RivalPiece) -> list[Place]:
-        size = LsfJobSize(needs.slots, 1, needs.slots, False, 0, needs.reserved, reserves_per_job(self._cluster))
+        size = LsfJobSize(needs.slots, 1, needs.slots, False, 0, self._cluster.reserving.applied_to(needs.reserved))
         amounts = {name: size.amount(name, piece.slots) for name in needs.reserved}
         rooms = self._rooms(queue.name)
         alike: dict[_RoomOnHost, list[str]] = defaultdict(list)
@@ -110,7 +111,8 @@ class RivalPlaceFinder:
                     left_in_queue=self._slots[name][host.name].left if queue.limits_each_host else free,
                     slots=host.slots,
                     memory=host.static.hardware.memory,
-                    caps=self._host_caps.on(host.name, 0),
+                    caps=self._host_caps.on(host.name, name, 0),
+                    shared_caps=self._host_caps.pools_of(host.name, name),
                     pools=tuple(index for index, members in enumerate(pools) if host.name in members),
                 )
         return rooms
@@ -137,7 +139,7 @@ class RivalPlaceFinder:
         }
         if hides_amounts:
             amounts = {**amounts, **self._all_amounts(room, pools)}
-        pool_caps: list[Cap] = []
+        pool_caps = list(room.shared_caps)
         for name, amount in amounts.items():
             if name in pools:
                 shares = self._shares_taken(name, amount)
