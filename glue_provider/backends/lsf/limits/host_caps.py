@@ -1,7 +1,7 @@
 """The caps that belong to hosts: a host's JL/U, the JL/P of users and groups, and the limits of lsb.resources."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, Optional
@@ -72,8 +72,8 @@ class LsfHostCaps:
                 yield Cap(scope, STARTED_SLOTS, slots, holder, setting, owners=owners, exempt=exempt)
 
 
-def _in_queue(caps: Iterable[Cap], queue: str) -> tuple[Cap, ...]:
-    return tuple(cap for cap in caps if cap.queues is None or queue in cap.queues)
+def _in_queue(caps: Sequence[Cap], queue: str) -> tuple[Cap, ...]:
+    return tuple(cap for cap in caps if cap.queues is None or queue in cap.queues) if caps else ()
 
 
 def _per_cpu_limits(busers: BusersLimits) -> Iterator[PerCpuLimit]:
