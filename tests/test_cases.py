@@ -13,6 +13,9 @@ def published(entries, row):
     entry = entries.ces.get(queue) and (entries.views(queue).get(vo) if vo else entries.ces[queue])
     if entry is None:  # a queue or view that is not there offers no slots
         return 0 if row["attribute"] == "GlueCEStateFreeJobSlots" else None
+    if row["attribute"] == "GlueCECapability":  # it has several values, and the row means the one with its key
+        key = row["value"].partition("=")[0]
+        return next((value for value in entry.all("GlueCECapability") if value.startswith(f"{key}=")), None)
     return entry[row["attribute"]]
 
 

@@ -28,6 +28,8 @@ def known_hosts(name):
         note = facts.get("note", "")
         if note.startswith("FUTURE") or (name == "slurm20.11-a" and "powered down" in note):  # in no listing
             continue
+        if facts.get("slots") == 0:  # LSF's master
+            continue
         cpus = 0 if "in no output" in note else facts.get("cpus", 0)
         hosts[host] = {**facts, "job_cpus": cpus - 2 * host.startswith("fat")}
     return hosts

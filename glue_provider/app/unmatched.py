@@ -62,7 +62,8 @@ class _ExistingNames:
 
     def exists(self, vo: Vo, key: str, pattern: str) -> Optional[bool]:
         """None if we cannot tell: it may have no jobs just now, and be in a directory that we cannot list."""
-        if pattern in self.shown[key] or (_is_wild(pattern) and matching(self.shown[key], pattern)):
+        matches = Patterns([pattern], ignores_case=key == "accounts")
+        if pattern in self.shown[key] or any(name in matches for name in self.shown[key]):
             return True
         if key == "accounts":
             return False if self._lists_accounts else None

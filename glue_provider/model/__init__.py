@@ -21,7 +21,7 @@ from glue_provider.model.limits import (
 from glue_provider.model.members import Member, Terms
 from glue_provider.model.nodes import Capacity, Hardware, Load, Node, NodeState, Reservation
 from glue_provider.model.people import AccessList, Names, Owner, PeopleGaps
-from glue_provider.model.placement import Booking, Doubt, Place, ReferenceJob
+from glue_provider.model.placement import Booking, Doubt, Place, ReferenceJob, most_booked
 from glue_provider.model.requests import GatewayJob, JobChoice, JobRequest, UsualJob, UsualJobs
 from glue_provider.model.resources import CPUS, GPUS, JOBS, MEMORY, NODES, NOTHING, Amounts
 from glue_provider.model.rivals import Plan, Rival
@@ -34,5 +34,5 @@ __all__ = [
     "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure", "Member",
     "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "Passage", "PeopleGaps", "Place", "Plan", "Queue",
     "ReferenceJob", "Reservation", "Rival", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "UsualJob",
-    "UsualJobs", "first_number", "is_tighter", "tightest",
+    "UsualJobs", "first_number", "is_tighter", "most_booked", "tightest",
 ]  # fmt: skip

@@ -33,6 +33,17 @@ class Booking(NamedTuple):
     is_fixed: bool = True  # False for a plan that moves when jobs end early; it sets no earliest start
 
 
+def most_booked(bookings: Sequence[Booking], resource: str) -> tuple[int, Optional[Booking]]:
+    """Bookings that follow one another can use the same cores, so only those that overlap add up."""
+    most, latest = 0, None
+    for booking in bookings:
+        at_its_start = (other for other in bookings if other.start <= booking.start < other.end)
+        booked = sum((other.takes or NOTHING).get(resource, 0) for other in at_its_start)
+        if booked > most:
+            most, latest = booked, booking
+    return most, latest
+
+
 class Place(NamedTuple):
     """Nodes that are alike to the reference job. A node with several parts (vnodes) can be in several places."""
 

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from typing import NamedTuple, Optional
 
 from glue_provider.common.text import counted, utc
-from glue_provider.model import NOTHING, Amounts, Booking, Cap, Doubt, Owner, Place, ReferenceJob
+from glue_provider.model import Amounts, Booking, Cap, Doubt, Owner, Place, ReferenceJob, most_booked
 from glue_provider.site.lots import Lot, RoomOnNodes, lot_for_pieces, lots_for_whole_jobs
 from glue_provider.site.view import Reason, Reasons
 
@@ -132,23 +132,12 @@ def _jobs_on_one_node(place: Place, bookings: Sequence[Booking]) -> tuple[int, s
             continue
         if left < needed:
             return 0, f"too few {resource} are free"
-        booked, latest = _most_booked(bookings, resource)
+        booked, latest = most_booked(bookings, resource)
         if latest and left - booked < needed:
             return 0, _in_the_way(latest)
         fitting = (left - booked) // needed
         jobs = fitting if jobs is None else min(jobs, fitting)
     return (0, "it is not known what the node has free") if jobs is None else (jobs, "")
-
-
-def _most_booked(bookings: Sequence[Booking], resource: str) -> tuple[int, Optional[Booking]]:
-    """Bookings that follow one another can use the same cores, so only those that overlap add up."""
-    most, latest = 0, None
-    for booking in bookings:
-        at_its_start = (other for other in bookings if other.start <= booking.start < other.end)
-        booked = sum((other.takes or NOTHING).get(resource, 0) for other in at_its_start)
-        if booked > most:
-            most, latest = booked, booking
-    return most, latest
 
 
 def _in_the_way(booking: Booking) -> str:

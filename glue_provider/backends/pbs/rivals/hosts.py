@@ -15,7 +15,7 @@ from glue_provider.backends.pbs.reference_job.torque import torque_vnodes
 from glue_provider.backends.pbs.rivals.requests import WaitingRequest
 from glue_provider.backends.pbs.settings.setup import PbsSetup
 from glue_provider.backends.shared.places import merged
-from glue_provider.model import CPUS, Amounts, Booking, Place, Plan
+from glue_provider.model import CPUS, Amounts, Booking, Place, Plan, most_booked
 
 # A job that shares its host takes one of these, and a job that does not takes all. So neither joins the other.
 _SHARES, _ALL_SHARES = "shares of the host", 1_000_000
@@ -168,8 +168,4 @@ def _without(place: Place, until: float, bookings: Sequence[Booking]) -> Place:
         return place
     if any(each.takes is None for each in in_the_way):
         return place._replace(left=dict.fromkeys(place.left, 0))
-    most: Counter[str] = Counter()
-    for booking in in_the_way:
-        at_its_start = (other for other in in_the_way if other.start <= booking.start < other.end)
-        most |= sum((Counter(other.takes) for other in at_its_start), Counter())
-    return place._replace(left={resource: left - most[resource] for resource, left in place.left.items()})
+    return place._replace(left={name: left - most_booked(in_the_way, name)[0] for name, left in place.left.items()})
