@@ -17,9 +17,10 @@ DEB_TOOLS = build-essential debhelper dh-python python3
 RPM_TOOLS = rpm
 TEST_TOOLS = git openssl slapd ldap-utils bdii glue-schema libnss-wrapper \
 	munge slurmctld slurm-client slurmdbd mariadb-server chromium prometheus \
+	nordugrid-arc-arex nordugrid-arc-client nordugrid-arc-plugins-arcrest voms-clients \
 	mmdebstrap man-db systemd zsh $(DEB_TOOLS) $(RPM_TOOLS)
 
-.PHONY: demo test test-fast test-oldest test-newest lint bench examples deb rpm test-tools
+.PHONY: demo test test-fast test-oldest test-newest test-arc7 lint bench examples deb rpm test-tools
 
 # Everything but the LDIF goes to stderr, so that `make -s demo > demo.ldif` works.
 demo: $(VENV)/.installed
@@ -45,13 +46,15 @@ test-newest:
 	.ci/other-python $(NEWEST_PYTHON)
 	build/python$(NEWEST_PYTHON)/venv/bin/pytest $(IN_PROCESS) $(SAMPLE)
 
+test-arc7: test-tools $(VENV)/.dev-installed
+	$(BIN)/python -m tests.gateways.with_arc7
+
 lint: $(VENV)/.dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict glue_provider
 
 bench: test-tools $(VENV)/.dev-installed
-	.ci/packages nordugrid-arc-arex
 	$(BIN)/python -m benchmarks $(ONLY)
 
 # The generated files that tests hold against the code.

@@ -12,6 +12,9 @@ from tests.support.htcondor_package import BIN
 from tests.support.services import missing
 
 SECRET = "s3cr3t-of-arc"
+BY_USERS = {
+    vo: {"groups": [vo], "users": [f"{vo}*"]} for vo in ("atlas", "cms", "lhcb", "ops")
+}  # this machine lacks their groups
 CONF = """
 [common]
 hostname = ce.example.org
@@ -85,13 +88,16 @@ class Site:
 
 
 @pytest.fixture
-def site_of(cluster, tmp_path):
-    return lambda name, lrms: Site(tmp_path, {"bin_dir": str(cluster(name).as_programs())}, lrms)
+def site_of(tmp_path):
+    return lambda recorded, lrms: Site(tmp_path, {"bin_dir": str(recorded.as_programs())}, lrms)
 
 
 @pytest.fixture
-def site(site_of):
-    return site_of("slurm26.05-a", "slurm")
+def site(site_of, cluster):
+    """Nothing waits in Slurm."""
+    return site_of(
+        cluster("slurm26.05-a").edit("squeue", lambda text: re.sub(r"(?m)^.*PENDING.*\n", "", text)), "slurm"
+    )
 
 
 def test_a_configuration_that_agrees_keeps_its_ids(site):
@@ -156,6 +162,16 @@ def test_a_requirement_that_we_cannot_count_removes_the_figure_and_stays_secret(
     assert site.ours(queues={"overrides": {"grid": {"harmless_settings": ["--bb"]}}}).free() > 0
 
 
+def test_an_account_or_a_qos_that_arc_adds_decides_who_can_start_jobs(site):
+    def free(requirements):
+        return [site.arc(f"[queue:grid]\nslurm_requirements = {requirements}").free(vo=vo) for vo in ("atlas", "cms")]
+
+    atlas, cms = free("--nice=10")
+    assert min(atlas, cms) > 0
+    assert free("--account=cms") == [0, cms]
+    assert free("--qos=none") == [0, 0]
+
+
 def test_each_subcluster_gets_the_facts_of_the_queue_that_knows_it_best(site):
     facts = "osname = {}\nbenchmark = HEPscore23 {}\nnodecpu = Xeon @ 2.5 GHz\n"
     site.arc(f"[queue:scavenger]\n{facts.format('Rocky', 10)}[queue:gpu]\n{facts.format('Ubuntu', 20)}")
@@ -200,7 +216,7 @@ def test_a_job_that_has_left_the_scheduler_does_not_wait(site):
 
 def test_each_number_of_maxjobs_bounds_the_free_slots(site):
     (site.folder / "control/processing/job.a.status").write_text("INLRMS")
-    running = site.entries().views("grid")["cms"]["StateTotalJobs"]
+    running = site.entries().shares("grid")["cms"]["ShareTotalJobs"]
     numbers = ("3 -1 -1 -1 -1", "-1 2 -1 -1 -1", f"-1 -1 {running + 1} -1 -1", "-1 -1 -1 1 -1")
     assert [site.arc(in_arex=f"maxjobs = {each}").free() for each in numbers] == [2, 1, 1, 0]
 
@@ -277,20 +293,20 @@ def test_doctor_asks_arcs_own_ldap_port(site, slapd):
     assert [site.check(name)[:3] for name in ("alice", "other-providers")] == ["ok:", "ok:"]
 
 
-def test_torque_gets_the_queues_node_property(site_of):
-    site = site_of("torque-manager", "pbs")
-    free = [site.arc(f"[queue:short]\npbs_queue_node = {name}").free("short") for name in ("lcgpro", "legacy")]
+def test_torque_gets_the_queues_node_property(site_of, cluster):
+    site = site_of(cluster("torque-manager"), "pbs").ours({"host": "ce.example.org"}, vos=BY_USERS)
+    free = [site.arc(f"[queue:gpu]\npbs_queue_node = {name}").free("gpu") for name in ("gpu", "legacy")]
     assert free[0] > free[1] == 0
 
 
-def test_openpbs_gets_the_queues_resources(site_of):
-    site = site_of("openpbs-a", "pbspro")
-    free = [site.arc(f"[queue:short]\npbs_queue_node = arch={name}").free("short") for name in ("linux", "other")]
+def test_openpbs_gets_the_queues_resources(site_of, cluster):
+    site = site_of(cluster("openpbs-a"), "pbspro").ours({"host": "ce.example.org"}, vos=BY_USERS)
+    free = [site.arc(f"[queue:gpu]\npbs_queue_node = arch={name}").free("gpu") for name in ("linux", "other")]
     assert free[0] > free[1] == 0
 
 
-def test_lsf_reserves_no_memory_for_arc(site_of):
-    site = site_of("volclava-a", "lsf")
+def test_lsf_reserves_no_memory_for_arc(site_of, cluster):
+    site = site_of(cluster("volclava-a"), "lsf").ours({"host": "ce.example.org"}, vos=BY_USERS)
     assert site.arc("[queue:nolimit]").free("nolimit") == site.arc(
         "[queue:nolimit]", in_lrms="defaultmemory = 900000"
     ).free("nolimit")

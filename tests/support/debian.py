@@ -16,16 +16,17 @@ _START = 'mount -t proc proc "$0/proc" && mount --rbind /dev "$0/dev" && echo re
 class DebianRoot:
     """It has only apt and the essential packages, so a dependency that we forgot is really missing."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, release="bookworm"):
         need("mmdebstrap", "unshare", "nsenter")
         if os.geteuid() != 0:
             missing("root's power to install packages")
         self.folder = Path(folder)
+        self._release = release
 
     def __enter__(self):
         options = ["--variant=apt", "--skip=cleanup/apt/lists", "--dpkgopt=force-unsafe-io"]
-        checked("mmdebstrap", *options, "bookworm", self.folder, *_apt_sources())
-        self.write("/etc/hosts", f"127.0.0.1 localhost\n127.0.1.1 ce.example.org {socket.gethostname()}\n")
+        checked("mmdebstrap", *options, self._release, self.folder, *_apt_sources(self._release))
+        self.write("/etc/hosts", f"127.0.0.1 ce.example.org {socket.gethostname()} localhost\n")
         # No package may start its service, which would listen on the machine's ports.
         self.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n").chmod(0o755)
         # When the first process ends, the kernel ends all the others and drops the mounts.
@@ -55,9 +56,9 @@ class DebianRoot:
         return checked(*enter, "chroot", self.folder, "sh", "-ec", script, env=_ENVIRONMENT, stdin=subprocess.DEVNULL)
 
 
-def _apt_sources():
+def _apt_sources(release):
     """The Debian mirrors that this machine uses."""
     query = ("apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) main", "Origin: Debian")
     if not checked(*query):  # a fresh machine has no package lists yet
         checked("apt-get", "update")
-    return sorted(set(checked(*query).splitlines()))
+    return sorted(set(checked(*query).replace(" bookworm", f" {release}").splitlines()))

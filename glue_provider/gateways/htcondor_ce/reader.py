@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Optional
 
 from glue_provider.backends.htcondor.commands.rows import amount
@@ -15,7 +15,7 @@ from glue_provider.gateways.htcondor_ce.passages import RouteUse
 from glue_provider.gateways.htcondor_ce.routing import CeRoute, RoutedJob, read_routes, routed_jobs
 from glue_provider.gateways.htcondor_ce.senders import accounts_of, mapped_senders, senders_of
 from glue_provider.gateways.htcondor_ce.settings import COMMAND, CeSettings, read_settings, words_in
-from glue_provider.model import EVERY, Gateway, GatewayBacklog, Passage
+from glue_provider.model import EVERY, Gateway, GatewayBacklog, GatewayCap, Passage
 
 _NOBODY = Sender("nobody")
 _ADDRESS = re.compile(r"(?:([A-Za-z][\w.-]*)|[\d.]+):(\d{1,5})\b")  # ce.example.org:9619
@@ -42,6 +42,10 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
     use = RouteUse(jobs)
     stuck = _stuck_vos(jobs, vo_of, on_routes, use, settings, commands.now)
     backlog = _backlog(jobs, vo_of, on_routes, use)
+    passages = {
+        vo: _passage(vo, own, use, settings, vo in stuck, _caps_of_ce(settings, jobs, senders.get(vo, _NOBODY).user))
+        for vo, own in on_routes.items()
+    }
     site_name = " ".join(words_in(settings.get("HTCONDORCE_SITENAME", "")))
     benchmarks = benchmarks_in(settings.get("HTCONDORCE_SPEC", "").partition("#")[0])
     return Gateway(
@@ -55,7 +59,7 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
         batch=_batch_settings(routes, settings),
         vos=vos,
         vo_queues={vo: queue for vo, own in on_routes.items() if own and (queue := use.next_job(own).queue)},
-        passages={EVERY: {vo: _passage(vo, own, use, settings, vo in stuck) for vo, own in on_routes.items()}},
+        passages={EVERY: passages},
         backlog=backlog,
         nodes={EVERY: {"benchmarks": benchmarks}} if benchmarks else {},
         health="ok",
@@ -94,13 +98,36 @@ def _backlog(
     return tuple(backlog)
 
 
-def _passage(vo: str, on_routes: Sequence[RoutedJob], use: RouteUse, settings: CeSettings, is_stuck: bool) -> Passage:
+def _passage(
+    vo: str,
+    on_routes: Sequence[RoutedJob],
+    use: RouteUse,
+    settings: CeSettings,
+    is_stuck: bool,
+    caps: Iterable[GatewayCap],
+) -> Passage:
     passage = use.passage(vo, on_routes, amount(settings.get("ROUTED_JOB_MAX_TIME", "")))
+    passage = passage._replace(caps=(*passage.caps, *caps))
     if is_stuck:
         passage = passage._replace(stopped_by="the job router leaves its jobs waiting, although a route has room")
     if settings.get("MAX_JOBS_SUBMITTED") == "0":
         passage = passage._replace(closed_by="the CE has MAX_JOBS_SUBMITTED = 0")
     return passage
+
+
+def _caps_of_ce(settings: CeSettings, jobs: CeJobs, user: str) -> Iterator[GatewayCap]:
+    places = 1 if "JOB_ROUTER_SCHEDD2_NAME" in settings else 2  # the copy can be in the CE's own schedd too
+    for name, used, each in (
+        ("JOB_ROUTER_MAX_JOBS", sum(jobs.on_route.values()) + sum(jobs.unrouted.values()), 1),
+        ("MAX_JOBS_SUBMITTED", sum(jobs.senders.values()), places),
+        (
+            "MAX_JOBS_PER_OWNER",
+            sum(number for (_, sender), number in jobs.senders.items() if sender.user == user),
+            places,
+        ),
+    ):
+        if (limit := amount(settings.get(name, ""))) is not None:
+            yield GatewayCap(f"{name}={limit} of the CE", limit // each, max(limit // each - used, 0))
 
 
 def _batch_settings(routes: Sequence[CeRoute], settings: CeSettings) -> dict[str, Any]:

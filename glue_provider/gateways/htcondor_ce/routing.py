@@ -70,17 +70,21 @@ def routed_jobs(
     senders: Mapping[str, Sender], routes: Sequence[CeRoute], settings: CeSettings, commands: GatewayCommands
 ) -> dict[str, list[RoutedJob]]:
     """By VO: its job on each route that takes it. The tool shows only the first, so it gets one route at a time."""
-    vos = list(senders)
-    ads = "".join(_new_job(senders[vo], number, settings) for number, vo in enumerate(vos, start=1))
+    ads = [_new_job(sender, number, settings) for number, sender in enumerate(senders.values(), start=1)]
     if names := settings.get("JOB_TRANSFORM_NAMES"):
         ads = _transformed(ads, names, commands)
-    found: dict[str, list[RoutedJob]] = {vo: [] for vo in vos}
-    for route in routes:
-        only_this = {"_CONDOR_JOB_ROUTER_ROUTE_NAMES": route.name}
-        output = commands.start(_ROUTER, "-route-jobs", "-", "-jobads", "-", stdin=[ads], variables=only_this)
-        for number, job in output.parse(lambda answer, route=route: list(_routed(answer, route))):
-            found[vos[number - 1]].append(job)
-    return found
+    on_routes = [_on_route(route, dict(enumerate(ads, start=1)), commands) for route in routes]
+    return {vo: [jobs[number] for jobs in on_routes if number in jobs] for number, vo in enumerate(senders, start=1)}
+
+
+def _on_route(route: CeRoute, ads: Mapping[int, str], commands: GatewayCommands) -> dict[int, RoutedJob]:
+    """By the number of the ad. The tool does not see the real jobs, but our ads alone can fill a small route."""
+    only_this = {"_CONDOR_JOB_ROUTER_ROUTE_NAMES": route.name, "_CONDOR_JOB_ROUTER_MAX_JOBS": "-1"}
+    output = commands.start(_ROUTER, "-route-jobs", "-", "-jobads", "-", stdin=list(ads.values()), variables=only_this)
+    routed = output.parse(lambda answer: dict(_routed(answer, route)))
+    others = {number: ad for number, ad in ads.items() if number not in routed}
+    was_filled = routed and len(routed) in (route.most_jobs, route.most_idle)
+    return {**routed, **_on_route(route, others, commands)} if was_filled and others else routed
 
 
 def _new_job(sender: Sender, number: int, settings: CeSettings) -> str:
@@ -93,13 +97,14 @@ def _new_job(sender: Sender, number: int, settings: CeSettings) -> str:
     return "".join(f"{name} = {expression}\n" for name, expression in ad.items()) + "\n"
 
 
-def _transformed(ads: str, names: str, commands: GatewayCommands) -> str:
+def _transformed(ads: list[str], names: str, commands: GatewayCommands) -> list[str]:
     """As the CE's own schedd changes a job before the router sees it."""
-    output = commands.start(_TRANSFORMER, "-jobtransforms", names, "-in", "-", stdin=[ads])
+    output = commands.start(_TRANSFORMER, "-jobtransforms", names, "-in", "-", stdin=ads)
     printed = b"".join(output.chunks()).decode(errors="replace")  # its exit status can be 1 when all is well
-    if printed.count("\n\n") < ads.count("\n\n"):
+    transformed = [f"{ad}\n\n" for ad in printed.split("\n\n") if ad.strip()]
+    if len(transformed) != len(ads):
         raise SchedulerError(f"{output.name} did not apply the CE's JOB_TRANSFORM_NAMES")
-    return printed
+    return transformed
 
 
 def _routed(output: Output, route: CeRoute) -> Iterator[tuple[int, RoutedJob]]:

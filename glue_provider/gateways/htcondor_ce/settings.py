@@ -11,8 +11,8 @@ from glue_provider.gateways.base import GatewayCommands, NotOnThisHost
 COMMAND = "condor_ce_config_val"
 _NAMES = (
     "FULL_HOSTNAME", "COLLECTOR_HOST", "HTCondorCEVersion", "HTCONDORCE_(VONames|SiteName|SPEC)", "CERTIFICATE_MAPFILE",
-    "ROUTED_JOB_MAX_TIME", "MAX_JOBS_SUBMITTED", "JOB_TRANSFORM_NAMES", "UID_DOMAIN",
-    "JOB_ROUTER_(NAME|POLLING_PERIOD|SCHEDD2_NAME|SCHEDD2_POOL)",
+    "ROUTED_JOB_MAX_TIME", "MAX_JOBS_(SUBMITTED|PER_OWNER)", "JOB_TRANSFORM_NAMES", "UID_DOMAIN",
+    "JOB_ROUTER_(NAME|MAX_JOBS|POLLING_PERIOD|SCHEDD2_NAME|SCHEDD2_POOL)",
 )  # fmt: skip
 _DUMP = ("-expand", "-dump", rf"^(SCHEDD\.)?({'|'.join(_NAMES)})$")
 

@@ -46,11 +46,11 @@ class SlurmMembers:
         self._non_default_accounts = non_default_accounts
         self._listed_qos = listed_qos
         self._vo_of = vo_of
-        # By VO, for those with a job of their own: the accounts of its usual jobs.
-        self._usual_accounts: dict[str, set[str]] = defaultdict(set)
-        for partition in partitions:
-            for vo, terms in partition.of_vos.items():
-                self._usual_accounts[vo].add(terms.job_builder.options.account)
+        # The accounts that reference jobs name: under "" for anyone, and by VO for those with a job of their own.
+        self._named_accounts = {
+            vo: {partition.for_vo(vo).job_builder.options.account for partition in partitions}
+            for vo in {"", *(vo for partition in partitions for vo in partition.of_vos)}
+        }
         self._associations_of = Counter(user for (_, user, _), _ in associations.all() if user)
         self._inherited_in = cache(tree.inherited_in)
         self._own_holder = cache(_own_holder)
@@ -83,9 +83,8 @@ class SlurmMembers:
     def _terms_of(self, owner: Owner, settings: _SettingsByPartition) -> frozenset[Terms]:
         """The VO and the account are left out where they change nothing, so that many members get the same."""
         vo = self._vo_of(owner)
-        if vo not in self._usual_accounts:
-            return self._terms_under(settings, "", "")
-        return self._terms_under(settings, vo, owner.account if owner.account in self._usual_accounts[vo] else "")
+        vo = vo if vo in self._named_accounts else ""
+        return self._terms_under(settings, vo, owner.account if owner.account in self._named_accounts[vo] else "")
 
     def _settings_and_caps(
         self, account: str, user: str, records: UserRecords
@@ -136,7 +135,7 @@ class SlurmMembers:
         if settings is None and self.are_complete:
             return partition.refused("a user with no association in the partition")
         settings = settings or AssociationSettings()
-        if partition.job_builder.choice.usual:
+        if partition.job_builder.choice.usual or partition.job_builder.options.account:
             settings = settings._replace(gets_job=account == partition.job_builder.options.account)
         return partition.of(settings, self._listed_qos.get(name, ()))
 

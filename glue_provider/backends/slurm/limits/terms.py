@@ -17,6 +17,7 @@ from glue_provider.model import LIMIT_NAMES, UNKNOWN, Doubt, Limits, ReferenceJo
 
 _NO_QOS = Qos("")
 _USUAL_QOS = "normal"
+_OTHER_ACCOUNT = "the job has another account"
 _SET_BY_ACCOUNTING = [name for name in LIMIT_NAMES if name not in ("default_cpu_time", "virtual_memory")]
 
 
@@ -67,7 +68,8 @@ class PartitionTerms:
         """For the reference job. Rivals and reports also need the terms under the QOS that listed jobs have."""
         known = self.cluster.qos
         with_qos = {name: self.under(known[name], settings) for name in listed_qos if name in known}
-        terms = self._for_usual_job(settings) if self.job_builder.choice.usual else self._under_default_qos(settings)
+        names_qos = self.job_builder.choice.usual or self.job_builder.options.qos
+        terms = self._under_named_qos(settings) if names_qos else self._under_default_qos(settings)
         return replace(terms, with_qos=with_qos) if with_qos else terms
 
     def usable_qos(self, settings: AssociationSettings) -> list[Qos]:
@@ -88,17 +90,16 @@ class PartitionTerms:
         limits = Limits.of(dict.fromkeys(("running_jobs", "total_jobs"), (0, f"the limit for {whom}")))
         return Terms(self.partition.name, limits, ReferenceJob(refusal=f"Slurm refuses the jobs of {whom}"))
 
-    def _for_usual_job(self, settings: AssociationSettings) -> Terms:
-        """It names its account and its QOS."""
+    def _under_named_qos(self, settings: AssociationSettings) -> Terms:
         name, usable = self.job_builder.options.qos, self.usable_qos(settings)
         may_name_any = settings.allowed_qos is None or not self.cluster.conf.enforces_qos
         named = self.usable_qos(settings._replace(allowed_qos=(name,))) if may_name_any else usable
         qos = next((each for each in named if each.name == name), None)
         if qos is None:
             terms = self.under(usable[0], settings) if usable else self._under_default_qos(settings)
-            return _with_refusal(terms, "its user may not use the QOS of the usual job here")
+            return _with_refusal(terms, "its user may not use the QOS of the job here")
         terms = self.under(qos, settings)
-        return terms if settings.gets_job else _with_refusal(terms, "the usual job has another account")
+        return terms if settings.gets_job else _with_refusal(terms, _OTHER_ACCOUNT)
 
     def _under_default_qos(self, settings: AssociationSettings) -> Terms:
         usable = self.usable_qos(settings)
@@ -108,6 +109,8 @@ class PartitionTerms:
             )
         terms = self.under(usable[0], settings)
         default, harmless = _default_qos(settings), self._override.harmless_settings
+        if not settings.gets_job and self.job_builder.options.account:
+            return _with_refusal(terms, _OTHER_ACCOUNT)
         if not settings.gets_job and "DefaultAccount" not in harmless:
             return _with_refusal(terms, "a job that names no account gets its user's default one (DefaultAccount)")
         if usable[0].name != default and "AllowQos" not in harmless:

@@ -146,7 +146,7 @@ class Admission:
 
     def _wall_time(self, choice: JobChoice) -> WallTime:
         if asked := choice.request.wall_time:
-            return WallTime(-(-asked // 60), "as the VO's usual job" if choice.usual else "the configuration")
+            return WallTime(-(-asked // 60), _asker(choice))
         if isinstance(self._partition.default_time, int):
             return WallTime(self._partition.default_time // 60, "DefaultTime")
         found = self._times_from_limits()
@@ -167,3 +167,9 @@ class Admission:
             elif self._deny_on_limit and rule.name in _TRES_MINUTES and self._asked.get(rule.resource):
                 found.append((rule, rule.value // self._asked[rule.resource]))
         return found
+
+
+def _asker(choice: JobChoice) -> str:
+    if choice.gateway and choice.gateway.request.wall_time == choice.request.wall_time:
+        return choice.gateway.source
+    return "as the VO's usual job" if choice.usual else "the configuration"
