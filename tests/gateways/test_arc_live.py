@@ -43,6 +43,8 @@ slurm_requirements = --gres=gpu:1
 """
 SKIPS = ("--skip", "url", "--skip", "wrapper", "--skip", "other-providers")
 LRMS = "lrms = slurm\ndefaultmemory = 2000\nslurm_use_sacct = no"
+ACCESS = "".join(f"allowaccess = {vo}\n" for vo in USERS)
+BLOCKS = {"authgroups": AUTHGROUPS, "lrms": LRMS, "jobs": ACCESS, "rest": QUEUES}
 
 
 class Site:
@@ -80,7 +82,7 @@ class Site:
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """The tests build on each other's jobs, in the order of this file."""
-    with Slurm(CLUSTER) as slurm, Arc(slurm.env, list(USERS), authgroups=AUTHGROUPS, lrms=LRMS, rest=QUEUES) as arc:
+    with Slurm(CLUSTER) as slurm, Arc(slurm.env, list(USERS), **BLOCKS) as arc:
         yield Site(slurm, arc, tmp_path_factory.mktemp("site"))
 
 
@@ -158,7 +160,7 @@ def test_a_vo_with_running_jobs_starts_the_published_jobs(site):
 
 
 def test_a_closed_gateway_is_draining(site):
-    site.arc.restart(jobs="allownew = no")
+    site.arc.restart(jobs=f"{ACCESS}allownew = no")
     assert {ce["StateStatus"] for ce in site.entries().ces.values()} == {"Draining"}
     assert site.arc.submit("ops", "grid") == 0
 

@@ -80,12 +80,12 @@ def node_settings(conf: ArcConf, queue: str) -> dict[str, Any]:
 
 def _operating_system(conf: ArcConf, blocks: tuple[str, str]) -> dict[str, str]:
     name, release = conf.get("osname", *blocks), conf.get("osversion", *blocks)
+    systems = conf.all(blocks[0], "opsys")
     if not name:
-        systems = conf.all(blocks[0], "opsys")
         named = next(filter(None, map(_NAME_AND_VERSION.fullmatch, systems)), None)
         name, version = named.groups() if named else _own_system() if _AS_ON_THIS_MACHINE in systems else ("", "")
         release = release or version
-    family = conf.get("osfamily", *blocks).lower()
+    family = conf.get("osfamily", *blocks).lower() or ("linux" if _AS_ON_THIS_MACHINE in systems else "")
     facts = {"name": name, "release": release, "family": family if family in _OS_FAMILIES else ""}
     return {key: fact for key, fact in facts.items() if fact}
 
