@@ -9,7 +9,7 @@ from typing import NamedTuple, Optional
 
 from glue_provider import backends
 from glue_provider.app import roll_call
-from glue_provider.app.gateway_notices import about_gateways
+from glue_provider.app.gateways import about_gateways, look_at_gateways
 from glue_provider.app.schedulers import NoScheduler, candidates
 from glue_provider.app.unmatched import unmatched_patterns
 from glue_provider.app.users import with_further_members
@@ -18,7 +18,6 @@ from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
 from glue_provider.config.completion import completed
-from glue_provider.gateways import GatewayReading, read_gateways
 from glue_provider.model import Detail, Gateway, GatewayJob, Snapshot
 from glue_provider.runner import Runner
 from glue_provider.runner.deadline import Deadline
@@ -30,7 +29,6 @@ from glue_provider.site.gateway_nodes import with_node_facts
 from glue_provider.site.view import SiteView
 from glue_provider.site.vos import VoMap
 from glue_provider.state.contents import StoredState
-from glue_provider.state.recorded_gateways import read_recorded_gateways
 from glue_provider.state.settings import config_of
 
 RunnerWrapper = Callable[[Runner, Backend], Runner]  # for example, to record the answers
@@ -65,12 +63,12 @@ def read_scheduler(
     """From the gateways, and the first scheduler that answers. Raises SchedulerError or NoScheduler."""
     read_at = time.time()
     # The gateways come first. A job that reaches the scheduler meanwhile then counts twice, rather than not at all.
-    found = _gateways(own_config, replay, stored, deadline)
+    found = look_at_gateways(own_config, replay, stored.gateways if stored else (), deadline)
     config = completed(own_config, found.gateways)
     failures = []
     for backend, runner in candidates(config.batch, replay, deadline):
         last = stored if stored and stored.backend == backend.name else None
-        gateways = tuple(each if replay else each.with_jobs(backend.gateway_job) for each in found.gateways)
+        gateways = tuple(each.with_jobs(backend.gateway_job) for each in found.gateways)
         request = _request(config, own_config, gateways, details, last)
         try:
             with wrap(runner, backend) if wrap else runner as source:
@@ -89,23 +87,6 @@ def read_scheduler(
     if failures:
         raise failures[0]
     raise NoScheduler(f"found no commands of {backends.titles()}; put them on PATH, or set batch.bin_dir")
-
-
-def _gateways(
-    config: Config, replay: Optional[Path], stored: Optional[StoredState], deadline: Deadline
-) -> GatewayReading:
-    if not replay:
-        return read_gateways(config, stored.gateways if stored else (), deadline)
-    # The machine that replays has another name, and may have another configuration.
-    recorded = {gateway.kind: gateway for gateway in read_recorded_gateways(replay)}
-    return GatewayReading(
-        tuple(
-            gateway._replace(listed_as=ce.host, names_itself="host" not in ce.keys)
-            for ce in config.gateways
-            if ce.read and (gateway := recorded.get(ce.gateway))
-            if "host" not in ce.keys or ce.host in (gateway.listed_as, gateway.host)
-        )
-    )
 
 
 def _request(

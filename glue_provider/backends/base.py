@@ -54,7 +54,7 @@ class Backend(NamedTuple):
     settings: Mapping[str, str] = {}  # variables that fix the output's form
     usual_folders: tuple[str, ...] = ()  # searched after PATH
     cluster_variable: str = ""
-    # Puts what a gateway adds to a job into the words of this backend.
+    # Puts what a gateway adds to a job into the words of this backend. Doing it twice changes nothing.
     gateway_job: Callable[[GatewayJob], GatewayJob] = with_additions_uncounted
 
     def recorder(self, runner: Runner, folder: Path) -> Runner:

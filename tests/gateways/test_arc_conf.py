@@ -253,6 +253,11 @@ def test_a_mistake_in_our_file_keeps_the_gateways_host(site):
     assert (result.status, result.entries.content()) == (2, before.content())
 
 
+def test_a_named_file_can_be_tried_on_a_recording_without_a_gateway(site):
+    assert set(site.run("ldif", "--replay", "demo").entries.ces) == {"grid"}
+    assert len(site.ours({"config": None}).run("ldif", "--replay", "demo").entries.ces) > 1
+
+
 def test_a_gateway_on_another_host_is_not_read(site):
     entries = site.ours({"config": None, "host": "other.example.net"}, vos={"ops": {}}).entries()
     assert (len(entries.ces), set(entries.views("grid"))) == (6, {"ops"})
@@ -287,7 +292,7 @@ def test_doctor_asks_arcs_own_ldap_port(site, slapd):
     slapd.ldapadd(arcs_own)
     assert re.match("warning: ARC's own server .* also publishes", site.check("other-providers"))
     site.ours(vos={"alice": {}})
-    assert re.match("failed: .* ALICE sends no pilots", site.check("alice"))
+    assert re.match("warning: .* can lose ALICE's pilots", site.check("alice"))
     slapd.reset()
     slapd.ldapadd(arcs_own.replace("vo:cms", "vo:alice"))
     assert [site.check(name)[:3] for name in ("alice", "other-providers")] == ["ok:", "ok:"]

@@ -117,6 +117,16 @@ def test_dirac_finds_every_share(site, slapd):
     }
 
 
+def test_dirac_finds_no_share_that_arc_7_publishes_itself(site, slapd):
+    assert run("publish", f"{slapd.ldapi_uri}/{TOP_BDII_BASES['glue2_base_dn']}", "--replay", "demo").status == 0
+    below_site = f"GLUE2GroupID=services,{TOP_BDII_BASES['glue2_base_dn'].partition(',')[2]}"
+    entries = [each for each in site.arc.own_ldif().split("\n\n") if "GLUE2GroupID=services,o=glue\n" in each]
+    slapd.ldapadd("\n\n".join(entries).replace("GLUE2GroupID=services,o=glue", below_site) + "\n\n")
+    assert len(slapd.search(below_site, "(GLUE2PolicyRule=vo:cms)")) > 0
+    is_arc_7 = site.entries().ces["grid"]["ImplementationVersion"].startswith("7")
+    assert (HOST in dirac_ces(slapd, "cms")) != is_arc_7
+
+
 def test_a_queue_with_requirements_starts_the_published_jobs_and_refuses_other_vos(site):
     assert site.view("gpu", "atlas")["FreeJobSlots"] == site.starts("atlas", "gpu", 3) == 2
     assert site.arc.submit("cms", "gpu") == 0

@@ -24,7 +24,7 @@ def added(text):
     ],
 )
 def test_what_we_count(text, changes):
-    assert added(text) == GatewayJob("ARC", DEFAULT._replace(**changes))
+    assert added(text) == as_submitted(added(text)) == GatewayJob("ARC", DEFAULT._replace(**changes))
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,11 @@ pidfile = {folder}/ws.pid
 {jobs}
 [infosys]
 logfile = {folder}/log/infoprovider.log
+[infosys/ldap]
+port = {ldap_port}
+infosys_ldap_run_dir = {folder}/tmp
+bdii_run_dir = {folder}/tmp
+[infosys/glue2/ldap]
 {rest}
 """
 
@@ -87,6 +92,12 @@ class Arc(Daemons):
         answers = (self._client(vo, "arcsub", *place, *interfaces, description) for _ in range(count))
         return sum("Job submitted with jobid" in answer for answer in answers)
 
+    def own_ldif(self):
+        """What ARC's own LDAP server would get. No such server runs."""
+        script = self.folder / "tmp/ldif-provider.sh"
+        wait_for(script.exists, "ARC's own LDIF")
+        return subprocess.run(["sh", script], capture_output=True, text=True, check=True).stdout
+
     def states(self):
         """Of the jobs that have not ended."""
         files = (self.folder / "control").glob("*/*.status")
@@ -101,11 +112,14 @@ class Arc(Daemons):
         for name in ("certificates", "log", "tmp"):
             (self.folder / name).mkdir(parents=True)
         (self.folder / "tmp").chmod(0o1777)
+        (self.folder / "tmp/bdii-update.pid").touch()  # ARC writes LDIF only for the owner of this file
         self._make_credentials()
         self._start_services()
 
     def _start_services(self):
-        self.conf.write_text(_SETTINGS.format(host=HOST, folder=self.folder, port=self.port, **self._blocks))
+        self.conf.write_text(
+            _SETTINGS.format(host=HOST, folder=self.folder, port=self.port, ldap_port=free_port(), **self._blocks)
+        )
         document = self.folder / "control/info.xml"
         document.unlink(missing_ok=True)
         for name in ("arc-arex-start", "arc-arex-ws-start"):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from glue_provider.admin.doctor.arc_ldap import ask_arc
 from glue_provider.admin.doctor.facts import Facts
-from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, ok, skipped
+from glue_provider.admin.doctor.verdicts import Verdict, from_notices, ok, skipped, warning
 from glue_provider.common.notices import Notice
 from glue_provider.config import Config
 from glue_provider.glue import dirac as dirac_rules
@@ -40,7 +40,7 @@ def alice(facts: Facts) -> Verdict:
     if server.serves_alice:
         return ok(f"port {server.port} has a share for alice")
     remedy = "keep [infosys/ldap], [infosys/glue2/ldap] and advertisedvo=alice in arc.conf, and start arc-infosys-ldap"
-    return failed(f"port {server.port} has no GLUE 2 share for alice, so ALICE sends no pilots", remedy)
+    return warning(f"port {server.port} has no GLUE 2 share for alice, so the site can lose ALICE's pilots", remedy)
 
 
 def dirac(facts: Facts) -> Verdict:

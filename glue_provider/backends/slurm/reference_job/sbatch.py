@@ -27,7 +27,9 @@ _OPTION = re.compile(r"--([a-z-]{1,30})(?:=(.*))?|-([A-Za-z])(.*)")
 
 def as_submitted(job: GatewayJob) -> GatewayJob:
     request, uncounted = job.request, list(job.uncounted)
-    options = JobOptions(account=job.account.lower(), exclusive="NODE" if job.takes_node else "")
+    options = JobOptions.of(request)
+    options = options._replace(account=job.account.lower()) if job.account else options
+    options = options._replace(exclusive="NODE") if job.takes_node else options
     for setting, text in job.requirements.items():
         for name, value in _options_in(text):
             try:

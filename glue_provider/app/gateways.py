@@ -1,11 +1,34 @@
-"""What an admin should know about a gateway and its scheduler together."""
+"""The gateways of one run, live or from a recording, and what an admin should know about them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Optional
 
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import suggestion
 from glue_provider.config import Config
+from glue_provider.gateways import GatewayReading, read_gateways
 from glue_provider.model import Gateway, Snapshot
+from glue_provider.runner.deadline import Deadline
+from glue_provider.state.recorded_gateways import read_recorded_gateways
+
+
+def look_at_gateways(
+    config: Config, replay: Optional[Path], earlier: Sequence[Gateway], deadline: Deadline
+) -> GatewayReading:
+    if not replay:
+        return read_gateways(config, earlier, deadline)
+    # The machine that replays has another name, and may have another configuration.
+    by_kind = {gateway.kind: gateway for gateway in read_recorded_gateways(replay)}
+    recorded = tuple(
+        gateway._replace(listed_as=ce.host, names_itself="host" not in ce.keys)
+        for ce in config.gateways
+        if ce.read and (gateway := by_kind.get(ce.gateway))
+        if "host" not in ce.keys or ce.host in (gateway.listed_as, gateway.host)
+    )
+    # A file that the configuration names can be tried on a recording of the scheduler alone.
+    named = tuple(ce for ce in config.gateways if ce.config and not by_kind)
+    return read_gateways(config._replace(gateways=named), earlier, deadline) if named else GatewayReading(recorded)
 
 
 def about_gateways(config: Config, snapshot: Snapshot) -> Iterator[Notice]:
