@@ -32,6 +32,7 @@ CODES = {
     "value-syntax": Code("schema", ERROR, "A value has the wrong type: integer, boolean, time, ASCII or UTF-8"),
     "dn-in-value": Code("schema", ERROR, "A value contains `dn:`, which BDII takes for the start of an entry"),
     "dn-in-comment": Code("schema", ERROR, "A comment contains `dn:`, which BDII takes for the start of an entry"),
+    "dn-spelling": Code("schema", ERROR, "An entry starts with `DN:` or `dn :`, which BDII does not recognise"),
     "add-on-schema": Code("schema", INFO, "The `MinX` load names need the add-on schema in each BDII"),
     "negative-policy": Code("glue", ERROR, "A GLUE 1 policy other than Priority is below -1"),
     "negative-number": Code("glue", ERROR, "A count, size or time is negative; GLUE 2 does not allow -1 either"),

@@ -48,6 +48,9 @@ def read_record(block: Block) -> Record:
     if dn is None:
         message = f"an entry must start with `dn:`, not {excerpt(first, 40)}; check for an extra blank line above it"
         return Record(None, problems=[*problems, _syntax(number, message)])
+    if not first.startswith("dn:"):
+        message = "write `dn:` in lower case and without a space, or BDII joins this entry to the one before it"
+        problems.append(LineProblem(number, Problem("dn-spelling", message)))
     if block.joined:
         problems.append(_syntax(number, "put an empty line before this `dn:`; a line with spaces in it is not empty"))
     start = 1

@@ -15,6 +15,8 @@ _CLOCK_SLACK = 120
 # Cores=7.5,Benchmark=12-HEP-SPEC06
 _CORES = re.compile(r"\bCores=(?P<cores>\d{1,9}(\.\d+)?)")
 _CORES_ROUNDING = 0.051  # it is an average, which people give to one decimal
+_REFERENCE_JOB_CPUS = re.compile(r" *ReferenceJobCPUs=(?P<cpus>[1-9]\d{0,8}) *")
+_FREE_SLOTS, _OTHER_INFO = "GLUE2ComputingShareFreeSlots", "GLUE2EntityOtherInfo"
 
 
 class Relation(NamedTuple):
@@ -55,7 +57,8 @@ def _job_total(prefix: str, further_states: Sequence[str] = ()) -> Relation:
         given, expected = entity.number(total), sum(filter(None, parts.values()))
         if given is None or given == expected or not parts or None in parts.values():
             return None
-        if given > expected and not (running in parts and waiting in parts):  # the missing count may be the rest
+        needed = (running, waiting) if entity.classes else names  # a change leaves out the counts that stay
+        if given > expected and not all(name in parts for name in needed):  # a missing count may be the rest
             return None
         terms = " + ".join(name.removeprefix(prefix) for name in parts)
         return entity.problem("wrong-sum", total, f"{total} is {given}, but {terms} is {expected}; publish the sum")
@@ -73,6 +76,15 @@ def _cores(entity: Entity) -> Optional[Problem]:
         return None
     message = f"Cores={cores} times {physical} physical CPUs does not give {logical} logical CPUs; correct one of them"
     return entity.problem("wrong-sum", "GlueSubClusterLogicalCPUs", message)
+
+
+def _slots_of_whole_jobs(entity: Entity) -> Optional[Problem]:
+    slots = entity.figure(_FREE_SLOTS)
+    job = next(filter(None, map(_REFERENCE_JOB_CPUS.fullmatch, entity.all(_OTHER_INFO))), None)
+    if not (job and slots and slots % int(job["cpus"])):
+        return None
+    message = f"{_FREE_SLOTS} is {slots}, but each reference job takes {job['cpus']}; publish slots, not jobs"
+    return entity.problem("wrong-sum", _FREE_SLOTS, message)
 
 
 def _expired(entity: Entity) -> Optional[Problem]:
@@ -101,6 +113,9 @@ _RELATIONS = (
     *(_job_total(f"GLUE2Computing{kind}", _GLUE2_STATES) for kind in ("Service", "Endpoint", "Share")),
     at_most("GlueCE", "StateFreeCPUs", "InfoTotalCPUs", "above-total", "put free slots in GlueCEStateFreeJobSlots"),
     *_parts("GlueCE", "PolicyAssignedJobSlots", "StateFreeJobSlots"),
+    *_parts(_SHARE, "RunningJobs", "LocalRunningJobs"),
+    *_parts(_SHARE, "WaitingJobs", "LocalWaitingJobs"),
+    *_parts(_SHARE, "SuspendedJobs", "LocalSuspendedJobs"),
     *_parts("GlueHostMainMemory", "RAMSize", "RAMAvailable"),
     *_parts("GlueHostMainMemory", "VirtualSize", "VirtualAvailable"),
     *_parts("GlueSubCluster", "LogicalCPUs", "PhysicalCPUs"),
@@ -120,9 +135,11 @@ _RELATIONS = (
     *_ordered("GlueCEPolicyMax", "CPUTime", "ObtainableCPUTime"),
     *_ordered(_SHARE, "MinWallTime", "DefaultWallTime", "MaxWallTime"),
     *_ordered(_SHARE, "MinCPUTime", "DefaultCPUTime", "MaxCPUTime"),
+    at_most(f"{_SHARE}Max", "CPUTime", "TotalCPUTime", "limit-order", "the first is for one slot, and not for the job"),
     at_most("GlueCE", "StateRunningJobs", "PolicyMaxRunningJobs", "over-limit", _LOWERED),
     at_most(_SHARE, "RunningJobs", "MaxRunningJobs", "over-limit", _LOWERED),
     Relation(("GlueHostProcessorOtherDescription", "GlueSubClusterPhysicalCPUs", "GlueSubClusterLogicalCPUs"), _cores),
+    Relation((_FREE_SLOTS, _OTHER_INFO), _slots_of_whole_jobs),
     not_in_future(CREATED, "future-time"),
     Relation((CREATED, VALIDITY), _expired),
 )

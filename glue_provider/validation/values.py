@@ -138,6 +138,9 @@ RULES: dict[str, Rule] = {
     r"GLUE2PolicyUserDomainForeignKey": shaped(r"[^,]+", "one VO; write each VO on its own line"),
     r"GLUE2PolicyRule": shaped(r"\S+|[\w.-]+:.+|[/<].+", "a rule such as vo:atlas"),
     r"GLUE2EndpointURL": shaped(r"[A-Za-z][\w+.-]*:\S+", "a URL such as https://ce.example.org:443/arex"),
+    r"GLUE2ComputingShareFreeSlotsWithDuration": shaped(
+        r"\d{1,20}(:\d{1,20})?( +\d{1,20}(:\d{1,20})?)*", "slots and seconds, such as 16:3600 8:86400"
+    ),
     r"GLUE2EntityValidity": shaped(r"\d{1,20}", "a whole number of seconds"),
     r"GLUE2BenchmarkValue|GLUE2.*ScalingFactor": shaped(r"\d+(\.\d*)?([eE][-+]?\d+)?", "a number, 0 or more"),
     r"GLUE2(EntityCreationTime|EndpointStartTime|EndpointDowntime(Announce|Start|End))": _date,

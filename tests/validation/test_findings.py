@@ -10,6 +10,7 @@ from tests.support.recordings import REFERENCE, WORKING
 from tests.validation.samples import changed, codes, findings, glue1, glue2, without_entry
 
 SHARE = "GLUE2ComputingShare"
+IN_SHARE = f"{SHARE}ServingState: production\n"  # the line after this goes into the share
 FAULTS = [
     (glue1, "+no colon here", "ldif-syntax"),
     (glue1, "GlueCEInfoHostName:: not base64!", "ldif-syntax"),
@@ -48,6 +49,12 @@ FAULTS = [
     (glue2, f"{SHARE}TotalJobs: 119", "wrong-sum"),
     (glue1, "GlueCEStateTotalJobs: 5 & -GlueCEStateWaitingJobs", "wrong-sum"),
     (glue2, f"{SHARE}FreeSlots: 161", "above-total"),
+    (glue2, f"{SHARE}FreeSlots: 3 & {IN_SHARE}GLUE2EntityOtherInfo: ReferenceJobCPUs=8", "wrong-sum"),
+    (glue2, f"{IN_SHARE}{SHARE}LocalRunningJobs: 101", "above-total"),
+    (glue2, f"{IN_SHARE}{SHARE}FreeSlotsWithDuration: 8:1h", "bad-format"),
+    (glue2, f"{IN_SHARE}{SHARE}SchedulingPolicy: backfill", "egi-value"),
+    (glue2, f"{SHARE}MaxTotalCPUTime: 60", "limit-order"),
+    (glue2, "+GLUE2EntityOtherInfo: ReferenceJobCPUs=0", "egi-value"),
     (glue1, "GlueClusterService: ce.example.org:8443/cream-pbs-gone", "dangling-key"),
     (glue1, "GlueInformationServiceURL: ldap://..../", "bad-url"),
     (glue2, "GLUE2PolicyRule: any VO", "bad-format"),
@@ -79,6 +86,7 @@ FAULTS = [
 OF_WHOLE_FILES = {
     "unreadable": lambda: "",
     "bad-dn": lambda: glue1() + "\ndn: o=a,,o=b\nobjectClass: organization\no: a\n",
+    "dn-spelling": lambda: glue1().replace("dn: GlueVOView", "DN: GlueVOView"),
     "duplicate-dn": lambda: f"{glue1()}\n" + glue1().split("\n\n")[1].replace("dn: Glue", "dn:  GLUE"),
     "no-access-rule": lambda: changed(glue1(), "-GlueCEAccessControlBaseRule").replace(
         "objectClass: GlueCEAccessControlBase\n", "", 1

@@ -30,6 +30,8 @@ _FORMS = {
     "ProfileName": Form(r"EGI", "EGI"),
     **dict.fromkeys(("InstalledOnlineCapacity", "InstalledNearlineCapacity", "SmpSize"), _COUNT),
     **dict.fromkeys(("MaxMemoryMB", "GPUs", "FreeGPUs", "MaxGPUsPerJob"), _COUNT),
+    "ReferenceJobCPUs": Form(r"[1-9]\d{0,8}", "a whole number above 0"),
+    **dict.fromkeys(("ReferenceJobMemoryMB", "ReferenceJobGPUs", "ReferenceJobWallTime"), _COUNT),
     **dict.fromkeys(("BLOG", "ICON", "WLCG_NAMEICON"), _LINK),
     **dict.fromkeys(("GRID", "EGI_NGI", "WLCG_NAME", "WLCG_PARENT", "HostDN"), _TEXT),
     **dict.fromkeys(("ProfileVersion", "MiddlewareName", "MiddlewareVersion"), _TEXT),

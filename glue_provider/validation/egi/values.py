@@ -106,6 +106,7 @@ RULES: dict[str, Rule] = {
     r"GLUE2ExecutionEnvironmentOSFamily": _listed("linux macosx solaris windows", exact=True),
     r"GLUE2ExecutionEnvironmentOSName": _listed(_SYSTEMS),
     r"GLUE2BenchmarkType": _listed("hepscore23 hep-spec06 specint2000 specfp2000 cint2006 cfp2006 linpack bogomips"),
+    r"GLUE2ComputingShareSchedulingPolicy": _listed("fairshare fifo random", exact=True),
     r"GLUE2PolicyScheme": _listed("basic gacl org.glite.standard", exact=True),
     r"GLUE2ServiceType|GLUE2EndpointInterfaceName": _shaped(
         rf"(?i)(org|eu|com|net|edu|gov|int|io|[a-z]{{2}}|emi|ogf)\.[\w.-]+|{_SHORT_TYPES}",
@@ -117,7 +118,7 @@ RULES: dict[str, Rule] = {
     r"GLUE2ComputingShareMax(TotalJobs|UserRunningJobs|SlotsPerJob)": _not_zero,
     r"GLUE2ComputingShareMaxMainMemory": _within(100, 64 * _TERABYTES_IN_MB, "egi-value"),
     r"GLUE2Computing.*(Jobs|Slots|WaitingTime)": _within(0, 999_999),
-    r"GLUE2ComputingManagerTotal(PhysicalCPUs|LogicalCPUs|Slots)|GLUE2.*TotalInstances": _within(1, 10_000_000),
+    r"GLUE2ComputingManagerTotal(Physical|Logical)CPUs|GLUE2.*TotalInstances": _within(1, 10_000_000),
     r"GLUE2ExecutionEnvironmentPhysicalCPUs": _within(1, 10),
     r"GLUE2ExecutionEnvironmentLogicalCPUs": _within(1, 999),
     r"GLUE2ExecutionEnvironmentCPUClockSpeed": _within(100, 10_000),
