@@ -9,7 +9,7 @@ from glue_provider.broker.endpoints import contact_of
 from glue_provider.broker.listing import Listing
 from glue_provider.broker.matching import PRODUCTION, Access, Candidate, Needs, figure, first_known, least, named_figure
 from glue_provider.directory.client import Directory, filter_value
-from glue_provider.glue.values import UNKNOWN_WAITING_JOBS
+from glue_provider.glue.values import PROVIDER_MARK, UNKNOWN_WAITING_JOBS
 from glue_provider.ldif.entry import Entry
 
 _RULE = "GlueCEAccessControlBaseRule"
@@ -115,7 +115,6 @@ def _listing(ce: Entry, views: Sequence[Entry], clusters: Sequence[_ClusterFacts
         status = policy.first("GlueCEStateStatus").capitalize()
     wall = "GlueCEPolicyMaxObtainableWallClockTime"
     size = max(figure(policy, "GlueCEInfoTotalCPUs") or 0, figure(policy, "GlueCEPolicyAssignedJobSlots") or 0)
-    largest_node = max((cluster.node_memory for cluster in clusters), default=0)
     submission_url, interface = contact_of(ce)
     candidate = Candidate(
         ce=ce.first("GlueCEUniqueID"),
@@ -126,7 +125,7 @@ def _listing(ce: Entry, views: Sequence[Entry], clusters: Sequence[_ClusterFacts
         free_slots=_free_slots(state),
         response_time=figure(state, "GlueCEStateEstimatedResponseTime"),
         max_wall_minutes=figure(policy, wall if policy.all(wall) else "GlueCEPolicyMaxWallClockTime"),
-        max_memory_mb=first_known(named_figure(capabilities, "MaxMemoryMB"), largest_node or None),
+        max_memory_mb=first_known(named_figure(capabilities, "MaxMemoryMB"), _largest_node(ce, clusters)),
         max_cpus=least(figure(policy, "GlueCEPolicyMaxSlotsPerJob"), size or None),
         url=ce.first("GlueInformationServiceURL") or None,
         max_gpus=named_figure(capabilities, "MaxGPUsPerJob") or 0,
@@ -137,6 +136,13 @@ def _listing(ce: Entry, views: Sequence[Entry], clusters: Sequence[_ClusterFacts
     )
     cannot_count_jobs = state.first("GlueCEStateWaitingJobs") == str(UNKNOWN_WAITING_JOBS)
     return Listing.for_job(needs, candidate, _admits(ce, views, view, needs), cannot_count_jobs)
+
+
+def _largest_node(ce: Entry, clusters: Sequence[_ClusterFacts]) -> Optional[int]:
+    """In MB. A queue without nodes still belongs to its cluster. Other providers also write 0 CPUs for unknown."""
+    if figure(ce, "GlueCEInfoTotalCPUs") == 0 and PROVIDER_MARK in ce.all("GlueCECapability"):
+        return None
+    return max((cluster.node_memory for cluster in clusters), default=0) or None
 
 
 def _site(ce: Entry, clusters: Sequence[_ClusterFacts]) -> Optional[str]:
