@@ -6,7 +6,7 @@ import time
 import pytest
 
 from glue_provider.validation.values import timestamp
-from tests.support.agreement import assert_versions_agree
+from tests.support.agreement import assert_versions_agree, reference_job
 from tests.support.command import run
 from tests.support.dirac import TOP_BDII_BASES
 from tests.support.recordings import WORKING
@@ -66,7 +66,8 @@ def test_guaranteed_memory_is_only_what_the_site_promises(slurm, override, guara
 
 def test_free_gpus_are_in_both_versions_and_a_broker_finds_them(slurm, slapd):
     def gpu_fields(values):
-        return {name: int(number) for name, _, number in (each.partition("=") for each in values) if "GPUs" in name}
+        fields = (each.partition("=") for each in values)
+        return {name: int(number) for name, _, number in fields if name in ("FreeGPUs", "MaxGPUsPerJob")}
 
     result = slurm.run("ldif")
     entries = result.entries
@@ -105,7 +106,8 @@ def idle_nodes(slurm, number, **fields):
 def test_slots_are_what_the_scheduler_may_use_not_threads(slurm):
     entries = idle_nodes(slurm, 2, CPUEfctv=12).entries(vos=None)
     assert entries.of("GLUE2Manager")[0]["TotalSlots"] == 24
-    assert entries.shares("gpu")[""]["FreeSlots"] == 12, "each job gets a whole core with two threads"
+    assert entries.ces["gpu"]["FreeJobSlots"] == 12, "each job gets a whole core with two threads"
+    assert (entries.shares("gpu")[""]["FreeSlots"], reference_job(entries.shares("gpu")[""])["CPUs"]) == (24, 2)
     assert entries.shares("gpu")[""]["AverageWaitingTime"] == 0
 
 

@@ -59,6 +59,20 @@ def test_a_placeholder_for_a_limit_that_does_not_exist_goes(bdii, cluster):
     assert (share["MaxWallTime"], share["GuaranteedMainMemory"], share["ShareRunningJobs"]) == (None, None, 1)
 
 
+def test_our_fields_in_other_info_are_replaced_and_the_sites_own_values_stay(bdii, cluster):
+    static = ["ReferenceJobCPUs=64", "referencejobgpus=9", "FreeGPUs=7", "Contact=admins"]
+    added = "".join(f"\nGLUE2EntityOtherInfo: {value}" for value in static)
+    line = "GLUE2ComputingShareMappingQueue: grid"
+    edit(bdii.gip / "ldif/glue2.ldif", lambda text: text.replace(line, line + added))
+    job = {"cpus": 2, "memory_mb": 1000, "wall_minutes": 60}
+    entries, _ = merged(bdii, cluster("slurm26.05-a"), queues={"overrides": {"grid": {"job": job}}})
+    share = entries.shares("grid")["atlas"]
+    ours = ["ReferenceJobCPUs=2", "ReferenceJobMemoryMB=1000", "ReferenceJobGPUs=0", "ReferenceJobWallTime=3600"]
+    assert sorted(share.all("OtherInfo")) == sorted(["Contact=admins", *ours])
+    assert share["FreeSlots"] == 2 * entries.views("grid")["atlas"]["FreeJobSlots"]
+    assert share["MinWallTime"] == 0, "the static value stays, since Slurm has none"
+
+
 def test_a_vo_needs_no_configuration_if_its_group_has_its_name(bdii, cluster):
     assert merged(bdii, cluster("slurm26.05-a"), vos=None)[0].views("grid")["atlas"]["StateRunningJobs"] == 4
 

@@ -68,13 +68,13 @@ HARDWARE = Hardware(
 )  # fmt: skip
 HOST = HostView(
     name="wn", hostname="wn.example.org", hardware=HARDWARE, cpus=1, slots=2, in_service=True, busy=False, load=LOAD,
-    free_memory=3, free_gpus=4,
+    free_memory=3, free_gpus=4, free_slots=5, working_slots=6,
 )  # fmt: skip
 FORECAST_JSON = [[1.5, 0.25, 2.5, True], 1, 2, 3]
 SAMPLE_JSON = [4, "cms", 5, FORECAST_JSON, True, False, 6]
 HARDWARE_JSON = [1, 2, 3, 4, 5, "x86_64", "linux", 6, [["t4", 6]]]
 POSITIONS = [
-    (HOST, ["wn", "wn.example.org", HARDWARE_JSON, 1, 2, True, False, [0.1, 0.5, 1.5], 3, 4]),
+    (HOST, ["wn", "wn.example.org", HARDWARE_JSON, 1, 2, True, False, [0.1, 0.5, 1.5], 3, 4, 5, 6]),
     (Maintenance(name="power", start=1, end=2), ["power", 1, 2]),
     (Health(state="warning", remark="slow"), ["warning", "slow"]),
     (

@@ -117,6 +117,11 @@ def port_in_ids(ce: Ce) -> int:
     return usual if ce.gateway == "arc" else ce.port or usual
 
 
+def contact_string(ce: Ce, lrms: str) -> Optional[str]:
+    """The URL of its first interface. For ARC, that is the web service."""
+    return next((each.url.format(host=ce.host, port=each.port, lrms=lrms) for each in interfaces(ce)), None)
+
+
 def submission_port(ce: Ce) -> Optional[int]:
     """The port in the CE's ID if the gateway takes jobs there, or else one on which it does."""
     ports = [interface.port for interface in interfaces(ce)]

@@ -5,7 +5,7 @@ from typing import Optional
 
 from glue_provider.common.figures import total
 from glue_provider.config import Ce, Config, NodeFacts
-from glue_provider.glue.gateways import GATEWAYS, submission_port
+from glue_provider.glue.gateways import GATEWAYS, contact_string, submission_port
 from glue_provider.glue.naming import Naming, information_service_url, logical_cpus, physical_cpus
 from glue_provider.glue.values import (
     LARGEST_INTEGER,
@@ -13,15 +13,17 @@ from glue_provider.glue.values import (
     UNKNOWN_RESPONSE_TIME,
     UNKNOWN_WAITING_JOBS,
     Attributes,
+    Fields,
     Id,
     Rendered,
     ascii_text,
+    field_values,
     queue_gpu_info,
     render,
 )
 from glue_provider.ldif.dn import child_dn
 from glue_provider.ldif.entry import Entry
-from glue_provider.model import UNKNOWN, Hardware, Limit, Limits
+from glue_provider.model import UNKNOWN, Hardware, Limit, Limits, first_number
 from glue_provider.site.gateways import GatewayView
 from glue_provider.site.view import HostView, Offer, QueueView, Subcluster
 
@@ -54,7 +56,15 @@ def state_attributes(offer: Offer, free_cpus: int) -> Attributes:
 
 def dynamic_attributes(offer: Offer, queue: QueueView, undefined: int) -> Attributes:
     """The state and policy of a CE or a VOView. None marks an attribute that must not be published."""
-    return state_attributes(offer, queue.free_cpus) | _policy_attributes(offer.limits, queue, undefined)
+    return _own_attributes(offer, queue) | _policy_attributes(offer.limits, queue, undefined)
+
+
+def _own_attributes(offer: Offer, queue: QueueView) -> Attributes:
+    """Those that do not follow from the limits alone."""
+    most = offer.limits.running_jobs
+    # Some people can be exempt from the limit, and the free slots are then theirs.
+    assigned = min(queue.slots, max(most, offer.free_slots or 0)) if isinstance(most, int) else queue.slots
+    return {**state_attributes(offer, queue.free_cpus), "GlueCEPolicyAssignedJobSlots": assigned}
 
 
 def _policy_attributes(limits: Limits, queue: QueueView, undefined: int) -> Attributes:
@@ -73,14 +83,13 @@ def _policy_attributes(limits: Limits, queue: QueueView, undefined: int) -> Attr
         "GlueCEPolicyMaxWaitingJobs": policy(limits.waiting_jobs),
         "GlueCEPolicyMaxTotalJobs": policy(limits.total_jobs),
         "GlueCEPolicyMaxSlotsPerJob": policy(limits.job_slots),
-        "GlueCEPolicyAssignedJobSlots": queue.slots,
         "GlueCEPolicyPriority": undefined if queue.priority is None else queue.priority,
         "GlueCEPolicyPreemption": None if queue.preemptable is None else int(queue.preemptable),
     }
 
 
-def memory_capability(offer: Offer) -> list[str]:
-    return [f"MaxMemoryMB={offer.limits.memory}"] if isinstance(offer.limits.memory, int) else []
+def memory_info(offer: Offer) -> Fields:
+    return {"MaxMemoryMB": first_number(offer.limits.memory)}
 
 
 def _response_time(seconds: Optional[int]) -> int:
@@ -139,14 +148,14 @@ class Glue1:
             "GlueCEImplementationVersion": ce.version,
             "GlueCECapability": [
                 *names.scaling_info(queue, ce),
-                *memory_capability(queue.offer),
-                *queue_gpu_info(queue),
+                *field_values(memory_info(queue.offer) | queue_gpu_info(queue)),
                 *pledges,
                 PROVIDER_MARK,
             ],
             "GlueCEAccessControlBaseRule": [*vo_rules, *config.queues.override(queue.name).rules],
             "GlueCEInfoHostName": ce.host,
             "GlueCEInfoGatekeeperPort": submission_port(ce),
+            "GlueCEInfoContactString": contact_string(ce, names.lrms),
             "GlueCEInfoJobManager": names.lrms,
             "GlueCEInfoLRMSType": "condor" if self._view.product == "htcondor" else self._view.product,
             "GlueCEInfoLRMSVersion": self._view.version,
@@ -166,9 +175,9 @@ class Glue1:
             if limits not in policies:
                 policy = _policy_attributes(limits, queue, self._config.publish.undefined)
                 if limits.memory != queue.offer.limits.memory:
-                    policy["GlueCECapability"] = memory_capability(offer)
+                    policy["GlueCECapability"] = field_values(memory_info(offer))
                 policies[limits] = _render(policy)
-            own = {"GlueCEAccessControlBaseRule": self._vo_rules[vo], **state_attributes(offer, queue.free_cpus)}
+            own = {"GlueCEAccessControlBaseRule": self._vo_rules[vo], **_own_attributes(offer, queue)}
             attributes = {**_render(own), **policies[limits], **key}
             local_id = Id(self._names.vos[vo])
             yield self._entry(("GlueCETop", "GlueVOView"), "GlueVOViewLocalID", local_id, parent, attributes)

@@ -20,6 +20,7 @@ from glue_provider.glue.values import (
     Attributes,
     Id,
     Rendered,
+    field_values,
     name_tokens,
     plain_text,
     prefixed,
@@ -31,7 +32,8 @@ from glue_provider.ldif.dn import child_dn
 from glue_provider.ldif.entry import Entry
 from glue_provider.model import Limits
 from glue_provider.site.gateways import GatewayView
-from glue_provider.site.view import Offer, QueueView, SiteView, Status, Subcluster
+from glue_provider.site.time_scaling import fastest_scaling
+from glue_provider.site.view import JobSummary, Offer, QueueView, SiteView, Status, Subcluster
 
 ENVIRONMENT_ID = "urn:ogf:ExecutionEnvironment:{host}:{name}"
 APPLICATION_ID = "urn:ogf:ApplicationEnvironment:{host}:{name}"
@@ -39,6 +41,7 @@ APPLICATION_ID = "urn:ogf:ApplicationEnvironment:{host}:{name}"
 _CAPABILITY = "executionmanagement.jobexecution"
 _BENCHMARK_TYPES = {"si00": "specint2000", "sf00": "specfp2000"}
 _WHOLE_QUEUE = ""  # in place of a VO's name, if no VO is configured
+_OPEN_TO_ALL: Rendered = {"GLUE2PolicyScheme": ["basic"], "GLUE2PolicyRule": ["ALL"]}
 
 
 def creation_time(seconds: float) -> str:
@@ -80,6 +83,7 @@ class Glue2:
         self._virtual_memory = {
             each.name: config.facts(each.name).virtual_memory(each.hardware) for each in view.subclusters
         }
+        self._fastest = fastest_scaling(view.subclusters, config)
         self._vo_rules = {vo.name: vo.rules for vo in config.vos}
         self._policies: dict[object, Rendered] = {}  # most queues have the same policy for a VO
         self._share_tokens = unique_tokens(
@@ -130,7 +134,7 @@ class Glue2:
         endpoint_types = {interface.name for ce in config.gateways for interface in interfaces(ce)}
         share_count = sum(len(self._offers(queue)) for each in self._gateways for queue in each.view.queues)
         in_gateways = [each.view.jobs.in_gateway for each in self._gateways if each.view.jobs.in_gateway is not None]
-        jobs = replace(self._view.jobs, in_gateway=sum(in_gateways) if in_gateways else None)
+        jobs = replace(self._view.grid_jobs, in_gateway=sum(in_gateways) if in_gateways else None)
         complexity = f"endpointType={len(endpoint_types)}, share={share_count}, resource={len(self._environments)}"
         hosts = [Id(f"{GATEWAY_MARK}{ce.host}") for ce in config.gateways]
         attributes: Attributes = {
@@ -206,7 +210,7 @@ class Glue2:
             "GLUE2EntityName": subcluster.name,
             "GLUE2EntityOtherInfo": environments.gpu_info(subcluster),
             "GLUE2ResourceManagerForeignKey": self._manager,
-            **environments.environment(subcluster, facts, self._view.product),
+            **environments.environment(subcluster, facts, self._view.product, self._fastest),
             "GLUE2ExecutionEnvironmentComputingManagerForeignKey": self._manager,
         }
         entry = self._entry(("Resource", "ExecutionEnvironment"), environment, self._service_dn, _render(attributes))
@@ -246,36 +250,45 @@ class Glue2:
         endpoint_key = _render({"GLUE2ShareEndpointForeignKey": list(self._endpoints(ce))})
         node_sizes = [self._virtual_memory[name] for name in queue.subclusters]
         denials = tuple(rule for rule in override.rules if rule.startswith("DENY:"))
+        queue_info = self._queue_info(ce, queue)
         by_limits: dict[Limits, Rendered] = {}
+        by_job: dict[Optional[JobSummary], Rendered] = {}
         for vo, offer in self._offers(queue).items():
             limits = offer.limits
             if limits not in by_limits:
                 by_limits[limits] = _render(
                     shares.policy(limits, queue, ce) | shares.memory(limits, override, node_sizes)
                 )
-            attributes = {**common, **by_limits[limits], **_render(shares.state(offer))}
+            if offer.job not in by_job:
+                other_info = [*queue_info, *field_values(shares.reference_job_info(offer.job))]
+                by_job[offer.job] = _render({"GLUE2EntityOtherInfo": other_info})
+            attributes = {**by_job[offer.job], **common, **by_limits[limits], **_render(shares.state(offer))}
             if dirac.has_endpoint_key(gateway, queue.name, submission_queues.get(vo)):
                 attributes.update(endpoint_key)
             share = self._id(GATEWAYS[ce.gateway].share_id, ce, share=self._share_tokens[queue.name, vo])
             entry = self._entry(("Share", "ComputingShare"), share, self._service_dn, attributes)
             yield entry
-            if vo != _WHOLE_QUEUE:
-                policy = {**self._policy(ce, (vo,), denials), "GLUE2MappingPolicyShareForeignKey": [str(share)]}
+            if vo != _WHOLE_QUEUE or queue.admits_everyone:
+                rules = _OPEN_TO_ALL if vo == _WHOLE_QUEUE else self._policy(ce, (vo,), denials)
+                policy = {**rules, "GLUE2MappingPolicyShareForeignKey": [str(share)]}
                 yield self._entry(("Policy", "MappingPolicy"), Id(f"{share}:mapping"), entry.dn, policy)
+
+    def _queue_info(self, ce: Ce, queue: QueueView) -> list[str]:
+        other_info = [*self._names.scaling_info(queue, ce), *field_values(queue_gpu_info(queue))]
+        if ce.gateway == "cream":
+            other_info.append(Id(f"CREAMCEId={self._names.ce_id(ce, queue.name)}"))
+        return other_info
 
     def _queue_attributes(self, ce: Ce, queue: QueueView) -> Attributes:
         resources = [self._environments[name] for name in queue.subclusters]
-        other_info = [*self._names.scaling_info(queue, ce), *queue_gpu_info(queue)]
-        if ce.gateway == "cream":
-            other_info.append(Id(f"CREAMCEId={self._names.ce_id(ce, queue.name)}"))
         return {
-            "GLUE2EntityOtherInfo": other_info,
             "GLUE2ShareServiceForeignKey": self._service,
             "GLUE2ShareResourceForeignKey": resources,
             "GLUE2ComputingShareComputingServiceForeignKey": self._service,
             "GLUE2ComputingShareComputingEndpointForeignKey": list(self._endpoints(ce)),
             "GLUE2ComputingShareExecutionEnvironmentForeignKey": resources,
             "GLUE2ComputingShareMappingQueue": queue.name,
+            **shares.queue_policy(queue),
         }
 
 

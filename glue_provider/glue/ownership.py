@@ -25,6 +25,7 @@ _CLOSED = {
     "glue2endpointservingstate": "closed",
     "glue2computingshareservingstate": "closed",
     "glue2computingsharefreeslots": "0",
+    "glue2computingsharefreeslotswithduration": "0",
 }
 
 

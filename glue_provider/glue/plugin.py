@@ -10,7 +10,9 @@ from glue_provider.glue import glue1, glue2, shares
 from glue_provider.glue.static import StaticTarget
 from glue_provider.glue.values import (
     Attributes,
+    Fields,
     ascii_text,
+    field_values,
     means_no_limit,
     means_unknown,
     plain_text,
@@ -25,7 +27,6 @@ from glue_provider.site.health import NOT_PROBED
 from glue_provider.site.view import Offer, QueueView, Status
 
 _CLOSED = Offer(Status.CLOSED, Limits())
-_GPU_FIELDS = ("FreeGPUs=", "MaxGPUsPerJob=")
 
 
 def extended(config: Config, targets: Sequence[StaticTarget]) -> Config:
@@ -122,21 +123,28 @@ def _glue1_attributes(
 ) -> Attributes:
     attributes = glue1.dynamic_attributes(offer, queue, config.publish.undefined)
     if static.is_a("GlueCE"):
-        kept = [each for each in static.all("GlueCECapability") if not each.startswith(("MaxMemoryMB=", *_GPU_FIELDS))]
-        attributes["GlueCECapability"] = [*kept, *glue1.memory_capability(offer), *queue_gpu_info(queue)]
+        attributes.update(_with_fields(static, "GlueCECapability", glue1.memory_info(offer) | queue_gpu_info(queue)))
         attributes["GlueCEInfoLRMSVersion"] = gateway.view.version
     return attributes
 
 
 def _share_attributes(static: Entry, offer: Offer, queue: QueueView, gateway: GatewayView) -> Attributes:
     attributes = shares.policy(offer.limits, queue, gateway.ce) | shares.state(offer)
+    # Where the scheduler does not show these, the site knows better than we do.
+    attributes.update({name: value for name, value in shares.queue_policy(queue).items() if value is not None})
     published = {name.lower() for name in attributes}
     attributes.update({name: None for name in _placeholders(static) if name not in published})
-    if gpu_info := queue_gpu_info(queue):
-        kept = [each for each in static.all("GLUE2EntityOtherInfo") if not each.startswith(_GPU_FIELDS)]
-        attributes["GLUE2EntityOtherInfo"] = [*kept, *gpu_info]
+    fields = queue_gpu_info(queue) | shares.reference_job_info(offer.job)
+    attributes.update(_with_fields(static, "GLUE2EntityOtherInfo", fields))
     attributes["GLUE2EntityCreationTime"] = glue2.creation_time(gateway.view.read_at)
     return attributes
+
+
+def _with_fields(static: Entry, attribute: str, fields: Fields) -> Attributes:
+    """The site's own values stay. One with the name of a field of ours goes, even if we have no figure for it now."""
+    names = {name.lower() for name in fields}
+    kept = [value for value in static.all(attribute) if value.partition("=")[0].strip().lower() not in names]
+    return {attribute: [*kept, *field_values(fields)]}
 
 
 def _placeholders(share: Entry) -> Iterator[str]:

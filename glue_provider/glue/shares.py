@@ -5,22 +5,61 @@ from typing import Optional
 
 from glue_provider.config import Ce, QueueOverride
 from glue_provider.glue import dirac
-from glue_provider.glue.values import Attributes, prefixed
+from glue_provider.glue.values import Attributes, Fields, prefixed
 from glue_provider.model import UNLIMITED, Limits, first_number
-from glue_provider.site.view import JobCounts, Offer, QueueView
+from glue_provider.site.view import JobCounts, JobSummary, Offer, QueueView
 
 
 def state(offer: Offer) -> Attributes:
+    free_slots = _free_slots(offer)
     attributes = prefixed(
         "GLUE2ComputingShare",
         ServingState=offer.status.value.lower(),
         EstimatedAverageWaitingTime=offer.estimated_wait,
         EstimatedWorstWaitingTime=offer.worst_wait,
-        FreeSlots=offer.free_slots,
+        FreeSlots=free_slots,
+        FreeSlotsWithDuration=_with_duration(free_slots, offer),
         UsedSlots=offer.jobs.used_slots,
         RequestedSlots=offer.jobs.requested_slots,
+        LocalRunningJobs=offer.jobs.local_running,
+        LocalWaitingJobs=offer.jobs.local_waiting,
     )
     return {**attributes, **job_counts("GLUE2ComputingShare", offer.jobs)}
+
+
+def _free_slots(offer: Offer) -> Optional[int]:
+    """The slots of the reference jobs that would start."""
+    if not offer.free_slots:
+        return offer.free_slots
+    return offer.free_slots * offer.job.cpus if offer.job and offer.job.cpus else None
+
+
+def _with_duration(slots: Optional[int], offer: Offer) -> Optional[str]:
+    """Room was found for as long as the reference job lasts. Readers take slots without a time to have no limit."""
+    if not slots:
+        return None if slots is None else "0"
+    longest = first_number(offer.limits.wall_time)
+    asked = offer.job.wall_time if offer.job else None
+    seconds = _at_most(asked or longest, longest)
+    if seconds is not None:
+        return f"{slots}:{seconds}"
+    return str(slots) if offer.limits.wall_time is UNLIMITED else None
+
+
+def reference_job_info(job: Optional[JobSummary]) -> Fields:
+    """For OtherInfo. With it, a reader can turn the free slots into jobs."""
+    return {
+        "ReferenceJobCPUs": job.cpus if job else None,
+        "ReferenceJobMemoryMB": job.memory if job else None,
+        "ReferenceJobGPUs": job.gpus if job else None,
+        "ReferenceJobWallTime": job.wall_time if job else None,
+    }
+
+
+def queue_policy(queue: QueueView) -> Attributes:
+    """What is the same for all VOs, and only some schedulers show."""
+    order = queue.scheduling_policy
+    return prefixed("GLUE2ComputingShare", MinWallTime=queue.min_wall_time, SchedulingPolicy=order and order.value)
 
 
 def job_counts(prefix: str, jobs: JobCounts) -> Attributes:
@@ -42,8 +81,9 @@ def job_counts(prefix: str, jobs: JobCounts) -> Attributes:
 
 def policy(limits: Limits, queue: QueueView, ce: Ce) -> Attributes:
     """Readers replace a missing CPU time or job size by a small default, so those get their natural bounds."""
-    # Schedulers limit the CPU time of a whole job. Without a limit, one slot can use as much as the wall time.
-    cpu_time = dirac.safe_cpu_time(first_number(limits.cpu_time, limits.wall_time), ce)
+    # Schedulers limit the CPU time of a whole job. One slot can have all of that, but no more than the wall time.
+    of_one_slot = _at_most(first_number(limits.cpu_time, limits.wall_time), first_number(limits.wall_time))
+    cpu_time = dirac.safe_cpu_time(of_one_slot, ce)
     default_cpu_time = first_number(limits.default_cpu_time, limits.default_wall_time)
     return prefixed(
         "GLUE2ComputingShare",

@@ -7,7 +7,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import lru_cache
-from typing import TypeVar, Union
+from typing import Optional, TypeVar, Union
 from urllib.parse import quote
 
 from glue_provider.ldif.dn import rdn_bytes
@@ -25,6 +25,7 @@ GATEWAY_MARK = "GatewayHost="  # a service with several gateways lists them, so 
 
 Value = Union[None, bool, int, float, str, Iterable[str]]
 Attributes = dict[str, Value]
+Fields = dict[str, Optional[int]]  # for a free-form attribute, as in FreeGPUs=4
 Rendered = dict[str, list[str]]
 Key = TypeVar("Key", bound=Hashable)
 
@@ -105,10 +106,13 @@ def prefixed(prefix: str, **attributes: Value) -> Attributes:
     return {sys.intern(prefix + name): value for name, value in attributes.items()}
 
 
-def queue_gpu_info(queue: QueueView) -> list[str]:
+def queue_gpu_info(queue: QueueView) -> Fields:
     """Neither GLUE version has attributes for GPUs, so these go into its free-form attribute."""
-    figures = {"FreeGPUs": queue.free_gpus, "MaxGPUsPerJob": queue.job_gpus}
-    return [f"{name}={number}" for name, number in figures.items() if number is not None]
+    return {"FreeGPUs": queue.free_gpus, "MaxGPUsPerJob": queue.job_gpus}
+
+
+def field_values(fields: Fields) -> list[str]:
+    return [f"{name}={number}" for name, number in fields.items() if number is not None]
 
 
 def render(attributes: Attributes, clean: Callable[[str], str]) -> Rendered:

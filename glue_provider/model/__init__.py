@@ -25,7 +25,7 @@ from glue_provider.model.placement import Booking, Doubt, Place, ReferenceJob
 from glue_provider.model.requests import GatewayJob, JobChoice, JobRequest, UsualJob, UsualJobs
 from glue_provider.model.resources import CPUS, GPUS, JOBS, MEMORY, NODES, NOTHING, Amounts
 from glue_provider.model.rivals import Plan, Rival
-from glue_provider.model.snapshot import Overtaking, Queue, Snapshot
+from glue_provider.model.snapshot import Overtaking, Queue, SchedulingPolicy, Snapshot
 
 __all__ = [
     "CPUS", "EVERY", "GPUS", "JOBS", "LIMIT_NAMES", "MEMORY", "NODES", "NOTHING", "NO_LIMIT", "UNKNOWN", "UNLIMITED",
@@ -33,6 +33,6 @@ __all__ = [
     "FairShare", "Gateway", "GatewayBacklog", "GatewayCap", "GatewayJob", "GatewayVo", "Hardware", "JobChoice",
     "JobKind", "JobRequest", "JobState", "JobTally", "JobTotals", "Limit", "Limits", "Load", "Measure", "Member",
     "Names", "Node", "NodeState", "Obstacle", "Overtaking", "Owner", "Passage", "PeopleGaps", "Place", "Plan", "Queue",
-    "ReferenceJob", "Reservation", "Rival", "Scope", "Snapshot", "Sourced", "Terms", "Throttle", "UsualJob",
-    "UsualJobs", "first_number", "is_tighter", "tightest",
+    "ReferenceJob", "Reservation", "Rival", "SchedulingPolicy", "Scope", "Snapshot", "Sourced", "Terms", "Throttle",
+    "UsualJob", "UsualJobs", "first_number", "is_tighter", "tightest",
 ]  # fmt: skip

@@ -19,6 +19,13 @@ from glue_provider.model.requests import UsualJobs
 from glue_provider.model.rivals import Rival
 
 
+class SchedulingPolicy(str, Enum):
+    """What decides the order in which a queue's jobs start."""
+
+    FAIR_SHARE = "fairshare"
+    FIRST_IN_FIRST_OUT = "fifo"
+
+
 @dataclass(frozen=True, eq=False)
 class Queue:
     name: str
@@ -36,6 +43,8 @@ class Queue:
     first_choices: Optional[frozenset[str]] = None
     priority: Optional[int] = None
     preemptable: Optional[bool] = None
+    scheduling_policy: Optional[SchedulingPolicy] = None  # None: another one, or the scheduler does not show it
+    min_wall_time: Optional[int] = None  # a job that asks for less is refused
     ordinary: bool = True  # False for routing, reservation and housekeeping queues
     routes_to: tuple[str, ...] = ()
     only_by_route: bool = False  # it accepts jobs from routing queues, but not from people

@@ -15,6 +15,7 @@ from glue_provider.site.offers import OfferMaker, QueueOffers
 from glue_provider.site.queues import configured, misnamed_queues, published_names, published_nodes
 from glue_provider.site.rivals.ahead import SiteRivals
 from glue_provider.site.shared import SharedByQueues
+from glue_provider.site.time_scaling import fastest_scaling
 from glue_provider.site.totals import site_totals
 from glue_provider.site.view import QueueView, SiteView
 from glue_provider.site.vo_limits import VoLimits
@@ -65,11 +66,12 @@ def survey(
     nodes = published_nodes(snapshot, published_queues)
     groups = subclusters.group(nodes, config, earlier)
     subcluster_of = {host.name: subcluster.name for subcluster in groups for host in subcluster.hosts}
+    scaling = fastest_scaling(groups, config)
     earlier_views = {queue.name: queue for queue in earlier.queues} if earlier else {}
     views, doubts, refusals = {}, {}, {}
     for name, queue in queues.items():
         override = config.queues.override(name)
-        offers = OfferMaker(queue, override, site).offers()
+        offers = OfferMaker(queue, override, site, scaling).offers()
         counted = _queue_view(queue, offers, site, subcluster_of)
         views[name] = without_guesses(counted, queue, override, snapshot.people_gaps, earlier_views.get(name))
         doubts[name] = offers.doubts
@@ -84,7 +86,8 @@ def survey(
         queues=tuple(views[name] for name in published),
         subclusters=tuple(groups),
         jobs=totals.jobs,
-        vo_slots=totals.vo_slots,
+        grid_jobs=totals.grid_jobs,
+        vo_slots=totals.grid_jobs.used_slots,
         local_slots=totals.local_slots,
         clock_offset=snapshot.taken_at - read_at,
     )
@@ -112,6 +115,9 @@ def _queue_view(queue: Queue, offers: QueueOffers, site: SharedByQueues, subclus
         maintenance=equipment.maintenance(queue, site.snapshot),
         free_gpus=free_gpus,
         job_gpus=job_gpus,
+        min_wall_time=queue.min_wall_time,
+        scheduling_policy=queue.scheduling_policy,
+        admits_everyone=offers.admits_everyone,
         access=offers.access,
     )
 

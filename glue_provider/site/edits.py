@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from glue_provider.config import Config, Vo
-from glue_provider.site.outage import closed_offer
+from glue_provider.site.outage import closed_offer, without_totals
 from glue_provider.site.subclusters import UNSEEN
-from glue_provider.site.view import JobCounts, QueueView, SiteView
+from glue_provider.site.view import QueueView, SiteView
 from glue_provider.site.vos import Patterns
 
 
@@ -19,7 +19,7 @@ def for_outage(view: SiteView, old: Config, new: Config) -> SiteView:
     offered = {name for queue in kept for name in queue.subclusters}
     withheld = {name for queue in view.queues for name in queue.subclusters} - offered
     subclusters = tuple(each for each in view.subclusters if each.name not in withheld)
-    return replace(edited, subclusters=subclusters, jobs=JobCounts(), vo_slots=None, local_slots=None)
+    return replace(without_totals(edited), subclusters=subclusters)
 
 
 def for_next_run(view: SiteView, old: Config, new: Config) -> SiteView:
@@ -39,6 +39,8 @@ def _queue(queue: QueueView, old: Config, new: Config) -> QueueView:
         if name in new_vos and (after.vos is None or name in after.vos):
             is_redefined = name in old_vos and old_vos[name] != new_vos[name]
             vos[name] = closed_offer(offer) if is_altered or is_redefined else offer
+    if (before.vos, before.rules) != (after.vos, after.rules):
+        queue = replace(queue, admits_everyone=None)
     if is_altered:
         return replace(queue, offer=closed_offer(queue.offer), vos=vos, free_cpus=0)
     return replace(queue, vos=vos)

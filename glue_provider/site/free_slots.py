@@ -6,7 +6,7 @@ from typing import NamedTuple, Optional
 from glue_provider.common.text import counted
 from glue_provider.model import ReferenceJob, Scope
 from glue_provider.site.allowances import Allowance, Allowances
-from glue_provider.site.job_summary import description_of
+from glue_provider.site.job_summary import cpus_of, description_of
 from glue_provider.site.sharing import Applicant, ShareOut, Stop, share_out
 from glue_provider.site.view import Reason, Reasons
 
@@ -18,7 +18,7 @@ _CAPS_NAMED = 5
 class FreeSlots(NamedTuple):
     jobs: Optional[int]  # None: unknown
     reasons: Reasons
-    job: ReferenceJob  # that of the applicant with most room
+    job: ReferenceJob  # the narrowest that starts, or else that of the applicant with most room
     at_once: bool = False  # one of the jobs would start on a node that is awake
 
 
@@ -36,7 +36,9 @@ def count_free_slots(applicants: Sequence[Applicant], allowances: Allowances) ->
             return FreeSlots(None, (Reason("it is not known how many jobs would start"), *doubts, *on_nodes), job)
     causes = [Reason(f"{counted(certain.jobs, 'free slot')}: {cause}") for cause in _causes(certain, deciding)]
     at_once = any(applicant.room.ready_nodes for applicant in certain.starters)
-    return FreeSlots(certain.jobs, (*causes, *doubts, *on_nodes), job, at_once)
+    # People can get different defaults. With the narrowest job, the CPUs of all that start are never too many.
+    narrowest = min((each.conditions.job for each in certain.starters), key=lambda own: cpus_of(own) or 0, default=job)
+    return FreeSlots(certain.jobs, (*causes, *doubts, *on_nodes), narrowest, at_once)
 
 
 def most_of(counts: Sequence[FreeSlots]) -> FreeSlots:

@@ -16,13 +16,17 @@ def summary_of(job: ReferenceJob) -> JobSummary:
     asked = job.choice.request
     return JobSummary(
         source=_source(job.choice),
-        cpus=asked.cpus or _least(job, CPUS),
+        cpus=cpus_of(job),
         memory=asked.memory or _least(job, MEMORY),
         gpus=asked.gpus or _least(job, GPUS) or 0,
         wall_time=job.wall_time if isinstance(job.wall_time, int) else None,
         origin=_origin(job.choice),
         wants=job.wants,
     )
+
+
+def cpus_of(job: ReferenceJob) -> Optional[int]:
+    return job.choice.request.cpus or _least(job, CPUS)
 
 
 def description_of(job: ReferenceJob) -> Reasons:

@@ -1,6 +1,7 @@
 """What one queue offers, to everyone and to each VO."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple, Optional
 
 from glue_provider.config import QueueOverride
@@ -15,6 +16,7 @@ from glue_provider.site.room import Room
 from glue_provider.site.shared import SharedByQueues
 from glue_provider.site.sharing import Applicant
 from glue_provider.site.status import QueueStatus, queue_status
+from glue_provider.site.time_scaling import NO_SCALING, TimeScaling, in_real_time
 from glue_provider.site.view import JobCounts, Offer, Reason, Reasons
 from glue_provider.site.waits import Prospect
 
@@ -25,20 +27,21 @@ class QueueOffers(NamedTuple):
     access: dict[str, Reasons]  # for each VO, admitted or not
     doubts: list[Doubt]  # those that cost a figure, or lowered it
     refusal: str  # why the reference job can never start, if that is so for everyone
+    admits_everyone: bool
 
 
 class OfferMaker:
     """Works out the offers of one queue: to everyone, and to each VO that it admits."""
 
-    def __init__(self, queue: Queue, override: QueueOverride, site: SharedByQueues) -> None:
+    def __init__(self, queue: Queue, override: QueueOverride, site: SharedByQueues, scaling: TimeScaling) -> None:
         self._queue = queue
         self._override = override
         self._site = site
         usable = [name for name, capacity in queue.nodes.items() if capacity.slots]
         self._has_nodes = site.inventory.is_any_in_service(usable)
-        equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
-        self._limits = limits = _for_everyone(queue)
-        self._settle: Callable[[Limits], Limits] = lambda own: settled(own, limits, override.limits, equipment)
+        self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
+        self._limits = _for_everyone(queue)
+        self._scaling = scaling
         self._applicants = QueueApplicants(queue, override, site, self._settle)
 
     def offers(self) -> QueueOffers:
@@ -57,7 +60,20 @@ class OfferMaker:
         has_only_usual_jobs = bool(vos) and all(self._queue.job_of(vo).choice.usual for vo in vos)
         if has_only_usual_jobs and everyone.free_slots is not None:  # a doubt about other jobs has then cost nothing
             doubts = [doubt for doubt in doubts if not doubt.at_submission]
-        return QueueOffers(everyone, vos, access, doubts, _refusal(anyone))
+        return QueueOffers(everyone, vos, access, doubts, _refusal(anyone), self._admits_everyone())
+
+    def _settle(self, limits: Limits) -> Limits:
+        """By the scheduler's clock, as jobs ask for time."""
+        return settled(limits, self._limits, self._override.limits, self._equipment)
+
+    def _settle_in_real_time(self, limits: Limits) -> Limits:
+        """Configured times are published as they are written."""
+        own, of_queue = in_real_time(limits, self._scaling), in_real_time(self._limits, self._scaling)
+        return settled(own, of_queue, self._override.limits, self._equipment)
+
+    def _admits_everyone(self) -> bool:
+        has_configured_access = self._override.vos is not None or bool(self._override.rules)
+        return not has_configured_access and routing.admits_everyone(self._queue, self._site.queues)
 
     def _access_of(self, vo: str) -> tuple[bool, Reasons]:
         if self._override.vos is not None:
@@ -70,8 +86,8 @@ class OfferMaker:
         passed = [Reason(f"{vo} is admitted: it passes {access.source}") for access in self._queue.access_lists]
         return True, tuple(passed) or (Reason(f"{vo} is admitted: the queue has no access list"),)
 
-    def _offer(self, vo: Optional[str], limits: Limits, applicants: Sequence[Applicant]) -> Offer:
-        limits = self._settle(limits)
+    def _offer(self, vo: Optional[str], of_scheduler: Limits, applicants: Sequence[Applicant]) -> Offer:
+        limits = self._settle(of_scheduler)
         has_usable_nodes = self._has_nodes or any(each.room.uses_reservation for each in applicants)
         status = queue_status(self._queue, self._override, limits, has_usable_nodes)
         free_slots = self._free_slots(status, applicants)
@@ -105,8 +121,8 @@ class OfferMaker:
         }
         return Offer(
             status.published,
-            limits,
-            jobs,
+            limits if self._scaling == NO_SCALING else self._settle_in_real_time(of_scheduler),
+            self._with_local_jobs(jobs, vo),
             free_slots.jobs,
             waits.estimated,
             waits.worst,
@@ -134,6 +150,17 @@ class OfferMaker:
         if totals is not None and (vo is None or not any(totals)):
             return JobCounts(totals.running, totals.waiting)
         return JobCounts()
+
+    def _with_local_jobs(self, jobs: JobCounts, vo: Optional[str]) -> JobCounts:
+        """A job is local if it belongs to no VO, so a VO's own counts contain none."""
+        if jobs.running is None:
+            return jobs
+        if vo is not None:
+            return replace(jobs, local_running=0, local_waiting=0)
+        if not self._site.population.vos or self._site.snapshot.people_gaps.uncounted_vos:
+            return jobs
+        local = self._job_counts("")
+        return replace(jobs, local_running=local.running, local_waiting=local.waiting)
 
 
 def _for_everyone(queue: Queue) -> Limits:

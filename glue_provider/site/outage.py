@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from glue_provider.model import Load
-from glue_provider.site.view import JobCounts, Offer, SiteView, Status
+from glue_provider.site.view import HostView, JobCounts, Offer, SiteView, Status
 
 _CLOCK_SLACK = 60  # a state from further in the future has an unknown age
 
@@ -28,16 +28,15 @@ def closed(view: SiteView, now: float) -> SiteView:
         )
         for queue in view.queues
     )
-    subclusters = tuple(
-        replace(
-            subcluster,
-            hosts=tuple(
-                host._replace(in_service=None, busy=None, load=Load(), free_memory=None, free_gpus=None)
-                for host in subcluster.hosts
-            ),
-        )
-        for subcluster in view.subclusters
-    )
-    return replace(
-        view, read_at=now, queues=queues, subclusters=subclusters, jobs=JobCounts(), vo_slots=None, local_slots=None
+    subclusters = tuple(replace(each, hosts=tuple(map(_only_hardware, each.hosts))) for each in view.subclusters)
+    return replace(without_totals(view), read_at=now, queues=queues, subclusters=subclusters)
+
+
+def without_totals(view: SiteView) -> SiteView:
+    return replace(view, jobs=JobCounts(), grid_jobs=JobCounts(), vo_slots=None, local_slots=None)
+
+
+def _only_hardware(host: HostView) -> HostView:
+    return host._replace(
+        in_service=None, busy=None, load=Load(), free_memory=None, free_gpus=None, free_slots=None, working_slots=None
     )

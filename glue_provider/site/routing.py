@@ -63,9 +63,14 @@ def with_destinations(queue: Queue, queues: Mapping[str, Queue]) -> Queue:
         job=conditions.job,
         vo_jobs={vo: _for_a_stranger(routes, vo).job for vo in queue.vo_jobs},
         limits=_limits_of(routes, conditions),
+        min_wall_time=min(map(_min_wall_time, _enabled(routes))) or None,
         routes_to=tuple(reached),
         totals=_sum_of_totals([queue, *reached.values()]),
     )
+
+
+def _min_wall_time(route: Route) -> int:
+    return max(queue.min_wall_time or 0 for queue in route)
 
 
 def _for_a_stranger(routes: Sequence[Route], vo: str = "") -> Conditions:
@@ -87,6 +92,14 @@ def closed_to(queue: Queue, members: VoMembers, queues: Mapping[str, Queue]) -> 
             return []
         causes.update(dict.fromkeys(closed_by))
     return list(causes)
+
+
+def admits_everyone(queue: Queue, queues: Mapping[str, Queue]) -> bool:
+    """Whether there is a way in on which no access list keeps anybody out."""
+    return any(
+        all(access.allow is None and not any(access.deny) for each in route for access in each.access_lists)
+        for route in _routes_of_published(queue, queues)
+    )
 
 
 def _closed_to(route: Route, members: VoMembers) -> list[str]:

@@ -10,7 +10,7 @@ from glue_provider.common.nodesets import NodeMatcher
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import suggestion
 from glue_provider.config import Config
-from glue_provider.model import Hardware, Node, Snapshot
+from glue_provider.model import Hardware, Node, NodeState, Snapshot
 from glue_provider.site import equipment
 from glue_provider.site.view import HostView, SiteView, Subcluster
 
@@ -204,4 +204,13 @@ def _host(node: Node) -> HostView:
         load=node.load,
         free_memory=node.free_memory,
         free_gpus=equipment.free_gpus(node, node.capacity.free_cpus),
+        free_slots=node.capacity.free_slots,
+        working_slots=_working_slots(node),
     )
+
+
+def _working_slots(node: Node) -> int:
+    """A reserved node works for those who have reserved it. A draining node works until its jobs end."""
+    if node.state.in_service or node.state is NodeState.RESERVED:
+        return node.capacity.slots
+    return min(node.used_cpus, node.capacity.slots)

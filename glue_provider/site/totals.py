@@ -13,7 +13,7 @@ class SiteTotals(NamedTuple):
     """SiteView describes the fields."""
 
     jobs: JobCounts
-    vo_slots: Optional[int] = None
+    grid_jobs: JobCounts = JobCounts()
     local_slots: Optional[int] = None
 
 
@@ -28,10 +28,10 @@ def site_totals(
     jobs = summed(by_vo.values())
     if not has_vos or snapshot.people_gaps.uncounted_vos:
         return SiteTotals(jobs)
-    vo_slots = total(counts.used_slots for vo, counts in by_vo.items() if vo)
+    grid_jobs = summed([counts for vo, counts in by_vo.items() if vo])
     local_in_covered = by_vo[""].used_slots if "" in by_vo else 0
     other_queues = [queue for queue in snapshot.queues if queue.name not in covered]
-    return SiteTotals(jobs, vo_slots, total([local_in_covered, *_slots_on_nodes(other_queues, nodes, ledger)]))
+    return SiteTotals(jobs, grid_jobs, total([local_in_covered, *_slots_on_nodes(other_queues, nodes, ledger)]))
 
 
 def _jobs_in(queues: Set[str], tallies: Iterable[JobTally]) -> JobCounts:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple, Optional
 
-from glue_provider.model import Hardware, Limits, Load
+from glue_provider.model import Hardware, Limits, Load, SchedulingPolicy
 
 
 class Status(str, Enum):
@@ -50,6 +50,8 @@ class JobCounts:
     used_slots: Optional[int] = None
     requested_slots: Optional[int] = None
     in_gateway: Optional[int] = None  # they have not reached the scheduler, and are not among `waiting`
+    local_running: Optional[int] = None  # of `running`, those that belong to no VO
+    local_waiting: Optional[int] = None
 
 
 class JobSource(str, Enum):
@@ -79,7 +81,7 @@ class Offer:
     status: Status
     limits: Limits
     jobs: JobCounts = JobCounts()
-    free_slots: Optional[int] = 0
+    free_slots: Optional[int] = 0  # in jobs, however many CPUs each has
     estimated_wait: Optional[int] = None
     worst_wait: Optional[int] = None
     job: Optional[JobSummary] = None  # for which those three figures are
@@ -110,6 +112,8 @@ class QueueView:
     free_gpus: Optional[int] = None
     job_gpus: Optional[int] = None  # the most that one job can have on one node
     min_wall_time: Optional[int] = None
+    scheduling_policy: Optional[SchedulingPolicy] = None
+    admits_everyone: Optional[bool] = None
     access: Mapping[str, Reasons] = field(default_factory=dict, compare=False)  # for each VO, admitted or not
 
 
@@ -124,6 +128,8 @@ class HostView(NamedTuple):
     load: Load
     free_memory: Optional[int]
     free_gpus: Optional[int] = None
+    free_slots: Optional[int] = None
+    working_slots: Optional[int] = None  # those that run a job now, or could
 
 
 @dataclass(frozen=True)
@@ -144,3 +150,4 @@ class SiteView:
     vo_slots: Optional[int]  # of the used slots, those that VOs have
     local_slots: Optional[int] = None  # those that other jobs, of any queue, have on the published nodes
     clock_offset: float = 0  # the scheduler's time minus read_at; in a replay, it goes back to the recording
+    grid_jobs: JobCounts = JobCounts()  # of `jobs`, those that VOs have

@@ -36,10 +36,11 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
     ),
     SiteView: (
         "product", "version", "read_at", "queues", "subclusters", "jobs", "vo_slots", "local_slots", "clock_offset",
+        "grid_jobs",
     ),
     QueueView: (
         "name", "offer", "vos", "total_cpus", "free_cpus", "slots", "subclusters", "priority", "preemptable",
-        "maintenance", "free_gpus", "job_gpus", "min_wall_time",
+        "maintenance", "free_gpus", "job_gpus", "min_wall_time", "scheduling_policy", "admits_everyone",
     ),
     Offer: ("status", "limits", "jobs", "free_slots", "estimated_wait", "worst_wait", "job"),
     JobSummary: ("source", "cpus", "memory", "gpus", "wall_time"),
@@ -47,7 +48,10 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
         "wall_time", "default_wall_time", "cpu_time", "default_cpu_time", "running_jobs", "waiting_jobs", "total_jobs",
         "user_running_jobs", "job_slots", "memory", "virtual_memory",
     ),
-    JobCounts: ("running", "waiting", "suspended", "used_slots", "requested_slots", "in_gateway"),
+    JobCounts: (
+        "running", "waiting", "suspended", "used_slots", "requested_slots", "in_gateway", "local_running",
+        "local_waiting",
+    ),
     Subcluster: ("name", "hardware", "hosts"),
     History: ("last_run", "queues"),
     KnownPeople: ("users", "groups", "witnesses"),
@@ -69,6 +73,7 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
 AS_LIST: dict[type, tuple[str, ...]] = {
     HostView: (
         "name", "hostname", "hardware", "cpus", "slots", "in_service", "busy", "load", "free_memory", "free_gpus",
+        "free_slots", "working_slots",
     ),
     Hardware: (
         "logical_cpus", "sockets", "memory", "system_memory", "virtual_memory", "architecture", "os_family", "gpus",

@@ -1,7 +1,11 @@
 """A site's figures and its rank are the same in GLUE 1.3 and in GLUE 2."""
 
+import pytest
+
 from tests.directory.glue_samples import BASE, ce, endpoint, query, service, share
 from tests.support.slapd import Slapd
+
+GATEWAYS = {"slurm26.05-a": "arc", "openpbs-empty": "cream", "torque-manager": "gram", "htcondor-a": "htcondor-ce"}
 
 
 def both_versions(host, jobs=None, cpus=1, wait=None, waiting=0, in_gateway=0):
@@ -56,6 +60,21 @@ def test_each_version_alone_and_both_together_give_one_answer(slapd):
     ]
     slapd.ldapadd(glue2)
     assert answer("o=glue") == answer() == alone
+
+
+@pytest.mark.parametrize(("name", "gateway"), GATEWAYS.items())
+def test_our_own_site_gives_one_answer_through_both_versions(cluster, slapd, name, gateway):
+    vos = {"cms": {"groups": ["cms"], "accounts": ["cms"], "job": {"cpus": 2}}}
+    slapd.ldapadd(cluster(name).run("ldif", ce={"gateway": gateway, "version": "7.0.0"}, vos=vos).stdout)
+
+    def answer(base):
+        rows = query(slapd, "--vo", "cms", "--all", "--no-follow", base=base).values()
+        return [{**row, "ce": None, "url": None} for row in rows]
+
+    first = answer("o=grid")
+    assert first == answer("o=glue")
+    assert all(row["submission_url"] and row["interface"] for row in first)
+    assert any(row["free_slots"] for row in first)
 
 
 def test_free_slots_that_the_job_cannot_use_do_not_raise_the_rank(slapd):

@@ -104,8 +104,8 @@ class Entries(list):
         return {view.all("LocalID")[0]: view for view in self.of("GlueVOView") if view.dn.endswith(f",{below}")}
 
     def shares(self, queue):
-        """By VO; under "" for a share without a policy."""
-        vos = {each["ShareForeignKey"]: each["UserDomainForeignKey"] for each in self.of("GLUE2MappingPolicy")}
+        """By VO; under "" for the share of a whole queue."""
+        vos = {each["ShareForeignKey"]: each["UserDomainForeignKey"] or "" for each in self.of("GLUE2MappingPolicy")}
         shares = (share for share in self.of("GLUE2ComputingShare") if share.all("MappingQueue") == [queue])
         return {vos.get(share["GLUE2ShareID"], ""): share for share in shares}
 
