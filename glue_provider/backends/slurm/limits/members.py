@@ -4,7 +4,7 @@ Most of a user's rules are plain caps. The others shape the terms, which are wor
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Optional
 
@@ -46,11 +46,11 @@ class SlurmMembers:
         self._non_default_accounts = non_default_accounts
         self._listed_qos = listed_qos
         self._vo_of = vo_of
-        # By VO, for those with a job of their own: the accounts of its usual jobs.
-        self._usual_accounts: dict[str, set[str]] = defaultdict(set)
-        for partition in partitions:
-            for vo, terms in partition.of_vos.items():
-                self._usual_accounts[vo].add(terms.job_builder.options.account)
+        # The accounts that reference jobs name: under "" for anyone, and by VO for those with a job of their own.
+        self._named_accounts = {
+            vo: {partition.for_vo(vo).job_builder.options.account for partition in partitions}
+            for vo in {"", *(vo for partition in partitions for vo in partition.of_vos)}
+        }
         self._associations_of = Counter(user for (_, user, _), _ in associations.all() if user)
         self._inherited_in = cache(tree.inherited_in)
         self._own_holder = cache(_own_holder)
@@ -83,9 +83,8 @@ class SlurmMembers:
     def _terms_of(self, owner: Owner, settings: _SettingsByPartition) -> frozenset[Terms]:
         """The VO and the account are left out where they change nothing, so that many members get the same."""
         vo = self._vo_of(owner)
-        if vo not in self._usual_accounts:
-            return self._terms_under(settings, "", "")
-        return self._terms_under(settings, vo, owner.account if owner.account in self._usual_accounts[vo] else "")
+        vo = vo if vo in self._named_accounts else ""
+        return self._terms_under(settings, vo, owner.account if owner.account in self._named_accounts[vo] else "")
 
     def _settings_and_caps(
         self, account: str, user: str, records: UserRecords
@@ -114,10 +113,9 @@ class SlurmMembers:
         if not (is_looked_up or partition or self._associations_of[user] > 1):
             return OWN_ASSOCIATION
         queues = None
-        if partition:
-            queues = frozenset({partition})
-        elif len(records) > 1:
-            queues = frozenset(each.partition.name for each in self._partitions).difference(records)
+        if partition or len(records) > 1:
+            names = (each.partition.name for each in self._partitions)
+            queues = frozenset(name for name in names if _key_of(name, records) == partition)
         return self._own_holder(account, user if is_looked_up else "", partition, queues)
 
     def _work_out_terms(self, by_partition: _SettingsByPartition, vo: str, account: str) -> frozenset[Terms]:
@@ -137,13 +135,18 @@ class SlurmMembers:
         if settings is None and self.are_complete:
             return partition.refused("a user with no association in the partition")
         settings = settings or AssociationSettings()
-        if partition.job_builder.choice.usual:
+        if partition.job_builder.choice.usual or partition.job_builder.options.account:
             settings = settings._replace(gets_job=account == partition.job_builder.options.account)
         return partition.of(settings, self._listed_qos.get(name, ()))
 
 
 def _settings_in(partition: str, by_partition: Mapping[str, AssociationSettings]) -> Optional[AssociationSettings]:
-    return by_partition.get(partition) or by_partition.get("")
+    return by_partition.get(_key_of(partition, by_partition))
+
+
+def _key_of(partition: str, associations: Container[str]) -> str:
+    """Which of a user's associations holds in a partition."""
+    return partition.lower() if partition.lower() in associations else ""
 
 
 def _own_holder(account: str, user: str, partition: str, queues: Optional[frozenset[str]]) -> Holder:
