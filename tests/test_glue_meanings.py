@@ -197,6 +197,16 @@ def test_the_shortest_wall_time_and_the_scheduling_policy():
     assert (share_of(queue())["MinWallTime"], share_of(queue())["SchedulingPolicy"]) == (None, None)
 
 
+def test_a_routing_queue_takes_the_shortest_jobs_that_a_destination_does():
+    entrance = queue(name="in", routes_to=("medium", "long"), min_wall_time=60)
+    behind = queue(name="medium", min_wall_time=600), queue(name="long", min_wall_time=HOUR)
+    assert published(site(entrance, *behind)).shares("in")["cms"]["MinWallTime"] == 600
+
+
+def test_an_htcondor_pool_has_fair_share(cluster):
+    assert {each["SchedulingPolicy"] for each in cluster("htcondor-a").entries().of("GLUE2Share")} == {"fairshare"}
+
+
 @pytest.mark.parametrize(
     ("ce", "url"),
     [

@@ -45,6 +45,7 @@ class Queue:
     preemptable: Optional[bool] = None
     scheduling_policy: Optional[SchedulingPolicy] = None  # None: another one, or the scheduler does not show it
     min_wall_time: Optional[int] = None  # a job that asks for less is refused
+    time_factor: float = 1  # by which the scheduler multiplies the time that a job uses on the queue's fastest node
     ordinary: bool = True  # False for routing, reservation and housekeeping queues
     routes_to: tuple[str, ...] = ()
     only_by_route: bool = False  # it accepts jobs from routing queues, but not from people

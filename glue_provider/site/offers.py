@@ -41,7 +41,7 @@ class OfferMaker:
         self._has_nodes = site.inventory.is_any_in_service(usable)
         self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
         self._limits = _for_everyone(queue)
-        self._scaling = scaling
+        self._scaling = scaling.at_least(queue.time_factor)
         self._applicants = QueueApplicants(queue, override, site, self._settle)
 
     def offers(self) -> QueueOffers:

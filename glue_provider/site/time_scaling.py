@@ -14,6 +14,9 @@ class TimeScaling(NamedTuple):
     cpu: float
     wall: float
 
+    def at_least(self, factor: float) -> "TimeScaling":
+        return TimeScaling(max(self.cpu, factor), max(self.wall, factor))
+
 
 NO_SCALING = TimeScaling(cpu=1, wall=1)
 
@@ -38,5 +41,5 @@ def in_real_time(limits: Limits, scaling: TimeScaling) -> Limits:
     for name, factor in factors.items():
         seconds, source = limits.sourced(name)
         if factor > 1 and isinstance(seconds, int):
-            changes[name] = Sourced(int(seconds / factor), f"{source}, divided by {factor:g} for the fastest nodes")
+            changes[name] = Sourced(int(seconds / factor), f"{source}, divided by {factor:.3g} for the fastest nodes")
     return limits.updated(changes)

@@ -69,9 +69,7 @@ class Master:
         return entries.views("q")[vo]["FreeJobSlots"]
 
     def warnings(self, **config):
-        """Without the one on CPU factors, which the recorded clusters rightly get."""
-        lines = self.run("ldif", **config).stderr.splitlines()
-        return "\n".join(line for line in lines if "CPU factor" not in line)
+        return self.run("ldif", **config).stderr.rstrip("\n")
 
     def tallies(self, queue="q"):
         return [tally for tally in self.snapshot().jobs if tally.kind.queues == (queue,)]

@@ -160,7 +160,7 @@ def test_running_jobs_give_their_submit_times(lsf):
 def test_an_idle_cluster_has_no_reasons_no_arrays_and_no_failure(idle):
     snapshot = idle.snapshot()
     assert (snapshot.jobs, snapshot.details.throttles) == ((), ())
-    assert [notice.code for notice in snapshot.notices] == ["times-scaled"]
+    assert not snapshot.notices
 
 
 def test_memory_does_not_grow_with_the_number_of_jobs(cluster):

@@ -56,7 +56,7 @@ def test_max_less_the_started_and_reserved_slots_bounds_free_slots(lsf):
 @pytest.mark.parametrize(
     ("limits", "expected"),
     [
-        (" RUNLIMIT\n 90.5 min of Xeon_E5", {"MaxWallTime": 5430, "DefaultWallTime": 5430, "MaxCPUTime": 5430}),
+        (" RUNLIMIT\n 90.5 min of EPYC_7302", {"MaxWallTime": 5430, "DefaultWallTime": 5430, "MaxCPUTime": 5430}),
         (" CPULIMIT\n 1.0 min of 2620v3\n\n PROCLIMIT\n 2 16", {"MaxCPUTime": 60, "MaxSlotsPerJob": 16}),
         (" CPULIMIT TASKLIMIT\n 1000000.0 min of h1 1 2 64", {"MaxCPUTime": 60_000_000, "MaxSlotsPerJob": 64}),
         (" PROCLIMIT MEMLIMIT PROCESSLIMIT\n 2 4 8 2 G 500", {"MaxSlotsPerJob": 8, "MaxMainMemory": 2048}),
@@ -142,11 +142,26 @@ def test_the_slots_of_a_job_are_a_size_that_could_run(small, queue, slots):
     assert small.add_queue(**queue).ce()["MaxSlotsPerJob"] == slots
 
 
-@pytest.mark.parametrize(("reference", "absolute", "is_told"), [("", "N", True), (" of Fast", "Y", False)])
-def test_a_notice_says_where_times_are_scaled(small, reference, absolute, is_told):
-    small.add_queue(limits=f" RUNLIMIT\n 60.0 min{reference}").append("bparams", f"    ABS_RUNLIMIT = {absolute}\n")
-    assert ("CPU factor" in small.run("ldif").stderr) == is_told
-    assert small.run("ldif", queues={"overrides": {"q": {"harmless_settings": ["cpuf"]}}}).stderr == ""
+@pytest.mark.parametrize(
+    ("reference", "absolute", "minutes"), [("Xeon_E5", "N", 24), ("EPYC_7302", "N", 60), ("Xeon_E5", "Y", 60)]
+)
+def test_the_wall_time_is_what_a_job_gets_on_the_fastest_host(lsf, reference, absolute, minutes):
+    """The CPU factors of the two models are 10 and 25."""
+    lsf.add_queue(limits=f" RUNLIMIT\n 60.0 min of {reference}").append("bparams", f"    ABS_RUNLIMIT = {absolute}\n")
+    assert (lsf.ce()["MaxObtainableWallClockTime"], lsf.warnings()) == (minutes, "")
+
+
+def test_a_notice_says_where_times_are_scaled_by_an_unknown_factor(small):
+    assert "CPU factor" in small.add_queue(limits=" RUNLIMIT\n 60.0 min of Gone").warnings()
+    assert small.warnings(queues={"overrides": {"q": {"harmless_settings": ["cpuf"]}}}) == ""
+
+
+@pytest.mark.parametrize(
+    ("printed", "policy"), [("FAIRSHARE", "fairshare"), ("FAIRSAHRE", "fairshare"), ("BACKFILL", None)]
+)
+def test_the_scheduling_policy(small, printed, policy):
+    entries = small.add_queue(policies=f"SCHEDULING POLICIES:  {printed}").entries()
+    assert entries.shares("q")["atlas"]["SchedulingPolicy"] == policy
 
 
 def test_lost_and_found_is_no_ce(lsf):

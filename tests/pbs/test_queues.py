@@ -44,6 +44,15 @@ def test_a_job_that_asks_for_no_time_gets_the_queues_default_or_the_servers_with
     assert [share[key] for key in ("MaxWallTime", "DefaultWallTime", "MaxCPUTime")] == [7200, 3600, 5400]
 
 
+@pytest.mark.parametrize(("text", "seconds"), [("00:30:00", 1800), ("soon", None)])
+def test_the_shortest_wall_time(either, text, seconds):
+    entries = either.queue("gpu", f"resources_min.walltime = {text}").entries()
+    assert (entries.shares("gpu")["cms"]["MinWallTime"], entries.shares("long")["cms"]["MinWallTime"]) == (
+        seconds,
+        None,
+    )
+
+
 def test_a_default_is_no_limit(either):
     ce = either.set("resources_max.walltime").ce("paused")
     assert (ce["MaxWallClockTime"], ce["MaxObtainableWallClockTime"]) == (360, -1)

@@ -1,5 +1,7 @@
 """A partition's own settings. `ops` has wn001 (full), wn002 (4 of 16 CPUs idle) and fat01 (6 of 22)."""
 
+import re
+
 import pytest
 
 from tests.slurm.changes import PARTITIONS, RELEASES, RESERVATIONS, figures, job
@@ -107,3 +109,16 @@ def test_jobs_that_need_two_nodes_are_counted_only_if_they_take_them_whole(site)
 def test_max_job_count_bounds_free_slots_only(site):
     ce = site.setting(MaxJobCount=5).jobs(job("1_[1-3]", partition="long")).entries().ces["ops"]
     assert figures(ce, "FreeJobSlots", "MaxTotalJobs") == (2, -1)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "weight", "policy"),
+    [("multifactor", 1000, "fairshare"), ("multifactor", 0, None), ("basic", 1000, "fifo")],
+)
+def test_the_scheduling_policy(cluster, plugin, weight, policy):
+    def with_priorities(text):
+        others = re.sub(r"(?m)^Priority(Type|WeightFairShare) .*\n", "", text)
+        return f"PriorityType = priority/{plugin}\nPriorityWeightFairShare = {weight}\n{others}"
+
+    slurm = cluster("slurm26.05-a").edit("scontrol show config", with_priorities)
+    assert slurm.entries().shares("ops")["ops"]["SchedulingPolicy"] == policy

@@ -61,7 +61,10 @@ def run_process(*arguments, env=None, **options):
 
 
 class Record:
-    """`record["MaxWallTime"]` is the one value of the attribute whose name ends so: an int if it can be, or None."""
+    """`record["MaxWallTime"]` is the one value of the attribute whose name ends so: an int if it can be, or None.
+
+    `RunningJobs` does not mean `LocalRunningJobs` where an entry has both.
+    """
 
     def __init__(self, dn, attributes):
         self.dn = dn
@@ -69,6 +72,7 @@ class Record:
 
     def all(self, ending):
         names = [name for name in self.attributes if name.lower().endswith(ending.lower())]
+        names = [name for name in names if not name.lower().endswith(f"local{ending.lower()}")] or names
         assert len(names) <= 1, f"{ending} could be any of {names}"
         return self.attributes[names[0]] if names else []
 

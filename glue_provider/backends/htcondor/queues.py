@@ -12,7 +12,7 @@ from glue_provider.backends.htcondor.settings.parameters import CondorParameters
 from glue_provider.backends.htcondor.settings.pool import CondorPool
 from glue_provider.common.notices import Notice
 from glue_provider.config.settings import Queues
-from glue_provider.model import CPUS, MEMORY, UNKNOWN, Cap, Doubt, Limits, Queue, Sourced
+from glue_provider.model import CPUS, MEMORY, UNKNOWN, Cap, Doubt, Limits, Queue, SchedulingPolicy, Sourced
 
 _NO_TIME_LIMIT = Sourced(UNKNOWN, "HTCondor has no setting for it, and the configuration gives none")
 
@@ -34,6 +34,7 @@ def make_queue(
         limits=Limits.of({"wall_time": _NO_TIME_LIMIT, "cpu_time": _NO_TIME_LIMIT, **dict(_size_limits(slots))}),
         caps=caps,
         doubts=doubts,
+        scheduling_policy=SchedulingPolicy.FAIR_SHARE,  # the negotiator always serves users by their past use
     )
 
 

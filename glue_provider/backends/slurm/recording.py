@@ -15,7 +15,7 @@ _KEPT_WHOLE = ("squeue", "sacctmgr", "sprio", "sshare")
 _CONFIG_KEYS = frozenset({
     "SLURM_VERSION", "AccountingStorageEnforce", "AccountingStorageType", "CliFilterPlugins", "ClusterName",
     "JobDefaults", "JobSubmitPlugins", "MCSParameters", "MCSPlugin", "PreemptMode", "PreemptType", "PriorityFlags",
-    "PriorityType", "PrivateData", "SchedulerType", "SelectType", "SelectTypeParameters",
+    "PriorityType", "PriorityWeightFairShare", "PrivateData", "SchedulerType", "SelectType", "SelectTypeParameters",
     "SlurmUser",
 })  # fmt: skip
 _SCHEDULER_PARAMETER = re.compile(r"(bf_\w+|sched_interval)=-?\d+|assoc_limit_stop", re.ASCII | re.IGNORECASE)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Optional
 
 from glue_provider.backends.slurm.commands import scontrol
 from glue_provider.common.notices import JOBS_HIDDEN, Notice
-from glue_provider.model import JobTally, Node
+from glue_provider.model import JobTally, Node, SchedulingPolicy
 from glue_provider.runner import Output
 
 # PrivateData             = jobs,usage
@@ -41,6 +42,15 @@ class SlurmConf:
     @property
     def keeps_order(self) -> bool:
         return self.get("SchedulerType") == "sched/builtin"
+
+    @property
+    def scheduling_policy(self) -> Optional[SchedulingPolicy]:
+        plugin = self.get("PriorityType")
+        if plugin == "priority/basic":
+            return SchedulingPolicy.FIRST_IN_FIRST_OUT
+        # Without slurmdbd there are no shares, whatever their weight.
+        uses_shares = self.has_slurmdbd and self.get("PriorityWeightFairShare") not in ("", "0")
+        return SchedulingPolicy.FAIR_SHARE if plugin == "priority/multifactor" and uses_shares else None
 
     @property
     def enforces_associations(self) -> bool:

@@ -18,7 +18,7 @@ from glue_provider.backends.lsf.reference_job.by_vo import JobsOfQueue
 from glue_provider.backends.lsf.reference_job.doubts import doubts_of_limits
 from glue_provider.backends.lsf.reference_job.learning import LsfJobChoices
 from glue_provider.backends.lsf.reference_job.places import SharedByJobs
-from glue_provider.backends.lsf.reference_job.timing import has_scaled_times
+from glue_provider.backends.lsf.reference_job.timing import has_unknown_times, time_factor
 from glue_provider.backends.lsf.rivals.builder import LsfRivalBuilder
 from glue_provider.backends.lsf.rivals.needs import NeedsFinder
 from glue_provider.backends.lsf.rivals.places import RivalPlaceFinder
@@ -26,7 +26,7 @@ from glue_provider.backends.lsf.rivals.reserved import ReservedSlots
 from glue_provider.backends.shared.odd_rows import odd_row_notice
 from glue_provider.common.notices import Notice
 from glue_provider.common.text import counted
-from glue_provider.model import UNKNOWN, UNLIMITED, JobTotals, Limits, Node, Owner, Queue, Rival
+from glue_provider.model import UNKNOWN, UNLIMITED, JobTotals, Limits, Node, Owner, Queue, Rival, SchedulingPolicy
 from glue_provider.runner.people import People
 
 _CPU_FACTORS = "cpuf"  # in harmless_settings
@@ -78,6 +78,8 @@ class LsfQueueBuilder:
             ),
             priority=queue.priority,
             preemptable=self._is_preemptable(queue),
+            scheduling_policy=_scheduling_policy(queue),
+            time_factor=time_factor(queue, (cluster.hosts[name] for name in slots), cluster),
             ordinary=queue.name != "lost_and_found",
             totals=JobTotals(0, 0, 0) if queue.use and not any(queue.use) else None,
         )
@@ -113,16 +115,15 @@ class LsfQueueBuilder:
             queues = f"{first} and {counted(len(others), 'other queue')}" if others else first
             yield Notice(
                 "times-scaled",
-                f"LSF scales the time limits of {queues} by each host's CPU factor, so a job on a fast host "
-                "can get less time than is published",
+                f"the time limits of {queues} are for a host or model whose CPU factor LSF does not show, "
+                "so a job on a fast host can get less time than is published",
                 f"to accept that, add '{_CPU_FACTORS}' to queues.overrides.QUEUE.harmless_settings",
             )
 
     def _warns_of_scaled_times(self, queue: LsfQueue) -> bool:
         if _CPU_FACTORS in self._request.queues.override(queue.name).harmless_settings:
             return False
-        hosts = [self._cluster.hosts[name] for name in self._slots[queue.name]]
-        return has_scaled_times(queue, hosts, self._cluster)
+        return has_unknown_times(queue, self._cluster)
 
     def _limits(self, queue: LsfQueue, slots: Mapping[str, SlotsOnHost]) -> Limits:
         """A limit on a job's slots is lowered to what the hosts can hold. A queue without any keeps none."""
@@ -139,3 +140,9 @@ class LsfQueueBuilder:
         if queue.has_policy("PREEMPTABLE"):
             return True
         return None if any(other.outranks(queue) for other in self._preemptive_queues) else False
+
+
+def _scheduling_policy(queue: LsfQueue) -> Optional[SchedulingPolicy]:
+    """A queue without fair share of its own can be under that of a host partition, so it need not be FIFO."""
+    spellings = ("FAIRSHARE", "FAIRSAHRE")  # the second is volclava's
+    return SchedulingPolicy.FAIR_SHARE if any(map(queue.has_policy, spellings)) else None

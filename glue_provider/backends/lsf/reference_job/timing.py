@@ -1,6 +1,6 @@
 """How long the reference job may run on each host, and the windows and reservations that it must not run into."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Optional
 
 from glue_provider.backends.lsf.commands import windows
@@ -110,13 +110,13 @@ def _is_scaled_to_unknown_host(queue: LsfQueue, cluster: LsfCluster) -> bool:
     return bool(name) and not cluster.parameters.is_on("ABS_RUNLIMIT") and cluster.values.cpu_factor(name) is None
 
 
-def has_scaled_times(queue: LsfQueue, hosts: Sequence[LsfHost], cluster: LsfCluster) -> bool:
-    """Whether a job may get another time than the one that is published."""
-    if _time_limit(queue, 1) is UNLIMITED:
-        return False
-    if queue.job_limits.reference_host and not cluster.parameters.is_on("ABS_RUNLIMIT"):
-        return True
+def has_unknown_times(queue: LsfQueue, cluster: LsfCluster) -> bool:
+    """Whether its times are scaled by a factor that we do not know."""
+    return _time_limit(queue, 1) is not UNLIMITED and _is_scaled_to_unknown_host(queue, cluster)
+
+
+def time_factor(queue: LsfQueue, hosts: Iterable[LsfHost], cluster: LsfCluster) -> float:
+    """How many times faster than the reference host the queue's fastest host is."""
     reference = reference_factor(queue, cluster)
-    return reference is not None and any(
-        host.static.cpu_factor not in (None, reference) for host in hosts if host.slots
-    )
+    fastest = max((host.static.cpu_factor or 0 for host in hosts if host.slots), default=0)
+    return fastest / reference if reference and fastest else 1

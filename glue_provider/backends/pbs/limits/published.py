@@ -40,6 +40,13 @@ def limits_of(queue: LimitRules, server: LimitRules, nodes: Mapping[str, Capacit
     return limits
 
 
+def min_wall_time(queue: LimitRules) -> Optional[int]:
+    try:
+        return resources.seconds(queue.record["resources_min.walltime"])
+    except (KeyError, ValueError):
+        return None
+
+
 def _limits_on_nodes(queue: LimitRules, server: LimitRules) -> Iterator[Sourced]:
     if found := _own_or_inherited("resources_max.nodect", count, queue, server):
         yield found

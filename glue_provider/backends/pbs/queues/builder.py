@@ -7,7 +7,7 @@ from glue_provider.backends.pbs.commands.records import PbsRecord, number
 from glue_provider.backends.pbs.doubts import queue_doubts
 from glue_provider.backends.pbs.jobs.comments import DEDICATED_PREFIX
 from glue_provider.backends.pbs.limits.caps import PbsQueueCaps
-from glue_provider.backends.pbs.limits.published import limits_of
+from glue_provider.backends.pbs.limits.published import limits_of, min_wall_time
 from glue_provider.backends.pbs.limits.rules import PbsLimits
 from glue_provider.backends.pbs.nodes.hosts import capacities
 from glue_provider.backends.pbs.queues.access import PbsAccess
@@ -50,7 +50,8 @@ class PbsQueueBuilder:
         nodes = capacities(self._reference_jobs.vnodes_for(record, for_anyone.request))
         if name in self._reservations.queues:  # what is free on its vnodes lies outside the reservation
             nodes = {host: each._replace(free_cpus=0, free_slots=0) for host, each in nodes.items()}
-        limits = limits_of(*self._limits.on_queue(name), nodes)
+        own_rules, server_rules = self._limits.on_queue(name)
+        limits = limits_of(own_rules, server_rules, nodes)
         if is_routing(record):  # there, max_running is about jobs that are being moved
             limits = replace(limits, running_jobs=UNLIMITED)
         return Queue(
@@ -66,6 +67,7 @@ class PbsQueueBuilder:
             doubts=(*queue_doubts(record, setup, self._limits), *self._access.doubts),
             access_lists=self._access.lists_of(record),
             priority=number(record.get("Priority", "")),
+            min_wall_time=min_wall_time(own_rules),
             ordinary=not is_routing(record) and name not in self._reservations.queues,
             routes_to=self._routes.destinations(name),
             only_by_route=record.is_true("from_route_only"),

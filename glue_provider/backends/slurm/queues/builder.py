@@ -41,6 +41,7 @@ class SlurmQueueBuilder:
             first_choices=terms.places.first_choices,
             priority=partition.priority,
             preemptable=partition.preemptable,
+            scheduling_policy=self._limits.conf.scheduling_policy,
         )
 
     def _for_anyone(self, terms: PartitionTerms) -> Terms:
