@@ -109,6 +109,12 @@ def test_each_of_two_gateways_is_seen_with_its_own_state(slurm, slapd, publish, 
     assert (len(ces), open_hosts) == (2, {working["host"]})
 
 
+def test_a_cpu_limit_for_many_slots_gives_a_pilot_no_more_than_the_wall_time(cluster, slapd):
+    assert cluster("torque-manager").run("publish", slapd.ldapi_uri, ce=ARC, publish=TOP_BDII_BASES).status == 0
+    long = queues(dirac_ces(slapd, "atlas")["arc.example.org"])["nordugrid-pbs-long"]
+    assert (long["wall"], long["cpu"]) == (7 * 1440, 7 * 1440), "the whole job may use 56 days"
+
+
 def test_behind_arc_an_htcondor_pool_has_the_queue_name_that_arc_gives_it(cluster, slapd):
     assert cluster("htcondor-a").run("publish", slapd.ldapi_uri, ce=ARC, publish=TOP_BDII_BASES).status == 0
     assert list(dirac_ces(slapd, "atlas")["arc.example.org"]["Queues"]) == ["nordugrid-Condor-condor"]
