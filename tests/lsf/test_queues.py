@@ -143,12 +143,11 @@ def test_the_slots_of_a_job_are_a_size_that_could_run(small, queue, slots):
 
 
 @pytest.mark.parametrize(
-    ("reference", "absolute", "minutes"), [("Xeon_E5", "N", 24), ("EPYC_7302", "N", 60), ("Xeon_E5", "Y", 60)]
+    ("reference", "absolute", "minutes"), [("wn02", "N", 30), ("wn01", "N", 60), ("wn02", "Y", 60)]
 )
-def test_the_wall_time_is_what_a_job_gets_on_the_fastest_host(lsf, reference, absolute, minutes):
-    """The CPU factors of the two models are 10 and 25."""
-    lsf.add_queue(limits=f" RUNLIMIT\n 60.0 min of {reference}").append("bparams", f"    ABS_RUNLIMIT = {absolute}\n")
-    assert (lsf.ce()["MaxObtainableWallClockTime"], lsf.warnings()) == (minutes, "")
+def test_the_wall_time_is_what_a_job_gets_on_the_fastest_host(small, reference, absolute, minutes):
+    small.add_queue(limits=f" RUNLIMIT\n 60.0 min of {reference}").append("bparams", f"    ABS_RUNLIMIT = {absolute}\n")
+    assert (small.ce()["MaxObtainableWallClockTime"], small.warnings()) == (minutes, "")
 
 
 def test_a_notice_says_where_times_are_scaled_by_an_unknown_factor(small):

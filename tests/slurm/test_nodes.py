@@ -111,7 +111,8 @@ def test_a_future_node_does_not_exist_even_if_listed(site):
 def test_nodes_count_once_however_partitions_overlap(site):
     entries = site.entries()
     assert sum(each["LogicalCPUs"] for each in entries.of("GlueSubCluster")) == 8 * 16 + 2 * 24 + 2 * 8
-    assert figures(entries.of("GLUE2ComputingManager")[0], "TotalSlots", "TotalPhysicalCPUs") == (188, 22)
+    working = 188 - 3 * 16 - 12  # three nodes are out of service, and 12 CPUs of a draining one are idle
+    assert figures(entries.of("GLUE2ComputingManager")[0], "TotalSlots", "TotalPhysicalCPUs") == (working, 22)
 
 
 def test_a_node_in_no_partition_is_a_host_of_no_queue(site):
