@@ -61,7 +61,10 @@ def run_process(*arguments, env=None, **options):
 
 
 class Record:
-    """`record["MaxWallTime"]` is the one value of the attribute whose name ends so: an int if it can be, or None."""
+    """`record["MaxWallTime"]` is the one value of the attribute whose name ends so: an int if it can be, or None.
+
+    `RunningJobs` does not mean `LocalRunningJobs` where an entry has both.
+    """
 
     def __init__(self, dn, attributes):
         self.dn = dn
@@ -69,6 +72,7 @@ class Record:
 
     def all(self, ending):
         names = [name for name in self.attributes if name.lower().endswith(ending.lower())]
+        names = [name for name in names if not name.lower().endswith(f"local{ending.lower()}")] or names
         assert len(names) <= 1, f"{ending} could be any of {names}"
         return self.attributes[names[0]] if names else []
 
@@ -104,8 +108,8 @@ class Entries(list):
         return {view.all("LocalID")[0]: view for view in self.of("GlueVOView") if view.dn.endswith(f",{below}")}
 
     def shares(self, queue):
-        """By VO; under "" for a share without a policy."""
-        vos = {each["ShareForeignKey"]: each["UserDomainForeignKey"] for each in self.of("GLUE2MappingPolicy")}
+        """By VO; under "" for the share of a whole queue."""
+        vos = {each["ShareForeignKey"]: each["UserDomainForeignKey"] or "" for each in self.of("GLUE2MappingPolicy")}
         shares = (share for share in self.of("GLUE2ComputingShare") if share.all("MappingQueue") == [queue])
         return {vos.get(share["GLUE2ShareID"], ""): share for share in shares}
 
