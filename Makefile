@@ -40,7 +40,7 @@ test-fast: $(VENV)/.dev-installed
 
 test-oldest:
 	.ci/other-python $(OLDEST_PYTHON) --constraint packaging/el9-versions.txt
-	build/python$(OLDEST_PYTHON)/venv/bin/pytest $(IN_PROCESS)
+	build/python$(OLDEST_PYTHON)/venv/bin/pytest $(IN_PROCESS) $(SAMPLE)
 
 test-newest:
 	.ci/other-python $(NEWEST_PYTHON)

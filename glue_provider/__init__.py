@@ -1,3 +1,3 @@
 """Publish a batch system as GLUE. The supported Python API is `glue_provider.api`."""
 
-__version__ = "1.4.0"
+__version__ = "1.5.0"
