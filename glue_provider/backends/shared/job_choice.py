@@ -6,9 +6,9 @@ gateway's default job, and a job that asks for nothing.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Optional
+from typing import Any, Optional, TypeVar
 
 from glue_provider.backends.base import Request
 from glue_provider.config import Vo
@@ -17,6 +17,8 @@ from glue_provider.model import JobChoice, JobRequest, Owner, UsualJob, UsualJob
 FEWEST_JOBS = 10  # of one kind, to make it usual
 REMEMBERED_SECONDS = 7 * 86400
 LONGEST_OPTIONS = 1 << 15  # characters; a usual job with more is not remembered
+
+_Job = TypeVar("_Job")
 
 
 class JobChooser:
@@ -37,7 +39,7 @@ class JobChooser:
     def add_running(self, queue: str, owner: Owner, asked: JobRequest, jobs: int = 1) -> None:
         """Jobs are of one kind if they differ only in memory and wall time."""
         if vo := self._request.vo_of(owner):
-            is_member = self._checks_accounts or self._request.vo_of(Owner(owner.user, owner.group)) == vo
+            is_member = self._checks_accounts or not is_by_account_alone(owner, self._request.vo_of)
             (self._running if is_member else self._by_account_alone)[queue, vo][asked] += jobs
 
     def for_anyone(self, queue: str) -> JobChoice:
@@ -92,6 +94,11 @@ class JobChooser:
         return found
 
 
+def is_by_account_alone(owner: Owner, vo_of: Callable[[Owner], str]) -> bool:
+    """Whether the job would not be its VO's without the account that it names."""
+    return vo_of(Owner(owner.user, owner.group)) != vo_of(owner)
+
+
 def _on_top_of(default: JobRequest, configured: JobRequest) -> JobRequest:
     cpus, follows_cpus = configured.cpus or default.cpus, default.memory_follows_cpus and not configured.memory
     memory = (default.memory or 0) // (default.cpus or 1) * (cpus or 1) if follows_cpus else default.memory
@@ -101,7 +108,7 @@ def _on_top_of(default: JobRequest, configured: JobRequest) -> JobRequest:
 
 
 def _commonest(requests: Mapping[JobRequest, int], now: float) -> Optional[UsualJob]:
-    kinds: dict[JobRequest, dict[JobRequest, int]] = defaultdict(dict)
+    kinds: dict[JobRequest, Counter[JobRequest]] = defaultdict(Counter)
     for asked, jobs in requests.items():
         kinds[asked._replace(memory=None, memory_follows_cpus=False, wall_time=None)][asked] = jobs
     jobs_of = {kind: sum(same.values()) for kind, same in kinds.items()}
@@ -109,20 +116,16 @@ def _commonest(requests: Mapping[JobRequest, int], now: float) -> Optional[Usual
     kind = max(kinds, key=lambda each: (jobs_of[each], each.gpus or 0, each.cpus or 0, each.options))
     if jobs_of[kind] < FEWEST_JOBS:
         return None
+    of_kind = list(kinds[kind].elements())
     # Not every job shows that its memory is fixed, so one that does speaks for the others.
-    by_memory = _ninth_in_ten(kinds[kind], lambda asked: (asked.memory or 0, not asked.memory_follows_cpus))
-    by_time = _ninth_in_ten(kinds[kind], lambda asked: (asked.wall_time or math.inf,))
+    by_memory = ninth_in_ten(of_kind, lambda asked: (asked.memory or 0, not asked.memory_follows_cpus))
+    by_time = ninth_in_ten(of_kind, lambda asked: asked.wall_time or math.inf)
     return UsualJob(by_memory._replace(wall_time=by_time.wall_time), jobs_of[kind], now)
 
 
-def _ninth_in_ten(requests: Mapping[JobRequest, int], size: Callable[[JobRequest], tuple[float, ...]]) -> JobRequest:
-    """The smallest request that nine in ten of the jobs do not exceed."""
-    may_exceed = sum(requests.values()) // 10
-    for asked in sorted(requests, key=size, reverse=True):
-        may_exceed -= requests[asked]
-        if may_exceed < 0:
-            break
-    return asked
+def ninth_in_ten(jobs: Sequence[_Job], size: Callable[[_Job], Any]) -> _Job:
+    """The smallest job that nine in ten of the jobs do not exceed."""
+    return sorted(jobs, key=size, reverse=True)[len(jobs) // 10]
 
 
 def _length(request: JobRequest) -> int:

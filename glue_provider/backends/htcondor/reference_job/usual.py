@@ -6,7 +6,7 @@ A recording has only a row of numbers for each usual job, also for a remembered 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Optional
+from typing import NamedTuple
 
 from glue_provider.backends.htcondor.commands import queries
 from glue_provider.backends.htcondor.commands.ads import ClassAd, only
@@ -18,7 +18,7 @@ from glue_provider.backends.htcondor.jobs.running import QueueAndVo, RunningSamp
 from glue_provider.backends.htcondor.reference_job.ads import GROUP, UNDEFINED, submitter_in
 from glue_provider.backends.htcondor.reference_job.submitted import READ_ATTRIBUTES, as_submitted
 from glue_provider.backends.htcondor.settings.pool import CondorPool
-from glue_provider.backends.shared.job_choice import JobChooser
+from glue_provider.backends.shared.job_choice import JobChooser, ninth_in_ten
 from glue_provider.backends.shared.notices import Notices
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
@@ -149,21 +149,16 @@ def _kinds(jobs: Sequence[_SampledJob]) -> list[list[_SampledJob]]:
 def _request_of(kind: Sequence[_SampledJob]) -> JobRequest:
     """Its options are one ad for the whole kind. The requests stay expressions, since they can depend on the slot."""
     times = sorted({name for job in kind for name in job.ad if _WALL_TIME.fullmatch(name)})
-    by_memory = _ninth_in_ten(kind, lambda job: job.asks.memory)
-    by_disk = _ninth_in_ten(kind, lambda job: job.asks.disk)
+    by_memory = ninth_in_ten(kind, lambda job: job.asks.memory or 0)
+    by_disk = ninth_in_ten(kind, lambda job: job.asks.disk or 0)
     sizes = {**only(["requestdisk"], by_disk.ad), **only(["requestmemory"], by_memory.ad)}
     for name in times:
-        sizes.update(only([name], _ninth_in_ten(kind, _number_in(name)).ad))
+        sizes.update(only([name], ninth_in_ten(kind, _number_in(name)).ad))
     variants = Counter(tuple(sorted({**job.ad, **sizes}.items())) for job in kind)
     commonest = max(variants, key=lambda each: (variants[each], each))
     asks = by_memory.asks
     return JobRequest(asks.cpus, asks.memory, asks.gpus or None, options=commonest)
 
 
-def _number_in(attribute: str) -> Callable[[_SampledJob], Optional[int]]:
-    return lambda job: amount(job.ad.get(attribute, ""))
-
-
-def _ninth_in_ten(jobs: Sequence[_SampledJob], size: Callable[[_SampledJob], Optional[int]]) -> _SampledJob:
-    """Nine in ten of the jobs are no larger than this one."""
-    return sorted(jobs, key=lambda job: size(job) or 0, reverse=True)[len(jobs) // 10]
+def _number_in(attribute: str) -> Callable[[_SampledJob], int]:
+    return lambda job: amount(job.ad.get(attribute, "")) or 0

@@ -7,6 +7,7 @@ and `walltime`. So a kind gets, for each of them, the value that nine in ten of 
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Optional
 
 from glue_provider.backends.pbs.commands import resources
@@ -20,7 +21,7 @@ from glue_provider.backends.pbs.reference_job.chunks import chunks_in, default_c
 from glue_provider.backends.pbs.reference_job.demand import PROJECT
 from glue_provider.backends.pbs.reference_job.torque import nodes_asked, takes_whole_nodes, torque_parts
 from glue_provider.backends.pbs.settings.setup import PbsSetup
-from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser
+from glue_provider.backends.shared.job_choice import FEWEST_JOBS, JobChooser, is_by_account_alone, ninth_in_ten
 from glue_provider.model import CPUS, GPUS, MEMORY, JobRequest, Owner
 
 _SizesByJob = dict[str, tuple[Pairs, ...]]
@@ -58,7 +59,7 @@ class PbsRunningRequests:
         asked = job.resource_list()
         if self._is_whole(job, asked):
             parts, sizes = self._essentials.of(queue, asked)
-            kind = _Kind(vo, self._vo_of(Owner(owner.user, owner.group)) != vo, project, parts)
+            kind = _Kind(vo, is_by_account_alone(owner, self._vo_of), project, parts)
             self._sizes[queue].setdefault(kind, {})[name] = sizes
             self._owners[kind] = owner
 
@@ -105,14 +106,14 @@ def _nine_in_ten(of_each_job: Sequence[Pairs]) -> Pairs:
     """A job without a size needs the least, and one without a wall time can run for ever."""
     jobs, found = [dict(pairs) for pairs in of_each_job], []
     for name in sorted(set().union(*jobs)):
-        values = sorted((_amount(name, job.get(name, "")), job.get(name, "")) for job in jobs)
-        _, value = values[-1 - len(values) // 10]
+        value = ninth_in_ten([job.get(name, "") for job in jobs], partial(_amount, name))
         if resources.quantity(name, value):
             found.append((name, value))
     return tuple(found)
 
 
-def _amount(name: str, value: str) -> float:
+def _amount(name: str, value: str) -> tuple[float, str]:
+    """The text decides between equal amounts, so that the order of the listing does not."""
     if found := resources.quantity(name, value):
-        return found.amount
-    return math.inf if name == "walltime" else 0
+        return found.amount, value
+    return math.inf if name == "walltime" else 0, value
