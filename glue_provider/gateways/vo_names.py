@@ -16,7 +16,8 @@ _ROLES = re.compile(r"(?:p|pil|plt|pilot|prd|prod|production|sgm|lcgadmin|usr|us
 def vo_named_in(text: str, vos: Iterable[str]) -> str:
     """For example atlas, in `https://atlas-auth.cern.ch/` or `atlasprd01`. Empty for none."""
     words = _WORD.findall(text.lower())
-    for vo in sorted(vos, key=len, reverse=True):
+    # `ops01` is of ops, and not of ops.example.org.
+    for vo in sorted(vos, key=lambda vo: (len(set(_WORD.findall(vo.lower())[1:]) - set(words)), -len(vo))):
         name = next((word for word in _WORD.findall(vo.lower()) if word != "vo"), vo)  # vo.cta.in2p3.fr is cta
         if any(word.startswith(name) and _ROLES.fullmatch(word[len(name) :]) for word in words):
             return vo

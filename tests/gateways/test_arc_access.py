@@ -108,3 +108,54 @@ def test_a_plugin_or_an_unreadable_pool_leaves_the_accounts_open():
 )
 def test_a_name_shows_its_vo(text, vo):
     assert vo_named_in(text, ["atlas", "ops", "vo.cta.example.org"]) == vo
+
+
+BY_TOKEN = "[authgroup:t]\nauthtokens=1234 https://atlas-auth.example.org/ * * *\n"
+EVERYONE = "[authgroup:all]\nall=yes\n"
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "authtokens=1234 https://cms-auth.example.org/ * * *",
+        "authtokensgen=iss=https://cms-auth.example.org/",
+        "voms=cms * pilot *",
+        "userlist=cms",
+    ],
+)
+def test_a_queue_that_denies_all_whom_the_interface_lets_in_keeps_the_vo_out(rule):
+    groups = f"[authgroup:a]\nvoms=atlas * * *\n[authgroup:c]\n{rule}\n{EVERYONE}[arex/ws/jobs]\nallowaccess=a c\n"
+    assert admitted(groups + advertising("atlas", "cms")) == ["atlas", "cms"]
+    assert admitted(f"{groups}{advertising('atlas', 'cms')}denyaccess=c\nallowaccess=all") == ["atlas"]
+
+
+def test_a_list_with_a_vos_name_is_the_whole_vo():
+    groups = f"[authgroup:cms]\nfile=/etc/people\n{EVERYONE}"
+    assert admitted(f"{groups}{advertising('atlas', 'cms')}denyaccess=cms\nallowaccess=all") == ["atlas"]
+
+
+def test_one_person_must_pass_both_the_interface_and_the_queue():
+    groups = "[authgroup:p]\nvoms=cms * pilot *\n[authgroup:s]\nvoms=cms * lcgadmin *\n[arex/ws/jobs]\nallowaccess=p\n"
+    assert [admitted(f"{groups}[queue:q]\nallowaccess={name}") for name in "ps"] == [["cms"], []]
+
+
+def test_a_vo_that_is_mapped_to_no_account_does_not_get_in():
+    assert admitted(f"{BY_VOMS}[mapping]\nmap_to_user=a atlas01") == ["atlas"]
+    assert admitted(f"{BY_VOMS}[mapping]\nmap_to_user=a atlas01\n[arex]\nuser=grid") == ["atlas", "cms"]
+
+
+def test_a_token_can_have_another_account_than_a_certificate():
+    rules = access(f"{BY_VOMS}{BY_TOKEN}[mapping]\nmap_to_user=a atlas01\nmap_to_user=t atlasprd")
+    assert rules.accounts("atlas") == (("atlas01", "atlasprd"), True)
+
+
+def test_the_account_for_everyone_else_is_not_that_of_a_vo_with_its_own():
+    mapping = "[mapping]\npolicy_on_nomap=continue\nmap_to_user=t atlasprd\nmap_to_user=c cms01\nmap_to_user=all nobody"
+    groups = f"[authgroup:c]\nvoms=cms * * *\n{BY_TOKEN}{EVERYONE}[arex/ws/jobs]\nallowaccess=c t\n"
+    rules = access(groups + advertising("atlas", "cms") + mapping)
+    assert [rules.accounts(vo).users for vo in ("atlas", "cms")] == [("atlasprd",), ("cms01",)]
+
+
+def test_of_vos_that_start_alike_a_name_shows_the_one_that_it_spells_out():
+    vos = ["ops.example.org", "ops"]
+    assert [vo_named_in(text, vos) for text in ("ops001", "https://ops.example.org/")] == ["ops", "ops.example.org"]
