@@ -10,7 +10,7 @@ from glue_provider.common.notices import Notice
 from glue_provider.config import Ce, Config
 from glue_provider.config.completion import facts_of
 from glue_provider.config.settings import READ_GATEWAYS
-from glue_provider.gateways.base import GatewayCommands, NotOnThisHost, ReadGateway
+from glue_provider.gateways.base import JOBS_UNKNOWN, GatewayCommands, NotOnThisHost, ReadGateway
 from glue_provider.model import Gateway
 from glue_provider.runner.deadline import Deadline
 
@@ -27,11 +27,13 @@ def read_gateways(config: Config, earlier: Sequence[Gateway], deadline: Deadline
     for ce in config.gateways:
         if ce.gateway not in READ_GATEWAYS or not ce.read:
             continue
-        is_needed = bool(ce.config or facts_of(ce, earlier))
+        last = facts_of(ce, earlier)
+        is_needed = bool(ce.config or last)
         try:
-            gateways.append(
-                deadline.run(f"reading the gateway {ce.host}", partial(_read, ce, config, deadline, notices))
-            )
+            gateway = deadline.run(f"reading the gateway {ce.host}", partial(_read, ce, config, deadline, notices))
+            if last and last.backlog is not None and gateway.backlog is None:
+                raise SchedulerError(str(next(each for each in reversed(notices) if each.code == JOBS_UNKNOWN)))
+            gateways.append(gateway)
         except NotOnThisHost as absence:
             if is_needed:
                 raise SchedulerError(f"{absence}; if the gateway has left this machine, set ce.read to false") from None

@@ -1,10 +1,11 @@
 """What the reader of a gateway is, and what it can use."""
 
+import contextlib
 import os
 import re
 import shutil
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Optional, Protocol
 
 from glue_provider import backends
@@ -14,8 +15,11 @@ from glue_provider.config import Ce, Config
 from glue_provider.config.settings import Batch
 from glue_provider.model import Gateway
 from glue_provider.runner import Output
+from glue_provider.runner.base import CommandFailed
 from glue_provider.runner.deadline import Deadline
 from glue_provider.runner.live import LiveRunner
+
+JOBS_UNKNOWN = "gateway-jobs-unknown"  # a notice's code
 
 _HOST_NAME = re.compile(r"\w([\w.-]{0,251}\w)?", re.ASCII)
 
@@ -45,6 +49,19 @@ class GatewayCommands:
 
     def __exit__(self, *_: object) -> None:
         self._runner.close()
+
+
+@contextlib.contextmanager
+def without_complaint(output: Output) -> Iterator[None]:
+    """For a command that repeats the lines which it cannot parse. Those can have a password."""
+    try:
+        yield
+    except CommandFailed as failure:
+        if not output.status:
+            raise
+        raise CommandFailed(
+            f"{output.name} failed with status {output.status}; run it to see why", failure.status
+        ) from None
 
 
 class ReadGateway(Protocol):

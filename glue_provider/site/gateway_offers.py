@@ -41,13 +41,13 @@ class _QueueAtGateway:
         override = self._config.queues.override(queue.name)
         vos, access = {}, dict(queue.access)
         for vo in sorted(self._counted_as):
-            counted_as, passage = self._counted_as[vo], self._gateway.passage(queue.name, vo)
+            counted_as, passage = self._counted_as[vo], self._passage(queue.name, vo)
             if passage.refused_by and override.vos is None:
                 access[vo] = (Reason(f"{vo} is not admitted: {passage.refused_by}"),)
             elif offer := queue.vos.get(counted_as if override.vos is None else vo):
                 waiting = self._waiting(queue.name, [counted_as])
                 vos[vo] = _through(offer, passage, override, waiting, self._jobs_of_vo[counted_as])
-        anyone = self._gateway.passage(queue.name, EVERY)
+        anyone = self._passage(queue.name, EVERY)
         waiting = self._waiting(queue.name, {"", *(self._counted_as[vo] for vo in vos)})
         if vos:  # only they get through the gateway, so the queue as a whole offers what the best of them gets
             best = min(vos, key=lambda vo: _best_first(vos[vo]))
@@ -60,6 +60,15 @@ class _QueueAtGateway:
             offer = _through(queue.offer, anyone, override, waiting, 0)
         min_wall_time = max(filter(None, (queue.min_wall_time, anyone.min_wall_time)), default=None)
         return replace(queue, offer=offer, vos=vos, access=access, min_wall_time=min_wall_time)
+
+    def _passage(self, queue: str, vo: str) -> Passage:
+        """If the gateway's jobs cannot be listed, every job of a VO is taken to count against its caps."""
+        passage = self._gateway.passage(queue, vo)
+        if self._gateway.backlog is not None:
+            return passage
+        used = sum(self._jobs_of_vo.values())
+        caps = (cap if cap.counts_jobs_of_vo else cap._replace(left=max(cap.left - used, 0)) for cap in passage.caps)
+        return passage._replace(caps=tuple(caps))
 
     def _waiting(self, queue: str, vos: Container[str]) -> Optional[int]:
         if self._gateway.backlog is None:

@@ -221,6 +221,11 @@ def test_each_number_of_maxjobs_bounds_the_free_slots(site):
     assert [site.arc(in_arex=f"maxjobs = {each}").free() for each in numbers] == [2, 1, 1, 0]
 
 
+def test_where_arcs_jobs_cannot_be_listed_those_in_the_scheduler_count_against_maxjobs(site):
+    (site.folder / "control/accepting").rmdir()
+    assert site.arc(in_arex="maxjobs = -1 5 -1 -1 -1").free() == 0
+
+
 def test_a_closed_gateway_stays_open_for_the_vos_that_it_names(site):
     site.arc("[queue:grid]\n[authgroup:c]\nvoms = cms * * *", in_jobs="allownew = no\nallownew_override = c")
     statuses = {vo: view["StateStatus"] for vo, view in site.entries().views("grid").items()}
@@ -244,6 +249,25 @@ def test_a_gateway_that_is_no_longer_readable_is_an_outage(site, harm):
     assert str(site.conf) in result.stderr
     closed = site.ours({"config": None}, outage={"grace": 0}).run("ldif").entries
     assert (closed.content().keys(), closed.ces["grid"]["StateStatus"]) == (before.content().keys(), "Closed")
+
+
+def test_jobs_that_can_no_longer_be_listed_are_an_outage(site):
+    before = site.entries()
+    (site.folder / "control/accepting").rmdir()
+    result = site.run("ldif")
+    assert (result.status, result.entries.content()) == (1, before.content())
+    assert str(site.folder / "control") in result.stderr
+
+
+def test_a_parser_that_fails_does_not_show_the_files_lines(site):
+    result = site.arc(in_lrms=f"boinc_db_pass {SECRET}\nbenchmark = $EVAL{{1/0}}").run("ldif")
+    assert (result.status, "arcconfig-parser` failed" in result.stderr, SECRET in result.stderr) == (1, True, False)
+
+
+def test_an_arc_without_a_service_for_jobs_takes_none(site):
+    site.conf.write_text(site.conf.read_text().replace("[arex/ws/jobs]", ""))
+    grid = site.entries().ces["grid"]
+    assert (grid["StateStatus"], grid["FreeJobSlots"]) == ("Draining", 0)
 
 
 def test_a_mistake_in_our_file_keeps_the_gateways_host(site):

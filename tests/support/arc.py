@@ -1,5 +1,6 @@
 """A private ARC CE on loopback, in front of a test scheduler. It registers nowhere, and reports to no accounting."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -75,7 +76,8 @@ class Arc(Daemons):
     def stop(self):
         while self._processes:
             process = self._processes.pop()
-            os.killpg(process.pid, signal.SIGKILL)  # with its scripts
+            with contextlib.suppress(ProcessLookupError):  # it did not start
+                os.killpg(process.pid, signal.SIGKILL)  # with its scripts
             process.wait()
 
     def restart(self, **blocks):

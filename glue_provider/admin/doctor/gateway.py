@@ -8,6 +8,7 @@ from glue_provider.admin.doctor.verdicts import Verdict, failed, from_notices, o
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.gateways import read_gateways
+from glue_provider.gateways.base import JOBS_UNKNOWN
 from glue_provider.model import Gateway
 from glue_provider.runner.deadline import Deadline
 
@@ -29,9 +30,10 @@ def readable(facts: Facts) -> Verdict:
         return skipped(_NONE_IS_READ)
     if not facts.bdii.can_be_user():
         return skipped("only root can try that as BDII's user" if user else "there is no BDII on this machine")
+    needed = [each._replace(backlog=None) for each in ours]  # a user who has never seen the jobs gets only a warning
     try:
         with facts.as_bdii():
-            theirs = read_gateways(facts.own_config, ours, Deadline(facts.config.batch.timeout))
+            theirs = read_gateways(facts.own_config, needed, Deadline(facts.config.batch.timeout))
     except SchedulerError as failure:
         return failed(f"{user} cannot read the gateway: {failure}", "see the manual's page on your gateway")
     notices = [each for pair in zip(ours, theirs.gateways) for each in _unseen(*pair, user or "")]
@@ -44,4 +46,4 @@ def _unseen(ours: Gateway, theirs: Gateway, user: str) -> Iterator[Notice]:
         yield Notice("gateway-accounts-unseen", message, "let it read those files, or set vos.NAME.groups")
     if ours.backlog is not None and theirs.backlog is None:
         message = f"{user} cannot count the jobs that wait in {ours.host}"
-        yield Notice("gateway-jobs-unknown", message, "let it list ARC's control directory")
+        yield Notice(JOBS_UNKNOWN, message, "let it list ARC's control directory")

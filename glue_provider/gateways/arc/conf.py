@@ -4,7 +4,7 @@ from typing import Optional
 
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.files import open_regular
-from glue_provider.gateways.base import GatewayCommands, NotOnThisHost
+from glue_provider.gateways.base import GatewayCommands, NotOnThisHost, without_complaint
 from glue_provider.runner import Output
 
 DEFAULT_PATH = "/etc/arc.conf"
@@ -51,7 +51,8 @@ def read_conf(path: str, commands: GatewayCommands) -> ArcConf:
     # Its JSON loses the order of the rules, which decides who gets in.
     output = commands.start(parser, "--config", path, "--save", "--runconfig", "/dev/stdout")
     try:
-        conf = ArcConf(path, output.parse(_blocks))
+        with without_complaint(output):
+            conf = ArcConf(path, output.parse(_blocks))
     except SchedulerError as error:
         raise SchedulerError(f"cannot read {path}: {error}") from error
     if "arex" not in conf.blocks or not conf.scheduler or not conf.named("queue"):

@@ -15,7 +15,7 @@ from glue_provider.gateways.arc.access import ArcAccess
 from glue_provider.gateways.arc.conf import DEFAULT_PATH, ArcConf, read_conf
 from glue_provider.gateways.arc.document import ArcDocument, read_document
 from glue_provider.gateways.arc.health import health_of
-from glue_provider.gateways.base import GatewayCommands, NotOnThisHost, check_host
+from glue_provider.gateways.base import JOBS_UNKNOWN, GatewayCommands, NotOnThisHost, check_host
 from glue_provider.gateways.vo_names import vos_of_users
 from glue_provider.model import EVERY, Gateway, GatewayBacklog, GatewayCap, GatewayVo, Passage
 
@@ -48,7 +48,7 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
     jobs = _jobs(folder, document, config, vos, commands)
     if jobs.waiting is None:
         message = f"cannot list ARC's jobs in {folder}, so those that wait in ARC are not counted"
-        notices.append(Notice("gateway-jobs-unknown", message, "start ARC, and let this user list that directory"))
+        notices.append(Notice(JOBS_UNKNOWN, message, "start ARC, and let this user list that directory"))
     caps = tuple(_caps(conf, jobs, folder))
     software = {"software": control.runtime_environments(folder) or list(document.software)}
     health = health_of(conf, port, document.health, commands)
@@ -155,6 +155,8 @@ def _passages(
 ) -> dict[str, Passage]:
     is_closed = conf.get("allownew", interface) == "no"
     closed_by = f"[{interface}] in {conf.path} has allownew=no" if is_closed else ""
+    if interface not in conf.blocks:
+        closed_by = f"{conf.path} has no block [{interface}]"
     anyone = queues.passage_for_anyone(conf, queue)._replace(caps=caps, closed_by=closed_by)
     passages = {EVERY: anyone}
     for vo in vos:
