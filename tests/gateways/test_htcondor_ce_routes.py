@@ -6,6 +6,8 @@ import pytest
 
 from glue_provider.config import Config
 from glue_provider.gateways import read_gateways
+from glue_provider.gateways.htcondor_ce.jobs import CeJobs, Sender
+from glue_provider.gateways.htcondor_ce.senders import accounts_of
 from glue_provider.runner.deadline import Deadline
 from tests.support.command import run
 from tests.support.htcondor import DOMAIN, Pool, partitionable
@@ -93,6 +95,34 @@ def test_a_ce_that_takes_no_jobs_and_a_route_to_elsewhere(ce):
     configure(ce, "MAX_JOBS_SUBMITTED = 0", only='TargetUniverse = 9\nGridResource = "batch sge"')
     passage = read(ce).passage("grid", "cms")
     assert ("MAX_JOBS_SUBMITTED" in passage.closed_by, "another system" in passage.stopped_by) == (True, True)
+
+
+def test_a_submit_requirement_closes_the_ce_for_the_vos_that_it_refuses(ce):
+    requirements = (
+        "SUBMIT_REQUIREMENT_NAMES = Soft, Size, Ban\nSUBMIT_REQUIREMENT_Soft = false\n"
+        "SUBMIT_REQUIREMENT_Soft_IS_WARNING = true\nSUBMIT_REQUIREMENT_Size = NotInOurAd < 9\n"
+        'SUBMIT_REQUIREMENT_Ban = TARGET.Owner != "man"'
+    )
+    configure(ce, requirements, only=TO_SLURM)
+    gateway = read(ce)
+    causes = [gateway.passage("grid", vo).closed_by for vo in ("cms", "")]
+    assert causes == ["SUBMIT_REQUIREMENT_BAN of the CE refuses its jobs", ""]
+
+
+def test_a_request_that_is_still_an_expression_is_not_counted(ce):
+    configure(ce, only=f'{TO_SLURM}SET BatchExtraSubmitArgs strcat("--qos=", Owner)\nSET BatchProject "grid"')
+    assert read(ce).passage("grid", "cms").job.uncounted == ("BatchExtraSubmitArgs",)
+
+
+def test_a_route_in_the_old_syntax_can_have_a_space_in_its_name(ce):
+    entries = 'JOB_ROUTER_ENTRIES = [ name = "Local Slurm"; TargetUniverse = 9; GridResource = "batch slurm" ]'
+    configure(ce, f"JOB_ROUTER_USE_DEPRECATED_ROUTER_ENTRIES = true\n{entries}")
+    assert read(ce).passage("grid", "cms").job.source == "the route Local Slurm"
+
+
+def test_of_vos_that_share_an_issuer_the_account_shows_the_right_one():
+    sender = Sender("lz01", (("AuthTokenIssuer", "https://iam.gridpp.example.org/"),))
+    assert accounts_of(["gridpp", "lz"], [sender], CeJobs()) == {"gridpp": ((), False), "lz": (("lz01",), True)}
 
 
 def test_another_host_is_not_read(ce):

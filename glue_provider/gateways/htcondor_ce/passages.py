@@ -10,6 +10,12 @@ from glue_provider.gateways.htcondor_ce.jobs import CeJobs
 from glue_provider.gateways.htcondor_ce.routing import CeRoute, RoutedJob
 from glue_provider.model import EVERY, GatewayBacklog, GatewayCap, GatewayJob, JobRequest, Passage, Sourced
 
+# What the grid manager passes on to Slurm, PBS or LSF.
+_PASSED_ON = (
+    "RequestCpus", "RequestMemory", "RequestGpus", "BatchRuntime", "BatchQueue", "BatchProject", "BatchExtraSubmitArgs",
+    "CERequirements", "WholeNodes",
+)  # fmt: skip
+
 
 class RouteUse:
     """First let the jobs that wait in the CE take their routes, and then ask for the passages."""
@@ -104,5 +110,5 @@ def _as_submitted(job: RoutedJob, vo: str) -> GatewayJob:
         requirements={"BatchExtraSubmitArgs": arguments} if arguments else {},
         account=job.text("batchproject"),
         takes_node=job.ad.get("wholenodes", "").lower() == "true",
-        uncounted=("CERequirements",) if has_script else (),
+        uncounted=(*(["CERequirements"] if has_script else []), *filter(job.is_expression, _PASSED_ON)),
     )

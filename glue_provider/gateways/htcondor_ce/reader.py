@@ -12,7 +12,14 @@ from glue_provider.gateways.base import GatewayCommands, check_host
 from glue_provider.gateways.benchmarks import benchmarks_in
 from glue_provider.gateways.htcondor_ce.jobs import CeJobs, Sender, read_jobs
 from glue_provider.gateways.htcondor_ce.passages import RouteUse
-from glue_provider.gateways.htcondor_ce.routing import CeRoute, RoutedJob, read_routes, routed_jobs
+from glue_provider.gateways.htcondor_ce.routing import (
+    CeRoute,
+    RoutedJob,
+    new_jobs,
+    read_routes,
+    routed_jobs,
+    unmet_requirements,
+)
 from glue_provider.gateways.htcondor_ce.senders import accounts_of, mapped_senders, senders_of
 from glue_provider.gateways.htcondor_ce.settings import COMMAND, CeSettings, read_settings, words_in
 from glue_provider.model import EVERY, Gateway, GatewayBacklog, GatewayCap, Passage
@@ -37,7 +44,8 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
     senders, vo_of = senders_of(vos, mapped, jobs, config, commands)
     # A VO without an account that we know gets what a route does with anyone's job.
     unknown = {vo: Sender(_NOBODY.user, (("x509UserProxyVOName", vo),)) for vo in vos if vo not in senders}
-    on_routes = routed_jobs({EVERY: _NOBODY, **senders, **unknown}, routes, settings, commands)
+    ads = new_jobs({EVERY: _NOBODY, **senders, **unknown}, settings, commands)
+    on_routes = routed_jobs(ads, routes, commands)
 
     use = RouteUse(jobs)
     stuck = _stuck_vos(jobs, vo_of, on_routes, use, settings, commands.now)
@@ -46,6 +54,8 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
         vo: _passage(vo, own, use, settings, vo in stuck, _caps_of_ce(settings, jobs, senders.get(vo, _NOBODY).user))
         for vo, own in on_routes.items()
     }
+    for vo, setting in unmet_requirements(ads, settings, commands).items():
+        passages[vo] = passages[vo]._replace(closed_by=f"{setting} of the CE refuses its jobs")
     site_name = " ".join(words_in(settings.get("HTCONDORCE_SITENAME", "")))
     benchmarks = benchmarks_in(settings.get("HTCONDORCE_SPEC", "").partition("#")[0])
     return Gateway(

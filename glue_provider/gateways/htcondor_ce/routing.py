@@ -7,8 +7,9 @@ from typing import NamedTuple, Optional
 from glue_provider.backends.htcondor.commands.ads import ClassAd
 from glue_provider.backends.htcondor.commands.expressions import STRING, quoted
 from glue_provider.backends.htcondor.commands.rows import amount
+from glue_provider.backends.htcondor.settings.parameters import rules_in_use
 from glue_provider.common.errors import SchedulerError
-from glue_provider.gateways.base import GatewayCommands
+from glue_provider.gateways.base import GatewayCommands, without_complaint
 from glue_provider.gateways.htcondor_ce.jobs import Sender
 from glue_provider.gateways.htcondor_ce.settings import CeSettings
 from glue_provider.runner import Output
@@ -18,6 +19,7 @@ _TRANSFORMER = "condor_ce_transform_ads"
 _ROUTE = re.compile(r'^Route \d+\nName +: "(.*)"\n((?:\w+ *:.*\n)+)', re.MULTILINE)
 _FIELD = re.compile(r"^(\w+) *: ?(.*)$", re.MULTILINE)
 _ATTRIBUTE = re.compile(r"^([A-Za-z_]\w*) = (.+)$", re.MULTILINE)
+_TARGET = re.compile(r"\bTARGET\.", re.IGNORECASE)
 _SCHEDULERS = ("slurm", "pbs", "lsf")
 # As a grid job arrives when it asks for nothing.
 _NEW_JOB = {
@@ -45,6 +47,12 @@ class RoutedJob(NamedTuple):
     def number(self, attribute: str) -> Optional[int]:
         return amount(self.ad.get(attribute, ""))
 
+    def is_expression(self, attribute: str) -> bool:
+        """The route has used SET, and not EVALSET, so the value is worked out only when the job is submitted."""
+        value = self.ad.get(attribute.lower(), "undefined")
+        is_word = value.lower() in ("undefined", "true", "false")
+        return not is_word and not STRING.fullmatch(value) and amount(value) is None
+
     @property
     def queue(self) -> str:
         """Empty if it names none."""
@@ -53,7 +61,9 @@ class RoutedJob(NamedTuple):
 
 def read_routes(commands: GatewayCommands) -> list[CeRoute]:
     """In the order in which the router tries them."""
-    return commands.start(_ROUTER, "-config").parse(_routes)
+    output = commands.start(_ROUTER, "-config")
+    with without_complaint(output):
+        return output.parse(_routes)
 
 
 def _routes(output: Output) -> list[CeRoute]:
@@ -66,22 +76,44 @@ def _routes(output: Output) -> list[CeRoute]:
     return routes
 
 
-def routed_jobs(
-    senders: Mapping[str, Sender], routes: Sequence[CeRoute], settings: CeSettings, commands: GatewayCommands
-) -> dict[str, list[RoutedJob]]:
-    """By VO: its job on each route that takes it. The tool shows only the first, so it gets one route at a time."""
+def new_jobs(senders: Mapping[str, Sender], settings: CeSettings, commands: GatewayCommands) -> dict[str, str]:
+    """By VO: the ad of a job that asks for nothing, as the CE's own schedd changes it before the router sees it."""
     ads = [_new_job(sender, number, settings) for number, sender in enumerate(senders.values(), start=1)]
     if names := settings.get("JOB_TRANSFORM_NAMES"):
-        ads = _transformed(ads, names, commands)
-    on_routes = [_on_route(route, dict(enumerate(ads, start=1)), commands) for route in routes]
-    return {vo: [jobs[number] for jobs in on_routes if number in jobs] for number, vo in enumerate(senders, start=1)}
+        ads = _transformed(ads, names, commands, {})
+    return dict(zip(senders, ads))
+
+
+def unmet_requirements(ads: Mapping[str, str], settings: CeSettings, commands: GatewayCommands) -> dict[str, str]:
+    """For each VO whose job the CE's schedd refuses, the setting. One that our ad cannot decide refuses none."""
+    unmet: dict[str, str] = {}
+    for name in rules_in_use("SUBMIT_REQUIREMENT", settings):
+        if settings.get(f"{name}_IS_WARNING", "").lower() != "true":
+            requirement = _TARGET.sub("", " ".join(settings[name].splitlines()))
+            transform = {"_CONDOR_JOB_TRANSFORM_Requirement": f"EVALSET IsUnmet ({requirement}) =?= false"}
+            for vo, ad in zip(ads, _transformed(list(ads.values()), "Requirement", commands, transform)):
+                if ("IsUnmet", "true") in _ATTRIBUTE.findall(ad):
+                    unmet.setdefault(vo, name)
+    return unmet
+
+
+def routed_jobs(
+    ads: Mapping[str, str], routes: Sequence[CeRoute], commands: GatewayCommands
+) -> dict[str, list[RoutedJob]]:
+    """By VO: its job on each route that takes it. The tool shows only the first, so it gets one route at a time."""
+    on_routes = [_on_route(route, dict(enumerate(ads.values(), start=1)), commands) for route in routes]
+    return {vo: [jobs[number] for jobs in on_routes if number in jobs] for number, vo in enumerate(ads, start=1)}
 
 
 def _on_route(route: CeRoute, ads: Mapping[int, str], commands: GatewayCommands) -> dict[int, RoutedJob]:
     """By the number of the ad. The tool does not see the real jobs, but our ads alone can fill a small route."""
-    only_this = {"_CONDOR_JOB_ROUTER_ROUTE_NAMES": route.name, "_CONDOR_JOB_ROUTER_MAX_JOBS": "-1"}
-    output = commands.start(_ROUTER, "-route-jobs", "-", "-jobads", "-", stdin=list(ads.values()), variables=only_this)
-    routed = output.parse(lambda answer: dict(_routed(answer, route)))
+    variables = {"_CONDOR_JOB_ROUTER_MAX_JOBS": "-1"}
+    # The old syntax allows names that no list can hold. Such a route shows only the jobs for which it is the first.
+    if not re.search(r"[\s,]", route.name):
+        variables["_CONDOR_JOB_ROUTER_ROUTE_NAMES"] = route.name
+    output = commands.start(_ROUTER, "-route-jobs", "-", "-jobads", "-", stdin=list(ads.values()), variables=variables)
+    with without_complaint(output):
+        routed = output.parse(lambda answer: dict(_routed(answer, route)))
     others = {number: ad for number, ad in ads.items() if number not in routed}
     was_filled = routed and len(routed) in (route.most_jobs, route.most_idle)
     return {**routed, **_on_route(route, others, commands)} if was_filled and others else routed
@@ -97,13 +129,12 @@ def _new_job(sender: Sender, number: int, settings: CeSettings) -> str:
     return "".join(f"{name} = {expression}\n" for name, expression in ad.items()) + "\n"
 
 
-def _transformed(ads: list[str], names: str, commands: GatewayCommands) -> list[str]:
-    """As the CE's own schedd changes a job before the router sees it."""
-    output = commands.start(_TRANSFORMER, "-jobtransforms", names, "-in", "-", stdin=ads)
+def _transformed(ads: list[str], names: str, commands: GatewayCommands, variables: Mapping[str, str]) -> list[str]:
+    output = commands.start(_TRANSFORMER, "-jobtransforms", names, "-in", "-", stdin=ads, variables=variables)
     printed = b"".join(output.chunks()).decode(errors="replace")  # its exit status can be 1 when all is well
     transformed = [f"{ad}\n\n" for ad in printed.split("\n\n") if ad.strip()]
     if len(transformed) != len(ads):
-        raise SchedulerError(f"{output.name} did not apply the CE's JOB_TRANSFORM_NAMES")
+        raise SchedulerError(f"{output.name} did not apply the CE's transforms or submit requirements")
     return transformed
 
 

@@ -57,7 +57,8 @@ def _vo_named_by(sender: Sender, vos: Sequence[str]) -> str:
     credentials = dict(sender.credentials)
     if "x509UserProxyVOName" in credentials:
         return credentials["x509UserProxyVOName"] if credentials["x509UserProxyVOName"] in vos else ""
-    return vo_named_in(credentials.get("AuthTokenIssuer", ""), vos) or vo_named_in(sender.user, vos)
+    # One issuer can serve several VOs, so the account comes first.
+    return vo_named_in(sender.user, vos) or vo_named_in(credentials.get("AuthTokenIssuer", ""), vos)
 
 
 def senders_of(
