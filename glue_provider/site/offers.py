@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Optional
 
 from glue_provider.config import QueueOverride
@@ -42,6 +43,10 @@ class OfferMaker:
         self._equipment = Equipment(queue.capacity.slots, site.inventory.largest_memory(usable))
         self._limits = _for_everyone(queue)
         self._scaling = scaling.at_least(queue.time_factor)
+        # By the scheduler's clock, as jobs ask for time. A method would keep every queue's applicants in memory.
+        self._settle = partial(
+            settled, queue_limits=self._limits, configured=override.limits, equipment=self._equipment
+        )
         self._applicants = QueueApplicants(queue, override, site, self._settle)
 
     def offers(self) -> QueueOffers:
@@ -61,10 +66,6 @@ class OfferMaker:
         if has_only_usual_jobs and everyone.free_slots is not None:  # a doubt about other jobs has then cost nothing
             doubts = [doubt for doubt in doubts if not doubt.at_submission]
         return QueueOffers(everyone, vos, access, doubts, _refusal(anyone), self._admits_everyone())
-
-    def _settle(self, limits: Limits) -> Limits:
-        """By the scheduler's clock, as jobs ask for time."""
-        return settled(limits, self._limits, self._override.limits, self._equipment)
 
     def _settle_in_real_time(self, limits: Limits) -> Limits:
         """Configured times are published as they are written."""
