@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
-from typing import NamedTuple
+from typing import NamedTuple, Optional
 
 from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
@@ -11,6 +11,7 @@ from glue_provider.config import Ce, Config
 from glue_provider.config.completion import facts_of
 from glue_provider.config.settings import READ_GATEWAYS
 from glue_provider.gateways.base import JOBS_UNKNOWN, GatewayCommands, NotOnThisHost, ReadGateway
+from glue_provider.gateways.map_files import MapFiles
 from glue_provider.model import Gateway
 from glue_provider.runner.deadline import Deadline
 
@@ -30,7 +31,9 @@ def read_gateways(config: Config, earlier: Sequence[Gateway], deadline: Deadline
         last = facts_of(ce, earlier)
         is_needed = bool(ce.config or last)
         try:
-            gateway = deadline.run(f"reading the gateway {ce.host}", partial(_read, ce, config, deadline, notices))
+            gateway = deadline.run(
+                f"reading the gateway {ce.host}", partial(_read, ce, last, config, deadline, notices)
+            )
             if last and last.backlog is not None and gateway.backlog is None:
                 raise SchedulerError(str(next(each for each in reversed(notices) if each.code == JOBS_UNKNOWN)))
             gateways.append(gateway)
@@ -46,10 +49,12 @@ def read_gateways(config: Config, earlier: Sequence[Gateway], deadline: Deadline
     return GatewayReading(tuple(gateways), tuple(notices))
 
 
-def _read(ce: Ce, config: Config, deadline: Deadline, notices: list[Notice]) -> Gateway:
+def _read(ce: Ce, last: Optional[Gateway], config: Config, deadline: Deadline, notices: list[Notice]) -> Gateway:
     reader: ReadGateway = import_module(f"{__name__}.{ce.gateway.replace('-', '_')}.reader").read
-    with GatewayCommands(config.batch, deadline) as commands:
-        return reader(ce, config, commands, notices)._replace(names_itself="host" not in ce.keys)
+    map_files = MapFiles(last.map_files if last else ())
+    with GatewayCommands(config.batch, deadline, map_files) as commands:
+        gateway = reader(ce, config, commands, notices)
+    return gateway._replace(names_itself="host" not in ce.keys, map_files=tuple(sorted(map_files.read)))
 
 
 def _only_configuration(cause: Exception, remedy: str) -> Notice:

@@ -13,6 +13,7 @@ from glue_provider.common.errors import SchedulerError
 from glue_provider.common.notices import Notice
 from glue_provider.config import Ce, Config
 from glue_provider.config.settings import Batch
+from glue_provider.gateways.map_files import MapFiles
 from glue_provider.model import Gateway
 from glue_provider.runner import Output
 from glue_provider.runner.base import CommandFailed
@@ -31,7 +32,8 @@ class NotOnThisHost(SchedulerError):
 class GatewayCommands:
     """Runs a gateway's commands. Their arguments and answers can hold secrets, so neither is shown or recorded."""
 
-    def __init__(self, batch: Batch, deadline: Deadline) -> None:
+    def __init__(self, batch: Batch, deadline: Deadline, map_files: MapFiles) -> None:
+        self.map_files = map_files
         # HTCondor-CE's commands are those of HTCondor, and need the same token.
         self._environment = backends.environment(backends.BACKENDS["htcondor"], batch._replace(cluster=None))
         self._runner = LiveRunner(self._environment, deadline, shows_arguments=False)

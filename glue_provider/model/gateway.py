@@ -68,6 +68,7 @@ class Gateway(NamedTuple):
     health: str = "unknown"  # or ok, warning or critical
     health_remark: Optional[str] = None
     ldap_port: Optional[int] = None  # on which it may run an LDAP server of its own
+    map_files: tuple[str, ...] = ()  # those that we could read
 
     def passage(self, queue: str, vo: str) -> Passage:
         by_vo = self.passages.get(queue) or self.passages.get(EVERY, {})

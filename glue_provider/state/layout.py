@@ -60,7 +60,7 @@ AS_OBJECT: dict[type, tuple[str, ...]] = {
     Gateway: (
         "kind", "listed_as", "source", "host", "names_itself", "port", "url", "version", "gridftp", "quality_level",
         "site_name", "batch", "vos", "queues", "vo_queues", "passages", "backlog", "nodes", "health", "health_remark",
-        "ldap_port",
+        "ldap_port", "map_files",
     ),
     Passage: ("job", "limits", "caps", "refused_by", "closed_by", "stopped_by", "min_wall_time"),
     GatewayJob: ("source", "request", "requirements", "account", "takes_node", "ad", "uncounted"),

@@ -4,6 +4,7 @@ import pytest
 
 from glue_provider.gateways.arc.access import ArcAccess
 from glue_provider.gateways.arc.conf import ArcConf
+from glue_provider.gateways.map_files import MapFiles
 from glue_provider.gateways.vo_names import vo_named_in
 
 BY_VOMS = "[authgroup:a]\nvoms=atlas * * *\n[authgroup:c]\nvoms=cms * * *\n"
@@ -87,13 +88,13 @@ def test_accounts_come_from_users_pools_and_files(tmp_path):
     production = "[authgroup:p]\nvoms=atlas * production *\n"
     mapping = f"map_to_user=p prd:grid\nmap_to_pool=a {tmp_path}\nmap_to_user=a never\nmap_with_file=c {tmp_path}/map"
     rules = access(f"{BY_VOMS}{production}[mapping]\n{mapping}")
-    assert rules.accounts("atlas") == (("prd", "atlas001", "atlas002"), True)
-    assert rules.accounts("cms") == (("cmsprd",), True)
+    assert rules.accounts("atlas", MapFiles()) == (("prd", "atlas001", "atlas002"), True)
+    assert rules.accounts("cms", MapFiles()) == (("cmsprd",), True)
 
 
 def test_a_plugin_or_an_unreadable_pool_leaves_the_accounts_open():
     rules = access(f"{BY_VOMS}[mapping]\nmap_with_plugin=a 30 /bin/map\nmap_to_pool=c /no/such/pool")
-    assert rules.accounts("atlas") == rules.accounts("cms") == ((), False)
+    assert rules.accounts("atlas", MapFiles()) == rules.accounts("cms", MapFiles()) == ((), False)
 
 
 @pytest.mark.parametrize(
@@ -146,14 +147,14 @@ def test_a_vo_that_is_mapped_to_no_account_does_not_get_in():
 
 def test_a_token_can_have_another_account_than_a_certificate():
     rules = access(f"{BY_VOMS}{BY_TOKEN}[mapping]\nmap_to_user=a atlas01\nmap_to_user=t atlasprd")
-    assert rules.accounts("atlas") == (("atlas01", "atlasprd"), True)
+    assert rules.accounts("atlas", MapFiles()) == (("atlas01", "atlasprd"), True)
 
 
 def test_the_account_for_everyone_else_is_not_that_of_a_vo_with_its_own():
     mapping = "[mapping]\npolicy_on_nomap=continue\nmap_to_user=t atlasprd\nmap_to_user=c cms01\nmap_to_user=all nobody"
     groups = f"[authgroup:c]\nvoms=cms * * *\n{BY_TOKEN}{EVERYONE}[arex/ws/jobs]\nallowaccess=c t\n"
     rules = access(groups + advertising("atlas", "cms") + mapping)
-    assert [rules.accounts(vo).users for vo in ("atlas", "cms")] == [("atlasprd",), ("cms01",)]
+    assert [rules.accounts(vo, MapFiles()).users for vo in ("atlas", "cms")] == [("atlasprd",), ("cms01",)]
 
 
 def test_of_vos_that_start_alike_a_name_shows_the_one_that_it_spells_out():

@@ -259,6 +259,23 @@ def test_jobs_that_can_no_longer_be_listed_are_an_outage(site):
     assert str(site.folder / "control") in result.stderr
 
 
+def test_a_pool_that_can_no_longer_be_read_is_an_outage_until_it_is_deleted(site):
+    pool = site.folder / "pool"
+    site.arc(f"[queue:grid]\n[authgroup:c]\nvoms = cms * * *\n[mapping]\nmap_to_pool = c {site.folder}")
+    pool.mkdir()  # not even root can read that as a file
+    site.entries()
+    pool.rmdir()
+    pool.write_text("cms001\n")
+    before = site.entries()
+    pool.unlink()
+    pool.mkdir()
+    result = site.run("ldif")
+    assert (result.status, result.entries.content()) == (1, before.content())
+    assert f"cannot read {pool} any more" in result.stderr
+    pool.rmdir()
+    assert site.run("ldif").status == 0
+
+
 def test_a_parser_that_fails_does_not_show_the_files_lines(site):
     result = site.arc(in_lrms=f"boinc_db_pass {SECRET}\nbenchmark = $EVAL{{1/0}}").run("ldif")
     assert (result.status, "arcconfig-parser` failed" in result.stderr, SECRET in result.stderr) == (1, True, False)

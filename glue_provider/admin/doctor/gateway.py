@@ -30,7 +30,8 @@ def readable(facts: Facts) -> Verdict:
         return skipped(_NONE_IS_READ)
     if not facts.bdii.can_be_user():
         return skipped("only root can try that as BDII's user" if user else "there is no BDII on this machine")
-    needed = [each._replace(backlog=None) for each in ours]  # a user who has never seen the jobs gets only a warning
+    # A user who has never seen the jobs or the map files gets only a warning.
+    needed = [each._replace(backlog=None, map_files=()) for each in ours]
     try:
         with facts.as_bdii():
             theirs = read_gateways(facts.own_config, needed, Deadline(facts.config.batch.timeout))

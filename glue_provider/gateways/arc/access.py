@@ -6,13 +6,11 @@ ARC's rules are about people. A VO gets into a queue if one of its people passes
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from glue_provider.common.files import read_regular
 from glue_provider.gateways.arc.authgroups import Authgroups, Match, Person, mappings, vos_in_rules
 from glue_provider.gateways.arc.conf import ArcConf
+from glue_provider.gateways.map_files import MapFiles
 from glue_provider.gateways.vo_names import vo_named_in
 from glue_provider.model import GatewayVo
-
-_MAX_FILE_BYTES = 64 << 20
 
 _Groups = Mapping[str, Match]  # of one person, by authgroup
 
@@ -54,14 +52,14 @@ class ArcAccess:
         names = " ".join(self._conf.all(self._interface, "allownew_override")).split()
         return any(groups.get(name) is Match.YES for groups in self._let_in[vo].values() for name in names)
 
-    def accounts(self, vo: str) -> GatewayVo:
+    def accounts(self, vo: str, files: MapFiles) -> GatewayVo:
         # A job that comes with only a token, or only a certificate, can get another account.
         people = (self._authgroups.groups_of(person, has_both=False) for person in self._let_in[vo])
         used = {mapping for groups in people for mapping in self._mappings_tried(vo, groups)}
         users: list[str] = []
         is_complete = True
         for rule, group, target in (each for each in mappings(self._conf) if each in used):
-            found = _users_of(rule, target)
+            found = _users_of(rule, target, files)
             is_shared_file = rule == "map_with_file" and self._has_other_vos(group, vo)
             users += [user for user in found if not is_shared_file or vo_named_in(user, self._names) == vo]
             is_complete &= bool(found) and not is_shared_file
@@ -120,16 +118,13 @@ class ArcAccess:
         return set(self._access_rules(f"queue:{queue}")) == set(self._access_rules(self._interface))
 
 
-def _users_of(rule: str, target: str) -> Sequence[str]:
+def _users_of(rule: str, target: str, files: MapFiles) -> Sequence[str]:
     """Nothing if we cannot tell."""
     if rule == "map_to_user":
         return [target.partition(":")[0]]
     if rule == "map_with_plugin":
         return []
-    try:
-        content = read_regular(Path(target, "pool") if rule == "map_to_pool" else Path(target), _MAX_FILE_BYTES)
-    except OSError:
-        return []
-    lines = (line.split() for line in content.decode(errors="replace").splitlines())
+    text = files.text(Path(target, "pool") if rule == "map_to_pool" else Path(target))
+    lines = (line.split() for line in text.splitlines())
     # A line of a map file ends in the account.
     return [words[-1].partition(":")[0] for words in lines if words and not words[0].startswith("#")]

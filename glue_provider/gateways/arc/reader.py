@@ -42,7 +42,7 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
 
     interface = _GRIDFTP if _GRIDFTP in conf.blocks and _WEB not in conf.blocks else _WEB
     access = ArcAccess(conf, interface, [vo.name for vo in config.vos])
-    vos = {vo: access.accounts(vo) for vo in access.vos}
+    vos = {vo: access.accounts(vo, commands.map_files) for vo in access.vos}
     folder = Path(conf.get("controldir", "arex"))
     document = read_document(folder)
     jobs = _jobs(folder, document, config, vos, commands)

@@ -39,7 +39,7 @@ def read(ce: Ce, config: Config, commands: GatewayCommands, notices: list[Notice
 
     routes, jobs = read_routes(commands), read_jobs(settings, commands)
     names = list(dict.fromkeys([*words_in(settings.get("HTCONDORCE_VONAMES", "")), *(vo.name for vo in config.vos)]))
-    mapped = mapped_senders(settings.get("CERTIFICATE_MAPFILE", ""))
+    mapped = mapped_senders(settings.get("CERTIFICATE_MAPFILE", ""), commands.map_files)
     vos = accounts_of(names, mapped, jobs)
     senders, vo_of = senders_of(vos, mapped, jobs, config, commands)
     # A VO without an account that we know gets what a route does with anyone's job.

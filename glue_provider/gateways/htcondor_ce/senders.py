@@ -1,18 +1,16 @@
 """Who sends each VO's jobs. A route can look at the account, the certificate or the token."""
 
-import contextlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from glue_provider.common.files import read_regular
 from glue_provider.config import Config
 from glue_provider.gateways.base import GatewayCommands
 from glue_provider.gateways.htcondor_ce.jobs import CeJobs, Sender
+from glue_provider.gateways.map_files import MapFiles
 from glue_provider.gateways.vo_names import vo_named_in, vos_of_users
 from glue_provider.model import GatewayVo
 
-_MAX_FILE_BYTES = 16 << 20
 _INCLUDE = re.compile(r"^\s*@include\s+(\S+)", re.MULTILINE)
 # SCITOKENS /^https\:\/\/atlas-auth\.cern\.ch\/,.*/ atlasprd
 _TOKEN_RULE = re.compile(r'^\s*SCITOKENS\s+(?:/(.+)/\w*|"(.+)"|(\S+))\s+([\w.-]+)\s*$', re.MULTILINE | re.IGNORECASE)
@@ -20,10 +18,10 @@ _LITERAL = re.compile(r"[\w.:/@-]+")
 _IGNORED_FILES = re.compile(r"\..*|#.*|.*(~|\.rpmsave|\.rpmnew|\.dpkg-(old|dist))")
 
 
-def mapped_senders(map_file: str) -> list[Sender]:
+def mapped_senders(map_file: str, files: MapFiles) -> list[Sender]:
     """Those whom the CE's map file gives an account for their token."""
     senders = []
-    for text in _texts(Path(map_file), depth=2) if map_file else ():
+    for text in _texts(Path(map_file), files, depth=2) if map_file else ():
         for pattern, quoted, bare, user in _TOKEN_RULE.findall(text):
             issuer, _, subject = (pattern or quoted or bare).replace("\\", "").strip("^$").partition(",")
             parts = (("AuthTokenIssuer", issuer), ("AuthTokenSubject", subject))
@@ -31,16 +29,14 @@ def mapped_senders(map_file: str) -> list[Sender]:
     return senders
 
 
-def _texts(path: Path, depth: int) -> Iterator[str]:
-    """Of a file or a directory, and of what that includes. We can do without those that we may not read."""
-    with contextlib.suppress(OSError):
-        files = sorted(path.iterdir()) if path.is_dir() else [path]
-        for file in (each for each in files if not _IGNORED_FILES.fullmatch(each.name)):
-            with contextlib.suppress(OSError):
-                text = read_regular(file, _MAX_FILE_BYTES).decode(errors="replace")
-                yield text
-                for included in _INCLUDE.findall(text) if depth else ():
-                    yield from _texts(file.parent / included, depth - 1)
+def _texts(path: Path, files: MapFiles, depth: int) -> Iterator[str]:
+    """Of a file or a directory, and of what that includes."""
+    for file in files.files_at(path):
+        if not _IGNORED_FILES.fullmatch(file.name):
+            text = files.text(file)
+            yield text
+            for included in _INCLUDE.findall(text) if depth else ():
+                yield from _texts(file.parent / included, files, depth - 1)
 
 
 def accounts_of(vos: Sequence[str], mapped: Sequence[Sender], jobs: CeJobs) -> dict[str, GatewayVo]:
