@@ -135,7 +135,7 @@ def test_an_empty_file_gives_the_defaults(publish, empty):
         ("ce:\n- {host: a, gateway: arc}\n- {host: A, gateway: arc}\n", 3, "listed twice"),
         ("ce:\n- host: a\n- host: b\n  prot: 1\n", 4, "did you mean 'port'?"),
         ("ce: {gateway: arc, queue: grid}\n", 1, "only for `gateway: htcondor-ce`"),
-        ("ce: {gateway: htcondor-ce, vo_queues: {cms: grid}}\n", 1, "'cms' is not listed under vos"),
+        ("ce: {gateway: htcondor-ce, read: false, vo_queues: {cms: grid}}\n", 1, "'cms' is not listed under vos"),
     ],
 )
 def test_a_mistake_is_one_line_with_its_place(publish, tmp_path, text, line, words):
@@ -242,7 +242,9 @@ def test_a_stored_state_outlives_an_upgrade_a_downtime_and_a_second_gateway():
         ("vos: {atlas: {groups: [atlas, atlsa]}}", "did you mean 'atlas'?"),
         ("vos: {atlas: {groups: ['atlsa*'], users: ['atlas*']}}", "groups has 'atlsa*'"),
         ("vos: {atlas: {groups: ['atlas cms']}}", "groups has 'atlas cms'"),
-        ("vos: {atlas: {groups: [atlas], accounts: [Atlas]}}", "accounts has 'Atlas'"),
+        ("vos: {atlas: {groups: [atlas], accounts: [atlsa]}}", "accounts has 'atlsa'"),
+        ("ce: {gateway: htcondor-ce, vo_queues: {cms: grid}}", "ce.vo_queues has 'cms'"),
+        ("{ce: {gateway: arc}, vos: {atlas: }, queues: {overrides: {grid: {vos: [atlsa]}}}}", "did you mean 'atlas'?"),
         ("vos: {atlas: {groups: [atlas], users: ['atlas.*']}}", "users has 'atlas.*'"),
         ("vos: {atlsa: }", "vos.atlsa matches no job"),
         ("queues: {exclude: ['locl*']}", "queues.exclude names 'locl*'"),

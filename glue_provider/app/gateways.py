@@ -49,12 +49,24 @@ def about_gateways(config: Config, snapshot: Snapshot) -> Iterator[Notice]:
         yield Notice(
             "gateway-without-vos", "the gateway names no VO, so no broker will find the site", "list them under vos"
         )
+    yield from _unknown_vos(config)
     yield from _shared_accounts(config)
 
 
 def _has_time_limits(gateway: Gateway) -> bool:
     passages = (each for by_vo in gateway.passages.values() for each in by_vo.values())
     return all("wall_time" in each.limits for each in passages if each.job)
+
+
+def _unknown_vos(config: Config) -> Iterator[Notice]:
+    """The configuration alone cannot show these, since a gateway can add VOs."""
+    known = [vo.name for vo in config.vos]
+    named = [(f"queues.overrides.{queue}.vos", each.vos or ()) for queue, each in config.queues.overrides.items()]
+    for key, vos in (*named, *(("ce.vo_queues", ce.vo_queues) for ce in config.gateways)):
+        for vo in vos:
+            if vo not in known:
+                message = f"{key} has '{vo}', which is neither listed under vos nor a VO of the gateway"
+                yield Notice("unknown-vo", message, suggestion(vo, known) or "add it to vos")
 
 
 def _shared_accounts(config: Config) -> Iterator[Notice]:

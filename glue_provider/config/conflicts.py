@@ -25,7 +25,8 @@ class Conflict(NamedTuple):
 def conflicts(data: Section) -> Iterator[Conflict]:
     """`data` must be valid by the JSON Schema."""
     vos, ce = data.get("vos", {}), data.get("ce", {})
-    could_be_read = any(each.get("gateway") in READ_GATEWAYS for each in (ce if isinstance(ce, list) else [ce]))
+    gateways = ce if isinstance(ce, list) else [ce]
+    could_be_read = any(each.get("gateway") in READ_GATEWAYS and each.get("read", True) for each in gateways)
     all_vos = None if could_be_read else vos  # the gateway can name further ones
     information_service = data.get("information_service", {})
     yield from _unparsable(information_service, ("information_service",), "url", LdapUrl.parse_published)
