@@ -124,7 +124,7 @@ def test_dirac_finds_no_share_that_arc_7_publishes_itself(site, slapd):
     slapd.ldapadd("\n\n".join(entries).replace("GLUE2GroupID=services,o=glue", below_site) + "\n\n")
     assert len(slapd.search(below_site, "(GLUE2PolicyRule=vo:cms)")) > 0
     is_arc_7 = site.entries().ces["grid"]["ImplementationVersion"].startswith("7")
-    assert (HOST in dirac_ces(slapd, "cms")) != is_arc_7
+    assert any(HOST in dirac_ces(slapd, vo) for vo in USERS) != is_arc_7
 
 
 def test_a_queue_with_requirements_starts_the_published_jobs_and_refuses_other_vos(site):
